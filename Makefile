@@ -1,0 +1,44 @@
+EXTENSION = idgen
+top := $(dir $(firstword $(MAKEFILE_LIST)))
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(top)idgen.control)
+
+# Sorted, and relative to the top even in an out-of-tree build.
+files = $(sort $(patsubst $(top)%,%,$(wildcard $(addprefix $(top),$(1)))))
+
+MODULE_big = idgen
+OBJS = $(patsubst %.cpp,%.o,$(call files,src/core/*.cpp src/pg/*.cpp))
+DATA_built = idgen--$(EXTVERSION).sql
+REGRESS = $(basename $(notdir $(call files,sql/*.sql)))
+REGRESS_OPTS = --load-extension=idgen
+EXTRA_CLEAN = $(OBJS:.o=.d) build
+
+# An exception would take the server down. Add flags, such as -Werror, with COPT.
+PG_CXXFLAGS = -std=c++20 -fno-exceptions -fno-rtti -fno-plt -Wextra -Wno-unused-parameter \
+	-MMD -MP $(COPT)
+PG_CPPFLAGS = -I$(top)src -isystem $(includedir_server)
+
+# PGXS would compile bitcode without these flags, and there is nothing for JIT to gain.
+override with_llvm = no
+
+PG_CONFIG ?= pg_config
+PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
+
+ifeq ($(PGXS),)
+all install:
+	$(error $(PG_CONFIG) finds no PGXS; install PostgreSQL's server headers, or set PG_CONFIG)
+else
+include $(PGXS)
+-include $(OBJS:.o=.d) $(top)src/ctl/ctl.mk
+endif
+
+$(OBJS): | src/core/ src/pg/
+src/core/ src/pg/:
+	mkdir -p $@
+
+$(DATA_built): $(addprefix $(top),$(call files,src/sql/*.sql))
+	awk 'FNR == 1 && NR > 1 { print "" } 1' $^ >$@
+
+# Each of these installs the packages that it lacks, and uses throw-away servers only.
+.PHONY: demo psql demo-cluster test torture bench
+demo psql demo-cluster test torture bench:
+	+@PG_CONFIG='$(PG_CONFIG)' $(top)test/bin/make-target $@

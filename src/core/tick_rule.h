@@ -1,0 +1,70 @@
+// Which position a shard issues next, and whether it may do so yet.
+//
+// The next position is the lowest that is unused, not before the clock's tick, and after the
+// floor. So a full tick borrows the one after it, and a clock that steps back changes nothing.
+// To open a tick that is more than max_drift ahead of the clock, the caller first sleeps one
+// tick. The shard then gains no more on the clock, however many callers it has.
+#pragma once
+
+#include <algorithm>
+
+#include "core/layout.h"
+
+namespace idgen {
+
+inline constexpr std::int64_t no_limit = INT64_MAX / 2;
+inline constexpr std::int64_t no_tick = -1;
+
+struct Pace {
+    std::int64_t max_drift_ms;
+    std::int64_t max_lag_ms = no_limit;  // refuse, rather than lead the clock by more than this
+
+    // The lead up to which nothing waits or fails.
+    constexpr std::int64_t free_lead_ms() const { return std::min(max_drift_ms, max_lag_ms); }
+};
+
+enum class Verdict {
+    issue,
+    wait,  // sleep one tick, then ask again with slept_for = tick
+    before_epoch,
+    past_end,
+    clock_lags,
+};
+
+struct Step {
+    Verdict verdict;
+    std::int64_t tick = 0;
+    Position position = 0;
+};
+
+// `unused` is the shard's first position not yet issued. Every id's time comes after `floor`.
+constexpr Step next_step(const Layout& layout, const Pace& pace, Position unused, UnixMs floor,
+                         UnixMs now, std::int64_t slept_for = no_tick) {
+    if (now < layout.epoch_ms)
+        return {Verdict::before_epoch};
+    const std::int64_t tick =
+        std::max({layout.tick_in(unused), layout.tick_at(now), layout.tick_after(floor)});
+    if (tick > layout.last_tick())
+        return {Verdict::past_end};
+
+    const Position position = std::max(unused, layout.first_position(tick));
+    const std::int64_t lead = layout.time_at(tick) - now;
+    if (lead <= pace.free_lead_ms()) [[likely]]
+        return {Verdict::issue, tick, position};
+
+    // A burst passes max_lag by one tick at most, which the wait makes good. A clock that is
+    // behind does not.
+    const bool must_wait = layout.sequence_in(position) == 0 && tick != slept_for;
+    if (lead > pace.max_lag_ms + (must_wait ? layout.tick_ms : 0))
+        return {Verdict::clock_lags, tick};
+    return {must_wait ? Verdict::wait : Verdict::issue, tick, position};
+}
+
+// How many of `wanted` positions, from `first` on, its tick has room for.
+constexpr Position room_in_tick(const Layout& layout, Position first, Position wanted) {
+    const auto after_first =
+        static_cast<Position>(layout.max_sequence() - layout.sequence_in(first));
+    return std::min(wanted, after_first + 1);
+}
+
+}  // namespace idgen

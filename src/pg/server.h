@@ -1,0 +1,102 @@
+// The server's headers, and every difference between the versions that idgen supports.
+//
+// ereport(ERROR) jumps over destructors, so nothing in src/pg has one. Locks and memory are
+// given back by the server's own error recovery.
+#pragma once
+
+// The server's port.h redefines names that these use.
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <optional>
+#include <span>
+#include <string_view>
+
+extern "C" {
+#include <postgres.h>
+
+#include <access/genam.h>
+#include <access/htup_details.h>
+#include <access/table.h>
+#include <access/xact.h>
+#include <access/xlog.h>
+#include <catalog/namespace.h>
+#include <catalog/pg_class.h>
+#include <catalog/pg_extension.h>
+#include <commands/trigger.h>
+#include <common/hashfn.h>
+#include <fmgr.h>
+#include <funcapi.h>
+#include <libpq/pqformat.h>
+#include <miscadmin.h>
+#include <nodes/makefuncs.h>
+#include <storage/ipc.h>
+#include <storage/latch.h>
+#include <storage/lmgr.h>
+#include <storage/lwlock.h>
+#include <storage/shmem.h>
+#include <tcop/utility.h>
+#include <utils/builtins.h>
+#include <utils/dsa.h>
+#include <utils/fmgroids.h>
+#include <utils/guc.h>
+#include <utils/inval.h>
+#include <utils/lsyscache.h>
+#include <utils/memutils.h>
+#include <utils/rel.h>
+#include <utils/snapmgr.h>
+#include <utils/syscache.h>
+#include <utils/timestamp.h>
+#include <utils/wait_event.h>
+
+#if PG_VERSION_NUM >= 170000
+#include <storage/dsm_registry.h>
+#endif
+}
+
+#if PG_VERSION_NUM < 140000
+#error "idgen needs PostgreSQL 14 or later"
+#endif
+
+#if PG_VERSION_NUM < 150000
+#define MarkGUCPrefixReserved EmitWarningsOnPlaceholders
+#endif
+
+// Opens the definition of a function that SQL calls.
+#define SQL_FUNCTION(name)     \
+    extern "C" {               \
+    PG_FUNCTION_INFO_V1(name); \
+    }                          \
+    extern "C" Datum name(PG_FUNCTION_ARGS)
+
+namespace idgen {
+
+// A few zero-initialized bytes that all backends find by name, without shared_preload_libraries.
+// Before 17 they come out of the slack in the main segment, hence the limit.
+template <typename T>
+T* named_shared_struct(const char* name) {
+    static_assert(sizeof(T) <= 128);
+    bool found = false;
+#if PG_VERSION_NUM >= 170000
+    void* memory = GetNamedDSMSegment(
+        name, sizeof(T), [](void* fresh) { memset(fresh, 0, sizeof(T)); }, &found);
+#else
+    LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+    void* memory = ShmemInitStruct(name, sizeof(T), &found);
+    if (!found)
+        memset(memory, 0, sizeof(T));
+    LWLockRelease(AddinShmemInitLock);
+#endif
+    return static_cast<T*>(memory);
+}
+
+// Before 17 every extension's wait is shown as "Extension".
+inline uint32 named_wait_event([[maybe_unused]] const char* name) {
+#if PG_VERSION_NUM >= 170000
+    return WaitEventExtensionNew(name);
+#else
+    return PG_WAIT_EXTENSION;
+#endif
+}
+
+}  // namespace idgen

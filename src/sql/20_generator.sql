@@ -1,0 +1,35 @@
+-- Issuing ids. These are not STRICT: a null shard is an error, never a null id.
+
+CREATE FUNCTION @extschema@.next_shard_id(shard integer)
+    RETURNS bigint AS 'MODULE_PATHNAME' LANGUAGE c;
+CREATE FUNCTION @extschema@.next_shard_id(shard integer, layout @extschema@.id_layout)
+    RETURNS bigint AS 'MODULE_PATHNAME', 'next_shard_id_in_layout' LANGUAGE c;
+COMMENT ON FUNCTION @extschema@.next_shard_id(integer)
+    IS 'a new id, greater than all before it in this shard';
+COMMENT ON FUNCTION @extschema@.next_shard_id(integer, @extschema@.id_layout)
+    IS 'a new id, greater than all before it in this shard and layout';
+
+CREATE FUNCTION @extschema@.next_shard_ids(shard integer, count integer)
+    RETURNS SETOF bigint AS 'MODULE_PATHNAME' LANGUAGE c;
+CREATE FUNCTION @extschema@.next_shard_ids(shard integer, count integer,
+        layout @extschema@.id_layout)
+    RETURNS SETOF bigint AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION @extschema@.next_shard_ids(integer, integer)
+    IS 'that many new ids, in rising order';
+COMMENT ON FUNCTION @extschema@.next_shard_ids(integer, integer, @extschema@.id_layout)
+    IS 'that many new ids, in rising order';
+
+CREATE FUNCTION @extschema@.last_shard_id()
+    RETURNS bigint AS 'MODULE_PATHNAME' LANGUAGE c PARALLEL RESTRICTED;
+COMMENT ON FUNCTION @extschema@.last_shard_id() IS 'the id last returned in this session';
+
+CREATE FUNCTION @extschema@.idgen_status_rows(OUT layout text, OUT shard integer,
+        OUT last_id bigint, OUT last_time timestamptz, OUT lead interval, OUT waits bigint,
+        OUT ends_at timestamptz)
+    RETURNS SETOF record AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION @extschema@.idgen_status_rows() IS 'implementation of idgen_status';
+
+CREATE VIEW @extschema@.idgen_status AS SELECT * FROM @extschema@.idgen_status_rows();
+COMMENT ON VIEW @extschema@.idgen_status
+    IS 'each layout and shard that has issued an id since the server started';
+GRANT SELECT ON @extschema@.idgen_status TO PUBLIC;

@@ -1,0 +1,41 @@
+-- The logical-shard map's tables. src/pg/shard_map.cpp reads their columns by position.
+
+CREATE TABLE @extschema@.idgen_nodes (
+    name text PRIMARY KEY CHECK (name <> ''),
+    conninfo text NOT NULL,
+    weight numeric NOT NULL DEFAULT 1 CHECK (weight >= 0 AND weight < 'Infinity')
+);
+COMMENT ON TABLE @extschema@.idgen_nodes IS 'the databases that hold logical shards';
+
+CREATE TABLE @extschema@.idgen_shards (
+    shard integer PRIMARY KEY CHECK (shard BETWEEN 0 AND 65535),
+    node text NOT NULL REFERENCES @extschema@.idgen_nodes
+);
+COMMENT ON TABLE @extschema@.idgen_shards IS 'the node that owns each logical shard';
+
+-- Not dumped, and good only under the OID that it names, so no copy takes itself for the original.
+CREATE TABLE @extschema@.idgen_identity (
+    database oid PRIMARY KEY,
+    node text NOT NULL CHECK (node <> '')
+);
+COMMENT ON TABLE @extschema@.idgen_identity IS 'which node this database is';
+
+SELECT pg_extension_config_dump('@extschema@.idgen_nodes', '');
+SELECT pg_extension_config_dump('@extschema@.idgen_shards', '');
+
+GRANT SELECT ON @extschema@.idgen_nodes, @extschema@.idgen_shards, @extschema@.idgen_identity
+    TO PUBLIC;
+GRANT INSERT, UPDATE, DELETE, TRUNCATE
+    ON @extschema@.idgen_nodes, @extschema@.idgen_shards, @extschema@.idgen_identity
+    TO pg_database_owner;
+
+CREATE FUNCTION @extschema@.idgen_invalidate() RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION @extschema@.idgen_invalidate() IS 'make every session read the map again';
+
+-- By row and ALWAYS, because logical replication fires no other kind. TRUNCATE invalidates by itself.
+CREATE TRIGGER idgen_invalidate AFTER INSERT OR UPDATE OR DELETE ON @extschema@.idgen_shards
+    FOR EACH ROW EXECUTE FUNCTION @extschema@.idgen_invalidate();
+CREATE TRIGGER idgen_invalidate AFTER INSERT OR UPDATE OR DELETE ON @extschema@.idgen_identity
+    FOR EACH ROW EXECUTE FUNCTION @extschema@.idgen_invalidate();
+ALTER TABLE @extschema@.idgen_shards ENABLE ALWAYS TRIGGER idgen_invalidate;
+ALTER TABLE @extschema@.idgen_identity ENABLE ALWAYS TRIGGER idgen_invalidate;

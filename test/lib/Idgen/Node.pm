@@ -1,0 +1,112 @@
+# A test server with idgen installed, and with a clock of its own if it asks for one.
+package Idgen::Node;
+
+use strict;
+use warnings;
+use parent 'PostgreSQL::Test::Cluster';
+
+use Carp qw(croak);
+use PostgreSQL::Test::Utils qw(append_to_file);
+use Test::More;
+
+# Makes and starts a server, with the extension in its database "postgres". Options:
+#   clock => its first setting, as for set_clock    conf => lines for postgresql.conf
+#   init => [arguments for init]                    bare => 1, to leave the extension out
+#   install_path => another PostgreSQL
+sub create {
+    my ($class, $name, %option) = @_;
+    my $self = $class->new($name, install_path => $option{install_path});
+    $self->init(@{ $option{init} // [] });
+    $self->append_conf('postgresql.conf',
+        "log_statement = none\nrestart_after_crash = on\n" . ($option{conf} // q{}));
+    $self->set_clock($option{clock}) if defined $option{clock};
+    $self->start;
+    $self->sql('CREATE EXTENSION idgen') unless $option{bare};
+    return $self;
+}
+
+# Sets the wall clock, in libfaketime's terms: '+0', '-5' (seconds), '-0.001', '+2y', or
+# '2030-01-01 00:00:00' (UTC) to freeze it there. The first call must come before start.
+sub set_clock {
+    my ($self, $setting) = @_;
+    my $file = $self->{idgen_clock} = $self->basedir . '/clock';
+    append_to_file("$file.new", "$setting\n");
+    rename "$file.new", $file or croak "could not set the clock: $!";
+    return;
+}
+
+# What a server needs in its environment to obey set_clock.
+sub clock_environment {
+    my ($self) = @_;
+    return () unless $self->{idgen_clock};
+    my ($library) = grep { -e } map { glob "$_/faketime/libfaketime.so.1" }
+      qw(/usr/lib/* /usr/lib /usr/lib64 /usr/local/lib);
+    return (
+        LD_PRELOAD              => $library // croak('libfaketime is not installed'),
+        FAKETIME_TIMESTAMP_FILE => $self->{idgen_clock},
+        FAKETIME_NO_CACHE       => 1,
+        FAKETIME_DISABLE_SHM    => 1,
+        DONT_FAKE_MONOTONIC     => 1,
+        NO_FAKE_STAT            => 1,
+        TZ                      => 'UTC',
+    );
+}
+
+sub start {
+    my ($self, @arguments) = @_;
+    local %ENV = (%ENV, $self->clock_environment);
+    return $self->SUPER::start(@arguments);
+}
+
+# With 'immediate' this is a crash: nothing is checkpointed, and unwritten WAL is lost.
+sub restart {
+    my ($self, $mode) = @_;
+    $self->stop($mode // 'fast');
+    return $self->start;
+}
+
+# Kills one backend with SIGKILL, and waits for the server to recover from that.
+sub kill_backend {
+    my ($self, $pid) = @_;
+    my $log_size = -s $self->logfile;
+    kill 'KILL', $pid or croak "could not kill backend $pid: $!";
+    $self->wait_for_log(qr/ready to accept connections/, $log_size);
+    return;
+}
+
+# The output of statements that must succeed. Options: db, user.
+sub sql {
+    my ($self, $sql, %option) = @_;
+    return $self->safe_psql($option{db} // 'postgres', $sql, _as_user(%option));
+}
+
+# The error from statements that should fail, with its SQLSTATE. Empty if they did not.
+sub error {
+    my ($self, $sql, %option) = @_;
+    my ($status, undef, $stderr) =
+      $self->psql($option{db} // 'postgres', "\\set VERBOSITY verbose\n$sql", _as_user(%option));
+    return $status == 0 ? q{} : $stderr;
+}
+
+# A connection that stays open and survives errors: a PostgreSQL::Test::BackgroundPsql.
+sub session {
+    my ($self, %option) = @_;
+    my $session =
+      $self->background_psql($option{db} // 'postgres', on_error_stop => 0, _as_user(%option));
+    $session->set_query_timer_restart;
+    return $session;
+}
+
+# Waits for a query to return true.
+sub wait_until {
+    my ($self, $query, %option) = @_;
+    $self->poll_query_until($option{db} // 'postgres', $query) or croak "timed out on: $query";
+    return;
+}
+
+sub _as_user {
+    my (%option) = @_;
+    return $option{user} ? (extra_params => [ '--username', $option{user} ]) : ();
+}
+
+1;
