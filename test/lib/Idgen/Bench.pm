@@ -1,0 +1,96 @@
+# What the benchmarks share. Each runs as a TAP file, but asserts only that the work was done.
+package Idgen::Bench;
+
+use strict;
+use warnings;
+
+use Carp     qw(croak);
+use Exporter qw(import);
+use Idgen::Node;
+use IPC::Run   ();
+use List::Util qw(max min pairkeys);
+use PostgreSQL::Test::Utils qw(append_to_file);
+use Test::More;
+
+our @EXPORT_OK = qw(bench_node compare figure pgbench query_ms scaled);
+
+# BENCH_SCALE=0.01 BENCH_ROUNDS=1 only shows that the benchmarks run.
+sub scaled { my ($count) = @_; return max(1, int($count * ($ENV{BENCH_SCALE} // 1))) }
+
+# A durable server, on which no background work falls on one contestant. Options as for create.
+sub bench_node {
+    my ($name, %option) = @_;
+    return Idgen::Node->create($name, %option, conf => <<~'CONF' . ($option{conf} // q{}));
+        fsync = on
+        wal_level = replica
+        shared_buffers = 1GB
+        max_wal_size = 20GB
+        checkpoint_timeout = 1h
+        autovacuum = off
+        jit = off
+        CONF
+}
+
+# Runs a script, and returns transactions a second and the last statement's mean latency in ms.
+sub pgbench {
+    my ($node, $script, @options) = @_;
+    my @command = ('pgbench', '-n', '-r', '-f', q{-}, @options, $node->connstr('postgres'));
+    IPC::Run::run(\@command, \$script, \my $out, \my $err) or croak "pgbench failed: $script";
+    my ($tps) = $out =~ /^tps = ([\d.]+)/m;
+    my @latencies = $out =~ /^ +([\d.]+) /mg;
+    return ($tps, $latencies[-1]);
+}
+
+# Milliseconds for one statement, run once by each client, in sessions that have planned it before.
+sub query_ms {
+    my ($node, $sql, $clients) = @_;
+    $clients //= 1;
+    return (pgbench($node, "EXPLAIN $sql;\n$sql;", '-t', 1, '-c', $clients, '-j', $clients))[1];
+}
+
+sub _median { my @values = @_; return (sort { $a <=> $b } @values)[ $#values / 2 ] }
+
+sub _number { my ($value) = @_; return sprintf abs $value >= 1000 ? '%.0f' : '%.4g', $value }
+
+sub _record { my @fields = @_; return append_to_file('build/out/bench.tsv', join("\t", @fields) . "\n") }
+
+# Measures contestants in turn, round after round, and prints each one's median and its ratio to
+# the baseline: the median of the rounds' ratios, then their range. Arguments:
+#   title, unit        contestants => [name => sub that returns a measurement, ...]
+#   baseline => a name, by default the first        rounds, by default 7
+# Returns each name's median.
+sub compare {
+    my (%argument) = @_;
+    my @names      = pairkeys @{ $argument{contestants} };
+    my %measure    = @{ $argument{contestants} };
+    my $baseline   = $argument{baseline} // $names[0];
+    my $rounds     = $ENV{BENCH_ROUNDS}  // $argument{rounds} // 7;
+
+    my %values;
+    for my $round (1 .. $rounds) {
+        # Rotate, so that no one always follows the same rival.
+        my @order = map { $names[ ($_ + $round) % @names ] } 0 .. $#names;
+        push @{ $values{$_} }, scalar $measure{$_}->() for @order;
+    }
+
+    diag "\n$argument{title}\n", sprintf '  %-34s %12s  ratio to %s (range of %d rounds)', q{},
+      $argument{unit}, $baseline, $rounds;
+    my %median = map { $_ => _median(@{ $values{$_} }) } @names;
+    for my $name (@names) {
+        my @ratios = map { $values{$name}[$_] / $values{$baseline}[$_] } 0 .. $rounds - 1;
+        diag sprintf '  %-34s %12s  %7.3f (%.3f to %.3f)', $name, _number($median{$name}),
+          _median(@ratios), min(@ratios), max(@ratios);
+        _record($argument{title}, $argument{unit}, $name, $median{$name},
+            min(@{ $values{$name} }), max(@{ $values{$name} }));
+    }
+    return \%median;
+}
+
+# Prints a measurement that has no rival.
+sub figure {
+    my ($title, $value, $unit) = @_;
+    diag sprintf '%s: %s %s', $title, _number($value), $unit;
+    return _record($title, $unit, 'idgen', ($value) x 3);
+}
+
+1;
