@@ -1,0 +1,102 @@
+-- Changing the map. These run as the caller, whose rights on the map's tables decide.
+
+-- The map is dumped and anyone may read it. The error does not repeat the value.
+CREATE FUNCTION @extschema@.idgen_refuse_password() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF NEW.conninfo ~* '(password|secret|scram_(client|server)_key)\s*='
+        OR NEW.conninfo ~ '://[^@/]*:[^@/]*@'
+        OR NEW.conninfo ~ '://.*[?&][^=&]*%' -- a keyword in a URI can be percent-encoded
+    THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('conninfo of node "%s" must not contain a password', NEW.name),
+            HINT = 'Keep passwords in libpq''s password file or service file.';
+    END IF;
+    RETURN NEW;
+END $$;
+COMMENT ON FUNCTION @extschema@.idgen_refuse_password() IS 'keep passwords out of idgen_nodes';
+
+CREATE TRIGGER idgen_refuse_password BEFORE INSERT OR UPDATE ON @extschema@.idgen_nodes
+    FOR EACH ROW EXECUTE FUNCTION @extschema@.idgen_refuse_password();
+ALTER TABLE @extschema@.idgen_nodes ENABLE ALWAYS TRIGGER idgen_refuse_password;
+
+CREATE FUNCTION @extschema@.idgen_add_node(name text, conninfo text, weight numeric DEFAULT 1)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF num_nulls(name, conninfo, weight) > 0 THEN
+        RAISE null_value_not_allowed USING MESSAGE = 'name, conninfo and weight must not be null';
+    ELSIF name = '' THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'node name must not be empty';
+    ELSIF NOT (weight >= 0 AND weight < 'Infinity') THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('weight %s is out of range', weight),
+            HINT = 'Use a positive number, or 0 for a node that is to hold no shards.';
+    END IF;
+    INSERT INTO @extschema@.idgen_nodes VALUES (name, conninfo, weight) ON CONFLICT DO NOTHING;
+    IF NOT FOUND THEN
+        RAISE duplicate_object USING
+            MESSAGE = format('node "%s" already exists', name),
+            HINT = 'To change its conninfo or weight, update idgen_nodes.';
+    END IF;
+END $$;
+COMMENT ON FUNCTION @extschema@.idgen_add_node(text, text, numeric) IS 'add a node to the map';
+
+CREATE FUNCTION @extschema@.idgen_require_node(node text) RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF node IS NULL THEN
+        RAISE null_value_not_allowed USING MESSAGE = 'node name must not be null';
+    ELSIF NOT EXISTS (SELECT FROM @extschema@.idgen_nodes WHERE name = node) THEN
+        RAISE undefined_object USING
+            MESSAGE = format('node "%s" does not exist', node),
+            HINT = 'The nodes are listed in idgen_nodes.';
+    END IF;
+END $$;
+COMMENT ON FUNCTION @extschema@.idgen_require_node(text) IS 'internal: fail unless the node exists';
+
+CREATE FUNCTION @extschema@.idgen_remove_node(name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    owned bigint := count(*) FROM @extschema@.idgen_shards WHERE node = name;
+BEGIN
+    PERFORM @extschema@.idgen_require_node(name);
+    IF owned > 0 THEN
+        RAISE dependent_objects_still_exist USING
+            MESSAGE = format('node "%s" still owns %s of the shards', name, owned),
+            HINT = 'Set its weight to 0 and rebalance first.';
+    END IF;
+    DELETE FROM @extschema@.idgen_nodes n WHERE n.name = idgen_remove_node.name;
+END $$;
+COMMENT ON FUNCTION @extschema@.idgen_remove_node(text) IS 'take a node with no shards off the map';
+
+CREATE FUNCTION @extschema@.idgen_set_local_node(name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF name = '' THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'node name must not be empty', HINT = 'Pass NULL to take the name away.';
+    END IF;
+    DELETE FROM @extschema@.idgen_identity;
+    INSERT INTO @extschema@.idgen_identity
+    SELECT oid, name FROM pg_database WHERE datname = current_database() AND name IS NOT NULL;
+END $$;
+COMMENT ON FUNCTION @extschema@.idgen_set_local_node(text) IS 'say which node this database is';
+
+CREATE FUNCTION @extschema@.idgen_local_node() RETURNS text LANGUAGE sql STABLE PARALLEL SAFE
+RETURN (SELECT node FROM @extschema@.idgen_identity JOIN pg_database d ON d.oid = database
+        WHERE d.datname = current_database());
+COMMENT ON FUNCTION @extschema@.idgen_local_node() IS 'which node this database is, if any';
+
+CREATE FUNCTION @extschema@.idgen_assign_shard(shard integer, node text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF shard IS NULL THEN
+        RAISE null_value_not_allowed USING MESSAGE = 'shard must not be null';
+    END IF;
+    PERFORM @extschema@.shard_node(shard); -- for its check of the range
+    PERFORM @extschema@.idgen_require_node(node);
+    INSERT INTO @extschema@.idgen_shards VALUES (shard, node)
+    ON CONFLICT ON CONSTRAINT idgen_shards_pkey DO UPDATE SET node = excluded.node;
+END $$;
+COMMENT ON FUNCTION @extschema@.idgen_assign_shard(integer, text)
+    IS 'give a shard to a node in this copy of the map; moves no data';
