@@ -7,9 +7,10 @@ CREATE TABLE @extschema@.idgen_nodes (
 );
 COMMENT ON TABLE @extschema@.idgen_nodes IS 'the databases that hold logical shards';
 
+-- No foreign key: a parallel restore loads an extension's tables in any order.
 CREATE TABLE @extschema@.idgen_shards (
     shard integer PRIMARY KEY CHECK (shard BETWEEN 0 AND 65535),
-    node text NOT NULL REFERENCES @extschema@.idgen_nodes
+    node text NOT NULL
 );
 COMMENT ON TABLE @extschema@.idgen_shards IS 'the node that owns each logical shard';
 

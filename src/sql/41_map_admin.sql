@@ -41,25 +41,29 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION @extschema@.idgen_add_node(text, text, numeric) IS 'add a node to the map';
 
-CREATE FUNCTION @extschema@.idgen_require_node(node text) RETURNS void
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION @extschema@.idgen_lock_node(node text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF node IS NULL THEN
         RAISE null_value_not_allowed USING MESSAGE = 'node name must not be null';
-    ELSIF NOT EXISTS (SELECT FROM @extschema@.idgen_nodes WHERE name = node) THEN
+    END IF;
+    PERFORM FROM @extschema@.idgen_nodes WHERE name = node FOR UPDATE;
+    IF NOT FOUND THEN
         RAISE undefined_object USING
             MESSAGE = format('node "%s" does not exist', node),
             HINT = 'The nodes are listed in idgen_nodes.';
     END IF;
 END $$;
-COMMENT ON FUNCTION @extschema@.idgen_require_node(text) IS 'internal: fail unless the node exists';
+COMMENT ON FUNCTION @extschema@.idgen_lock_node(text)
+    IS 'internal: keep a node from being removed while it is given a shard';
 
 CREATE FUNCTION @extschema@.idgen_remove_node(name text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    owned bigint := count(*) FROM @extschema@.idgen_shards WHERE node = name;
+    owned bigint;
 BEGIN
-    PERFORM @extschema@.idgen_require_node(name);
+    PERFORM @extschema@.idgen_lock_node(name);
+    owned := count(*) FROM @extschema@.idgen_shards WHERE node = name;
     IF owned > 0 THEN
         RAISE dependent_objects_still_exist USING
             MESSAGE = format('node "%s" still owns %s of the shards', name, owned),
@@ -94,7 +98,7 @@ BEGIN
         RAISE null_value_not_allowed USING MESSAGE = 'shard must not be null';
     END IF;
     PERFORM @extschema@.shard_node(shard); -- for its check of the range
-    PERFORM @extschema@.idgen_require_node(node);
+    PERFORM @extschema@.idgen_lock_node(node);
     INSERT INTO @extschema@.idgen_shards VALUES (shard, node)
     ON CONFLICT ON CONSTRAINT idgen_shards_pkey DO UPDATE SET node = excluded.node;
 END $$;

@@ -61,7 +61,7 @@ BEGIN ATOMIC
         FROM @extschema@.idgen_shards s
     ), surplus AS (
         SELECT held.shard, node, row_number() OVER (ORDER BY held.shard) AS pair
-        FROM held JOIN quotas USING (node) WHERE place > quota
+        FROM held LEFT JOIN quotas USING (node) WHERE place > coalesce(quota, 0)
     ), vacant AS (
         SELECT node, row_number() OVER (ORDER BY node COLLATE "C") AS pair
         FROM quotas, generate_series(

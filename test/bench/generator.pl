@@ -2,7 +2,7 @@
 use strict;
 use warnings;
 
-use Idgen::Bench qw(bench_node compare figure pgbench query_ms scaled);
+use Idgen::Bench qw(bench_node compare figure pgbench query_ms rest scaled series);
 use List::Util   qw(pairkeys pairmap);
 use Test::More;
 
@@ -34,18 +34,11 @@ if (!$node->error('CREATE EXTENSION snowflake; CREATE SEQUENCE flake')) {
 }
 my %call = @generators;
 
-# Waits until no shard leads the clock, so that a burst has all of max_drift to use.
-sub rest {
-    return $node->sql('SELECT pg_sleep(extract(epoch FROM max(lead))) FROM idgen_status');
-}
-
-sub series { my ($count) = @_; return "(SELECT generate_series(1, $count) AS n) s" }
-
 # A contestant that makes a million values, split among clients.
 sub loop {
     my ($call, $clients) = @_;
     my $sql = "SELECT count($call) FROM " . series(int($million / $clients));
-    return sub { rest(); query_ms($node, $sql, $clients) };
+    return sub { rest($node); query_ms($node, $sql, $clients) };
 }
 
 sub make_table {
@@ -53,7 +46,7 @@ sub make_table {
     my $type = $name =~ /uuid/ ? 'uuid' : 'bigint';
     my $default = $call{$name} eq 'n' ? q{} : "DEFAULT $call{$name}";
     $node->sql("DROP TABLE IF EXISTS t; CREATE TABLE t (id $type PRIMARY KEY $default, n int); CHECKPOINT");
-    return rest();
+    return rest($node);
 }
 
 compare(
@@ -126,7 +119,7 @@ for my $clients (1, 8) {
 }
 
 # Too long for a burst: the layout sets the pace. The first max_drift is not counted as speed.
-rest();
+rest($node);
 my $lsn = $node->sql('SELECT pg_current_wal_insert_lsn()');
 my ($seconds, $lead) = split /[|]/, $node->sql(<<~"SQL");
     SELECT extract(epoch FROM clock_timestamp() - statement_timestamp()), extract(epoch FROM lead)

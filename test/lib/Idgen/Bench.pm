@@ -12,7 +12,7 @@ use List::Util qw(max min pairkeys);
 use PostgreSQL::Test::Utils qw(append_to_file);
 use Test::More;
 
-our @EXPORT_OK = qw(bench_node compare figure pgbench query_ms scaled);
+our @EXPORT_OK = qw(bench_node compare figure pgbench query_ms rest scaled series);
 
 # BENCH_SCALE=0.01 BENCH_ROUNDS=1 only shows that the benchmarks run.
 sub scaled { my ($count) = @_; return max(1, int($count * ($ENV{BENCH_SCALE} // 1))) }
@@ -30,6 +30,15 @@ sub bench_node {
         jit = off
         CONF
 }
+
+# Waits until no shard leads the clock, so that a burst has all of max_drift to use.
+sub rest {
+    my ($node) = @_;
+    return $node->sql('SELECT pg_sleep(extract(epoch FROM max(lead))) FROM idgen_status');
+}
+
+# The cheapest source of rows, numbered n.
+sub series { my ($count) = @_; return "(SELECT generate_series(1, $count) AS n) s" }
 
 # Runs a script, and returns transactions a second and the last statement's mean latency in ms.
 sub pgbench {
