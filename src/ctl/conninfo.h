@@ -1,0 +1,22 @@
+// Connection strings, parsed by libpq.
+#pragma once
+
+#include <map>
+#include <string>
+
+namespace idgen::ctl {
+
+using Keywords = std::map<std::string, std::string>;
+
+// Takes what psql's -d takes: keywords, a URI or a database's name. Refuses a password.
+Keywords parse_conninfo(const std::string& conninfo);
+
+// What to keep in the map: the user's own spelling, unless that is a database's bare name.
+std::string storable_conninfo(const std::string& conninfo);
+
+// What to connect with: conninfo, plus timeouts that notice a server which has gone silent.
+std::string client_conninfo(const std::string& conninfo, const std::string& application);
+
+[[noreturn]] void refuse_password();
+
+}  // namespace idgen::ctl

@@ -1,0 +1,72 @@
+#include "console.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+
+#include "text.h"
+
+namespace idgen::ctl {
+namespace {
+
+constexpr const char* kEraseLine = "\r\033[K";
+
+std::atomic<bool> progress_shown = false;
+std::atomic<bool> interrupted = false;
+
+void write_line(std::FILE* stream, const std::string& line) {
+    clear_progress();
+    std::fprintf(stream, "%s\n", line.c_str());
+    std::fflush(stream);
+}
+
+}  // namespace
+
+void say(const std::string& line) { write_line(stdout, line); }
+
+void warn(const std::string& message) { write_line(stderr, "idgenctl: warning: " + message); }
+
+void print_error(const Error& error) {
+    write_line(stderr, format("idgenctl: error: %s", error.what()));
+    if (!error.hint.empty()) {
+        write_line(stderr, "idgenctl: hint: " + error.hint);
+    }
+}
+
+void show_progress(const std::string& line) {
+    static const bool on_terminal = isatty(STDERR_FILENO) != 0;
+    static Stopwatch since_shown;
+    if (on_terminal && (!progress_shown || since_shown.elapsed() > 0.1)) {
+        std::fprintf(stderr, "%s%s", kEraseLine, line.c_str());
+        progress_shown = true;
+        since_shown = Stopwatch();
+    }
+}
+
+void show_progress(const std::string& activity, size_t done, size_t total) {
+    show_progress(format("%s: %s of %s", activity, done, total));
+}
+
+void clear_progress() {
+    if (progress_shown.exchange(false)) {
+        std::fputs(kEraseLine, stderr);
+    }
+}
+
+void catch_interrupts() {
+    struct sigaction action {};
+    action.sa_handler = [](int) { interrupted = true; };
+    action.sa_flags = SA_RESETHAND;
+    sigaction(SIGINT, &action, nullptr);
+    sigaction(SIGTERM, &action, nullptr);
+}
+
+void check_interrupt() {
+    if (interrupted) {
+        throw Error(Exit::failed, "interrupted");
+    }
+}
+
+}  // namespace idgen::ctl

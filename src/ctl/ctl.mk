@@ -1,0 +1,48 @@
+# idgenctl. The Makefile includes this after PGXS. It is an ordinary program, with exceptions, so it
+# shares no flags with the module.
+
+CTL_OBJS = $(patsubst %.cpp,%.o,$(call files,src/ctl/*.cpp))
+CTL_CPPFLAGS = -I$(includedir) $(CPPFLAGS) -DIDGEN_VERSION='"$(EXTVERSION)"' \
+	-DIDGEN_BINDIR='"$(bindir)"'
+# It only ever waits for servers, so compile time matters more than optimization.
+CTL_CXXFLAGS = -std=c++20 -O1 -pthread -Wall -Wextra -fstack-protector-strong $(COPT)
+
+ctl_missing := $(shell for header in libpq-fe.h CLI/Version.hpp nlohmann/json_fwd.hpp; do \
+	$(CXX) $(CTL_CPPFLAGS) -E -x c++ -include $$header /dev/null >/dev/null 2>&1 || echo $$header; \
+	done)
+
+ifeq ($(ctl_missing),)
+all: idgenctl
+install: install-ctl
+else
+all: skip-ctl
+endif
+uninstall: uninstall-ctl
+clean: clean-ctl
+.PHONY: skip-ctl install-ctl uninstall-ctl clean-ctl
+
+skip-ctl:
+	@echo 'Building without idgenctl, which needs libpq, CLI11 and nlohmann-json: $(ctl_missing) not found.'
+
+idgenctl: $(CTL_OBJS)
+	$(CXX) $(CTL_CXXFLAGS) $^ $(LDFLAGS) $(libpq) -o $@
+
+$(CTL_OBJS): %.o: %.cpp | src/ctl/
+	$(CXX) $(CTL_CXXFLAGS) $(CTL_CPPFLAGS) -MMD -MP -c $< -o $@
+
+src/ctl/main.o: $(top)idgen.control
+
+src/ctl/:
+	mkdir -p $@
+
+install-ctl: idgenctl
+	$(MKDIR_P) '$(DESTDIR)$(bindir)'
+	$(INSTALL_PROGRAM) idgenctl '$(DESTDIR)$(bindir)/idgenctl'
+
+uninstall-ctl:
+	rm -f '$(DESTDIR)$(bindir)/idgenctl'
+
+clean-ctl:
+	rm -f idgenctl $(CTL_OBJS) $(CTL_OBJS:.o=.d)
+
+-include $(CTL_OBJS:.o=.d)

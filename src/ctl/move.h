@@ -1,0 +1,67 @@
+// Moving a shard. move.cpp has the protocol, and the files named below have its steps.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "cluster.h"
+#include "commands.h"
+
+namespace idgen::ctl {
+
+struct Move {
+    int shard;
+    const Node& source;
+    const Node& target;
+
+    std::string schema() const { return shard_schema(shard); }
+
+    // The name of the source's copy between the handover and its end.
+    std::string retired_schema() const { return schema() + "_retired"; }
+};
+
+// Starts the move, or finishes it.
+void move_shard(const Cluster& cluster, int shard, const Node& target, const Options& options);
+
+// preflight.cpp
+
+// Refuses a move that could not succeed, naming every obstacle. Changes nothing.
+void check_move(const Cluster& cluster, const Move& move, const Options& options);
+
+// ties.cpp
+
+struct Dependencies {
+    Strings ties;  // sentences about what would break if the schema went away alone
+    Rows needs;  // what must exist beside a copy: description, then pg_get_object_address()'s input
+    Rows roles;  // name, and whether it owns something
+};
+
+Dependencies find_dependencies(Db& db, const std::string& schema);
+
+// freeze.cpp
+
+// Adds triggers that refuse writes whenever the node that has the tables does not own the shard.
+void add_freeze_triggers(const Move& move);
+
+// Waits for every transaction that has written to the shard on the source.
+void wait_for_writers(const Move& move);
+
+void drop_freeze_triggers(Db& db, const std::string& schema);
+Strings unfrozen_tables(Db& db, const std::string& schema);
+
+// copy.cpp
+
+// Drops what an earlier attempt left on the target.
+void discard_copy(const Move& move);
+
+void copy_schema(const Move& move, const Options& options);
+void copy_sequences(const Move& move);
+
+// compare.cpp
+
+using Fingerprint = std::map<std::string, std::string>;  // object -> what it is or holds
+
+Fingerprint take_fingerprint(Db& db, const std::string& schema);
+void require_equal(const Move& move, const Fingerprint& source, const Fingerprint& target);
+
+}  // namespace idgen::ctl

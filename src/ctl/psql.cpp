@@ -1,0 +1,78 @@
+#include "psql.h"
+
+#include "console.h"
+
+namespace idgen::ctl {
+namespace {
+
+constexpr const char* kDone = "idgenctl: shard done";
+
+// What psql is fed for each shard. All that comes from users is in variables.
+//
+// The script must not end the transaction, or a later failure would leave it half applied. A commit
+// runs the held cursor's query, which fails; after a rollback, nothing can be written.
+constexpr const char* kShard = R"(
+\set shard %s
+\set schema %s
+DISCARD ALL;
+SET client_encoding = 'UTF8';
+SET client_min_messages = warning;
+SET default_transaction_read_only = on;
+SET lock_timeout = :idgen_lock_timeout;
+BEGIN READ WRITE;
+SELECT :"idgen_schema".idgen_begin_migration(:shard, :'idgen_name'::pg_catalog.text,
+           :'idgen_checksum'::pg_catalog.text) AS idgen_pending \gset
+\if :idgen_pending
+    DECLARE idgen_guard CURSOR WITH HOLD FOR SELECT :"idgen_schema".idgen_refuse_commit();
+    CREATE SCHEMA IF NOT EXISTS :"schema";
+    SELECT pg_catalog.set_config('search_path', pg_catalog.concat_ws(', ', :'schema',
+               pg_catalog.quote_ident(:'idgen_schema'),
+               nullif(pg_catalog.current_setting('search_path'), '')), true);
+    SET client_encoding = :'idgen_encoding';
+    \include :idgen_file
+    \set ON_ERROR_STOP on
+    CLOSE idgen_guard;
+\endif
+SET LOCAL synchronous_commit = on;
+COMMIT;
+\warn %s
+)";
+
+}  // namespace
+
+Psql::Psql(const Node& node, const Script& script, const std::string& checksum,
+           const Options& options)
+    : node_(node),
+      script_(script),
+      process_(find_program("psql", options.bindir),
+               {"--no-psqlrc", "--no-password", "--quiet", "--output=/dev/null",
+                "--dbname=" + client_conninfo(node.conninfo, "idgenctl"), "--set=ON_ERROR_STOP=on",
+                "--set=idgen_schema=" + node.db().extension_schema(),
+                "--set=idgen_file=" + script.path_for_psql(), "--set=idgen_name=" + script.name(),
+                "--set=idgen_encoding=" + script.encoding(), "--set=idgen_checksum=" + checksum,
+                format("--set=idgen_lock_timeout=%s", options.lock_timeout_ms())},
+               Process::Listen::to_errors) {}
+
+void Psql::apply(int shard) {
+    const std::string done = format("%s\n", kDone);
+    process_.write(format(kShard, shard, shard_schema(shard), kDone));
+
+    std::string messages;
+    while (!messages.ends_with(done)) {
+        const std::string more = process_.read();
+        if (more.empty()) {
+            throw Error(Exit::failed,
+                        format("\"%s\" failed for shard %s on node \"%s\":\n%s", script_.name(),
+                               shard, node_.name, script_.with_own_path(trim(messages))),
+                        "Mend the cause and run the command again: it skips the shards that are "
+                        "done.");
+        }
+        messages += more;
+    }
+    messages = script_.with_own_path(trim(messages.substr(0, messages.size() - done.size())));
+    if (!messages.empty() && warnings_.insert(messages).second) {
+        warn(format("shard %s: %s", shard, messages));
+    }
+}
+
+}  // namespace idgen::ctl

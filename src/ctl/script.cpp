@@ -1,0 +1,103 @@
+#include "script.h"
+
+#include <fcntl.h>
+#include <iconv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+#include "error.h"
+#include "process.h"
+#include "text.h"
+
+namespace idgen::ctl {
+namespace {
+
+constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
+
+std::string read_file(const std::string& path) {
+    const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    struct stat status {};
+    const bool opened = file.descriptor() >= 0 && fstat(file.descriptor(), &status) == 0;
+    if (!opened || S_ISDIR(status.st_mode)) {
+        const char* reason = std::strerror(opened ? EISDIR : errno);
+        throw Error(Exit::refused, format("could not read \"%s\": %s", path, reason));
+    }
+    return file.read_all();
+}
+
+// What Windows calls "Unicode". Returns it unchanged if it is not valid.
+std::string from_utf16(std::string text) {
+    std::string result(text.size() * 2, '\0');
+    char* in = text.data();
+    char* out = result.data();
+    size_t in_left = text.size();
+    size_t out_left = result.size();
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if (reinterpret_cast<intptr_t>(converter) != -1) {
+        iconv(converter, &in, &in_left, &out, &out_left);
+        iconv_close(converter);
+    }
+    result.resize(result.size() - out_left);
+    return in_left == 0 ? result : text;
+}
+
+}  // namespace
+
+Script::Script(const std::string& path)
+    : path_(path), name_(path.substr(path.rfind('/') + 1)), text_(read_file(path)) {
+    const char* declared = std::getenv("PGCLIENTENCODING");
+    if (text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF")) {
+        text_ = from_utf16(text_);
+    } else if (text_.starts_with(kUtf8Mark)) {
+        text_.erase(0, kUtf8Mark.size());
+    } else if (declared != nullptr && *declared != '\0') {
+        encoding_ = declared;
+    }
+    // psql would silently skip the rest of such a line.
+    if (text_.find('\0') != std::string::npos) {
+        throw Error(Exit::refused, format("\"%s\" is not text: it holds a zero byte", path),
+                    "Save it as UTF-8.");
+    }
+    text_ = replace_all(text_, "\r\n", "\n");
+    if (text_.find('\n') == std::string::npos) {
+        text_ = replace_all(text_, "\r", "\n");
+    }
+
+    // \ir looks beside the script, so such a file has to be run where it lies.
+    if (text_.find("\\ir ") == std::string::npos &&
+        text_.find("\\include_relative ") == std::string::npos) {
+        File file;
+        copy_ = make_temporary(file);
+        if (!file.write(text_)) {
+            const char* reason = std::strerror(errno);
+            unlink(copy_.c_str());
+            throw Error(Exit::failed, format("could not write \"%s\": %s", copy_, reason));
+        }
+    }
+}
+
+Script::~Script() {
+    if (!copy_.empty()) {
+        unlink(copy_.c_str());
+    }
+}
+
+std::string Script::hex() const {
+    constexpr std::string_view kDigits = "0123456789abcdef";
+    std::string digits;
+    for (const char byte : text_) {
+        digits += kDigits[static_cast<unsigned char>(byte) / 16];
+        digits += kDigits[static_cast<unsigned char>(byte) % 16];
+    }
+    return digits;
+}
+
+std::string Script::with_own_path(const std::string& message) const {
+    return replace_all(message, path_for_psql(), path_);
+}
+
+}  // namespace idgen::ctl

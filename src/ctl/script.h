@@ -1,0 +1,36 @@
+// A migration file, as editors on any system save it.
+#pragma once
+
+#include <string>
+
+namespace idgen::ctl {
+
+class Script {
+public:
+    // Reads the file once: psql gets a private copy, so every shard gets the same text.
+    explicit Script(const std::string& path);
+    Script(const Script&) = delete;
+    Script& operator=(const Script&) = delete;
+    ~Script();
+
+    // What the shards remember the file by: its name without the folder.
+    const std::string& name() const { return name_; }
+
+    // The text in hexadecimal: without a byte order mark, and with LF ending each line.
+    std::string hex() const;
+
+    const std::string& encoding() const { return encoding_; }
+    const std::string& path_for_psql() const { return copy_.empty() ? path_ : copy_; }
+
+    // psql's message, naming the user's file rather than the copy.
+    std::string with_own_path(const std::string& message) const;
+
+private:
+    std::string path_;
+    std::string name_;
+    std::string text_;
+    std::string encoding_ = "UTF8";
+    std::string copy_;
+};
+
+}  // namespace idgen::ctl

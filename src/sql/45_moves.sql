@@ -1,0 +1,71 @@
+-- What idgenctl keeps in each node: unfinished moves, and the files applied to each shard.
+
+CREATE TABLE @extschema@.idgen_moves (
+    shard int PRIMARY KEY,
+    source text NOT NULL,
+    target text NOT NULL,
+    started_at timestamptz NOT NULL DEFAULT now(),
+    verified boolean NOT NULL DEFAULT false
+);
+COMMENT ON TABLE @extschema@.idgen_moves IS
+    'unfinished shard moves from or to this node, kept by idgenctl';
+COMMENT ON COLUMN @extschema@.idgen_moves.verified IS
+    'on the source: the copy was found equal, so the target may have taken the shard over';
+
+CREATE TABLE @extschema@.idgen_migrations (
+    shard int,
+    name text,
+    checksum text NOT NULL,
+    applied_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (shard, name)
+);
+COMMENT ON TABLE @extschema@.idgen_migrations IS
+    'the files that idgenctl has applied to the shards of this node';
+
+SELECT pg_extension_config_dump('@extschema@.idgen_moves', '');
+SELECT pg_extension_config_dump('@extschema@.idgen_migrations', '');
+GRANT SELECT ON @extschema@.idgen_moves, @extschema@.idgen_migrations TO PUBLIC;
+GRANT ALL ON @extschema@.idgen_moves, @extschema@.idgen_migrations TO pg_database_owner;
+
+-- The triggers that call this have a WHEN clause which holds while the node does not own the shard.
+CREATE FUNCTION @extschema@.idgen_frozen() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RAISE object_not_in_prerequisite_state USING
+        MESSAGE = format('shard %s is moving to node "%s"', TG_ARGV[0], TG_ARGV[1]),
+        DETAIL = format('Table %I.%I is read-only meanwhile.', TG_TABLE_SCHEMA, TG_TABLE_NAME),
+        HINT = 'Look the shard''s node up again and retry the transaction.',
+        SCHEMA = TG_TABLE_SCHEMA, TABLE = TG_TABLE_NAME;
+END
+$$;
+COMMENT ON FUNCTION @extschema@.idgen_frozen() IS
+    'trigger with which idgenctl refuses writes to a shard that is moving';
+
+CREATE FUNCTION @extschema@.idgen_begin_migration(shard int, name text, checksum text)
+RETURNS boolean
+LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    -- The lock that idgenctl holds while it moves this shard. A psql can outlive the idgenctl
+    -- that started it, and that one's locks.
+    PERFORM pg_advisory_xact_lock(x'6964676e'::int, shard);
+    IF @extschema@.shard_node(shard) IS DISTINCT FROM @extschema@.idgen_local_node() THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('shard %s belongs to node "%s"', shard, @extschema@.shard_node(shard));
+    END IF;
+    INSERT INTO @extschema@.idgen_migrations VALUES (shard, name, checksum) ON CONFLICT DO NOTHING;
+    RETURN FOUND;
+END
+$$;
+COMMENT ON FUNCTION @extschema@.idgen_begin_migration(int, text, text) IS
+    'records that idgenctl applies a file to a shard; false if the shard has had it';
+
+CREATE FUNCTION @extschema@.idgen_refuse_commit() RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RAISE invalid_transaction_termination USING
+        MESSAGE = 'a migration file must not commit',
+        HINT = 'Take BEGIN and COMMIT out: idgenctl runs the file in one transaction a shard.';
+END
+$$;
+COMMENT ON FUNCTION @extschema@.idgen_refuse_commit() IS
+    'the error with which idgenctl keeps a migration file from committing part-way';
