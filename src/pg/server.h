@@ -21,8 +21,10 @@ extern "C" {
 #include <access/xact.h>
 #include <access/xlog.h>
 #include <catalog/namespace.h>
+#include <catalog/pg_authid.h>
 #include <catalog/pg_class.h>
 #include <catalog/pg_extension.h>
+#include <catalog/pg_proc.h>
 #include <commands/trigger.h>
 #include <common/hashfn.h>
 #include <fmgr.h>
@@ -36,10 +38,12 @@ extern "C" {
 #include <storage/lwlock.h>
 #include <storage/shmem.h>
 #include <tcop/utility.h>
+#include <utils/acl.h>
 #include <utils/builtins.h>
 #include <utils/dsa.h>
 #include <utils/fmgroids.h>
 #include <utils/guc.h>
+#include <utils/hsearch.h>
 #include <utils/inval.h>
 #include <utils/lsyscache.h>
 #include <utils/memutils.h>

@@ -1,6 +1,8 @@
 #include "pg/shard_map.h"
 
 #include "pg/catalog.h"
+#include "pg/table_scan.h"
+#include "pg/worker_pools.h"
 
 namespace idgen {
 namespace {
@@ -9,28 +11,12 @@ struct ShardMap {
     const text* local_node;  // null if this database has no name
     const text** owners;     // by shard; null where there is none
     int size;                // of owners; 0 if there is no map
+    List* pools;             // of WorkerPool
 };
 
 ShardMap cached;
 std::uint64_t cached_version;
 MemoryContext cached_memory;
-
-// Calls `visit` with a function from a column's number to its value. No column read here is null.
-template <typename Visit>
-void for_each_row(Oid relid, Snapshot snapshot, Visit visit) {
-    Relation table = table_open(relid, NoLock);
-    SysScanDesc scan = systable_beginscan(table, InvalidOid, false, snapshot, 0, nullptr);
-    while (HeapTuple tuple = systable_getnext(scan))
-        visit([&](int column) {
-            bool is_null = false;
-            const Datum value = heap_getattr(tuple, column, RelationGetDescr(table), &is_null);
-            if (is_null)
-                elog(ERROR, "unexpected null in \"%s\"", RelationGetRelationName(table));
-            return value;
-        });
-    systable_endscan(scan);
-    table_close(table, AccessShareLock);
-}
 
 void set_owner(ShardMap& map, int shard, const text* node) {
     if (shard < 0 || shard > max_mapped_shard)
@@ -52,14 +38,17 @@ ShardMap read_map() {
     Snapshot snapshot = RegisterSnapshot(GetCatalogSnapshot(shards));
 
     ShardMap map{};
-    for_each_row(identity, snapshot, [&map](auto column) {
+    const auto read_name = [&map](auto column) {
         if (DatumGetObjectId(column(1)) == MyDatabaseId)
             map.local_node = DatumGetTextPCopy(column(2));
-    });
-    for_each_row(shards, snapshot, [&map](auto column) {
+    };
+    const auto read_owner = [&map](auto column) {
         set_owner(map, DatumGetInt32(column(1)), DatumGetTextPCopy(column(2)));
-    });
+    };
+    for_each_row(identity, read_name, snapshot);
+    for_each_row(shards, read_owner, snapshot);
     UnregisterSnapshot(snapshot);
+    map.pools = read_pools();
     return map;
 }
 
@@ -88,6 +77,11 @@ const text* shard_owner(int shard) { return owner_in(current_map(), shard); }
 
 void require_own_shard(int shard) {
     const ShardMap& map = current_map();
+    if (const WorkerPool* pool = pool_with(map.pools, shard))
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("shard %d belongs to worker pool \"%s\"", shard, pool->name),
+                errdetail("Numbers %d to %d are lent to applications.", pool->first, pool->last),
+                errhint("Use a shard outside the pool."));
     if (map.size == 0 && map.local_node == nullptr)
         return;
 

@@ -1,0 +1,144 @@
+-- Ticket counters. src/pg/tickets.cpp reads this table's columns by position.
+
+CREATE TABLE @extschema@.idgen_counters (
+    name text PRIMARY KEY CHECK (octet_length(name) BETWEEN 1 AND 63),
+    start bigint NOT NULL CHECK (start > 0),
+    stride bigint NOT NULL CHECK (stride > 0),
+    usable_by name NOT NULL,
+    storage name NOT NULL UNIQUE  -- the sequence in idgen_private that holds the reservation
+);
+COMMENT ON TABLE @extschema@.idgen_counters IS 'the ticket counters';
+
+CREATE TRIGGER idgen_invalidate AFTER INSERT OR UPDATE OR DELETE ON @extschema@.idgen_counters
+    FOR EACH ROW EXECUTE FUNCTION @extschema@.idgen_invalidate();
+ALTER TABLE @extschema@.idgen_counters ENABLE ALWAYS TRIGGER idgen_invalidate;
+
+CREATE FUNCTION @extschema@.next_ticket(name text)
+    RETURNS bigint AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION @extschema@.next_ticket(text) IS 'a ticket above all before it from this counter';
+
+CREATE FUNCTION @extschema@.next_ticket_batch(name text, count bigint,
+        OUT first bigint, OUT last bigint, OUT stride bigint)
+    RETURNS record AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION @extschema@.next_ticket_batch(text, bigint)
+    IS 'that many tickets in a row, as a range';
+
+CREATE FUNCTION @extschema@.idgen_advance_counter(name text, past bigint)
+    RETURNS void AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION @extschema@.idgen_advance_counter(text, bigint)
+    IS 'make all later tickets of this counter greater than a value';
+
+-- As a member of the extension, the sequence goes through pg_upgrade and stays out of dumps.
+CREATE FUNCTION idgen_private.create_storage() RETURNS name
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    storage name := 'counter_' || replace(gen_random_uuid()::text, '-', '');
+BEGIN
+    EXECUTE format('CREATE SEQUENCE idgen_private.%1$I AS bigint MINVALUE 0;
+        GRANT SELECT ON idgen_private.%1$I TO PUBLIC;
+        ALTER EXTENSION idgen ADD SEQUENCE idgen_private.%1$I', storage);
+    RETURN storage;
+END $$;
+COMMENT ON FUNCTION idgen_private.create_storage() IS 'make a sequence for a counter';
+
+CREATE FUNCTION idgen_private.drop_storage(storage name) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF to_regclass(format('idgen_private.%I', storage)) IS NOT NULL THEN
+        EXECUTE format('ALTER EXTENSION idgen DROP SEQUENCE idgen_private.%1$I;
+            DROP SEQUENCE idgen_private.%1$I', storage);
+    END IF;
+END $$;
+COMMENT ON FUNCTION idgen_private.drop_storage(name) IS 'drop a counter''s sequence';
+
+CREATE FUNCTION @extschema@.idgen_create_counter(name text, start bigint DEFAULT 1,
+        stride bigint DEFAULT 1, usable_by name DEFAULT 'pg_database_owner')
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM idgen_private.check_definition(name, usable_by),
+        idgen_private.require('start', start), idgen_private.require('stride', stride);
+    IF start < 1 THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('start %s is less than 1', start);
+    ELSIF stride < 1 THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('stride %s is less than 1', stride);
+    END IF;
+
+    INSERT INTO @extschema@.idgen_counters
+    VALUES (name, start, stride, usable_by, idgen_private.create_storage()) ON CONFLICT DO NOTHING;
+    IF NOT FOUND THEN
+        RAISE duplicate_object USING MESSAGE = format('counter "%s" already exists', name);
+    END IF;
+END $$;
+COMMENT ON FUNCTION @extschema@.idgen_create_counter(text, bigint, bigint, name)
+    IS 'create a ticket counter';
+
+CREATE FUNCTION @extschema@.idgen_drop_counter(name text)
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    dropped name;
+BEGIN
+    PERFORM idgen_private.require('name', name);
+    DELETE FROM @extschema@.idgen_counters c WHERE c.name = idgen_drop_counter.name
+    RETURNING c.storage INTO dropped;
+    IF NOT FOUND THEN
+        RAISE undefined_object USING MESSAGE = format('counter "%s" does not exist', name);
+    END IF;
+    PERFORM idgen_private.drop_storage(dropped);
+END $$;
+COMMENT ON FUNCTION @extschema@.idgen_drop_counter(text)
+    IS 'drop a ticket counter, and forget what it has issued';
+
+CREATE VIEW @extschema@.idgen_counter_status AS
+SELECT c.name, c.start, c.stride, c.usable_by, nullif(s.last_value, 0) AS reserved_to,
+    (9223372036854775807 - c.start) / c.stride + 1
+        - CASE WHEN s.last_value >= c.start THEN (s.last_value - c.start) / c.stride + 1 ELSE 0 END
+        AS tickets_left
+FROM @extschema@.idgen_counters c
+LEFT JOIN pg_sequences s ON s.schemaname = 'idgen_private' AND s.sequencename = c.storage;
+COMMENT ON VIEW @extschema@.idgen_counter_status
+    IS 'each ticket counter, and a value that none of its tickets has passed';
+
+-- Counters get through a dump as the horizon does, and for the same reasons: the dump has them as
+-- this table's rows, and loading a row makes its counter if need be, and never lowers it.
+CREATE FUNCTION idgen_private.restore_counter(name text, start bigint, stride bigint,
+        usable_by name, reserved_to bigint)
+    RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    INSERT INTO @extschema@.idgen_counters
+    SELECT name, start, stride, usable_by, idgen_private.create_storage()
+    WHERE NOT EXISTS (SELECT FROM @extschema@.idgen_counters c WHERE c.name = restore_counter.name);
+    PERFORM @extschema@.idgen_advance_counter(name, coalesce(reserved_to, 0));
+    RETURN true;
+END $$;
+COMMENT ON FUNCTION idgen_private.restore_counter(text, bigint, bigint, name, bigint)
+    IS 'load a counter from a dump';
+
+CREATE TABLE @extschema@.idgen_restored_counters (
+    name text NOT NULL,
+    start bigint NOT NULL,
+    stride bigint NOT NULL,
+    usable_by name NOT NULL,
+    reserved_to bigint,
+    CONSTRAINT restored
+        CHECK (idgen_private.restore_counter(name, start, stride, usable_by, reserved_to))
+);
+COMMENT ON TABLE @extschema@.idgen_restored_counters
+    IS 'the counters of each dump restored into this database';
+
+-- The dump's query is kept as text, so it needs a name that no renaming of a schema can break.
+CREATE VIEW idgen_private.dumped_counters AS
+SELECT name, start, stride, usable_by, reserved_to FROM @extschema@.idgen_counter_status;
+COMMENT ON VIEW idgen_private.dumped_counters IS 'the counters as pg_dump reads them';
+SELECT pg_extension_config_dump('@extschema@.idgen_restored_counters',
+    'WHERE false UNION ALL TABLE idgen_private.dumped_counters');
+
+REVOKE ALL ON FUNCTION @extschema@.idgen_create_counter(text, bigint, bigint, name),
+    @extschema@.idgen_drop_counter(text), @extschema@.idgen_advance_counter(text, bigint),
+    idgen_private.create_storage(), idgen_private.drop_storage(name) FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION @extschema@.idgen_create_counter(text, bigint, bigint, name),
+    @extschema@.idgen_drop_counter(text), @extschema@.idgen_advance_counter(text, bigint),
+    idgen_private.create_storage(), idgen_private.drop_storage(name) TO pg_database_owner;
+GRANT SELECT ON @extschema@.idgen_counters, @extschema@.idgen_counter_status,
+    @extschema@.idgen_restored_counters, idgen_private.dumped_counters TO PUBLIC;
+GRANT INSERT, UPDATE (usable_by), DELETE ON @extschema@.idgen_counters TO pg_database_owner;
+GRANT INSERT ON @extschema@.idgen_restored_counters TO pg_database_owner;

@@ -1,0 +1,129 @@
+-- Worker pools. src/pg/worker_pools.cpp reads the first table's columns by position.
+
+CREATE TABLE @extschema@.idgen_worker_pools (
+    name text PRIMARY KEY CHECK (octet_length(name) BETWEEN 1 AND 63),
+    first integer NOT NULL,
+    last integer NOT NULL,
+    usable_by name NOT NULL,
+    CHECK (0 <= first AND first <= last AND last <= 65535),
+    CONSTRAINT idgen_worker_pools_apart EXCLUDE USING gist (int4range(first, last, '[]') WITH &&)
+);
+COMMENT ON TABLE @extschema@.idgen_worker_pools IS 'the shard numbers lent to applications';
+
+-- Every number has a row from the start, so that a claim can lock one or skip it.
+CREATE TABLE idgen_private.workers (
+    worker integer PRIMARY KEY,
+    pool text NOT NULL REFERENCES @extschema@.idgen_worker_pools,
+    token_hash bytea UNIQUE,  -- everyone may read what is dumped; null once released
+    not_before timestamptz,   -- null until the first claim
+    expires_at timestamptz
+);
+COMMENT ON TABLE idgen_private.workers IS 'each worker number''s latest window';
+
+SELECT pg_extension_config_dump('@extschema@.idgen_worker_pools', '');
+SELECT pg_extension_config_dump('idgen_private.workers', '');
+
+CREATE FUNCTION @extschema@.idgen_check_shard_is_unpooled()
+    RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE c;
+CREATE FUNCTION @extschema@.idgen_check_pool_is_unmapped()
+    RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION @extschema@.idgen_check_shard_is_unpooled()
+    IS 'keep the map out of the worker pools';
+COMMENT ON FUNCTION @extschema@.idgen_check_pool_is_unmapped()
+    IS 'keep the worker pools out of the map';
+
+CREATE TRIGGER idgen_unpooled AFTER INSERT OR UPDATE OF shard ON @extschema@.idgen_shards
+    FOR EACH ROW EXECUTE FUNCTION @extschema@.idgen_check_shard_is_unpooled();
+CREATE TRIGGER idgen_unmapped AFTER INSERT OR UPDATE OF first, last ON @extschema@.idgen_worker_pools
+    FOR EACH ROW EXECUTE FUNCTION @extschema@.idgen_check_pool_is_unmapped();
+CREATE TRIGGER idgen_invalidate AFTER INSERT OR UPDATE OR DELETE ON @extschema@.idgen_worker_pools
+    FOR EACH ROW EXECUTE FUNCTION @extschema@.idgen_invalidate();
+ALTER TABLE @extschema@.idgen_shards ENABLE ALWAYS TRIGGER idgen_unpooled;
+ALTER TABLE @extschema@.idgen_worker_pools
+    ENABLE ALWAYS TRIGGER idgen_unmapped, ENABLE ALWAYS TRIGGER idgen_invalidate;
+
+CREATE FUNCTION idgen_private.commit_durably() RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    SELECT set_config('synchronous_commit', 'on', true)
+    WHERE current_setting('synchronous_commit') = 'off';
+END;
+COMMENT ON FUNCTION idgen_private.commit_durably()
+    IS 'keep a crash from undoing this transaction once it has committed';
+
+CREATE FUNCTION @extschema@.idgen_create_worker_pool(name text, first integer, last integer,
+        usable_by name DEFAULT 'pg_database_owner')
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_variable
+DECLARE
+    other record;
+BEGIN
+    PERFORM idgen_private.check_definition(name, usable_by),
+        idgen_private.require('first', first), idgen_private.require('last', last);
+    IF NOT (0 <= first AND first <= last AND last <= 65535) THEN
+        RAISE numeric_value_out_of_range
+        USING MESSAGE = format('%s to %s is not a range of worker numbers', first, last),
+            HINT = 'Worker numbers run from 0 to 65535. Give the lower one first.';
+    END IF;
+
+    INSERT INTO @extschema@.idgen_worker_pools VALUES (name, first, last, usable_by)
+    ON CONFLICT DO NOTHING;
+    IF FOUND THEN
+        INSERT INTO idgen_private.workers SELECT generate_series(first, last), name;
+    ELSIF EXISTS (SELECT FROM @extschema@.idgen_worker_pools p WHERE p.name = name) THEN
+        RAISE duplicate_object USING MESSAGE = format('worker pool "%s" already exists', name);
+    ELSE
+        SELECT * INTO other FROM @extschema@.idgen_worker_pools p
+        WHERE p.first <= last AND p.last >= first ORDER BY p.first;
+        RAISE exclusion_violation
+        USING MESSAGE = format('worker pool "%s" would overlap worker pool "%s"', name, other.name),
+            DETAIL = format('That pool has numbers %s to %s.', other.first, other.last);
+    END IF;
+END $$;
+COMMENT ON FUNCTION @extschema@.idgen_create_worker_pool(text, integer, integer, name)
+    IS 'set shard numbers aside for applications to claim';
+
+-- The horizon takes over from the rows, since both next_shard_id() and the first windows of a later
+-- pool come after it. So the windows must be over, or as nearly so as the horizon often leads.
+CREATE FUNCTION @extschema@.idgen_drop_worker_pool(name text)
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_variable
+DECLARE
+    held boolean;
+    used_until timestamptz;
+    horizon timestamptz := @extschema@.idgen_horizon();
+BEGIN
+    PERFORM idgen_private.require('name', name), idgen_private.commit_durably();
+    WITH gone AS (DELETE FROM idgen_private.workers w WHERE w.pool = name RETURNING *)
+    SELECT bool_or(token_hash IS NOT NULL AND expires_at > clock_timestamp()), max(expires_at)
+    INTO held, used_until FROM gone;
+    IF held OR used_until > greatest(clock_timestamp(), horizon) + '2 s' THEN
+        RAISE object_in_use USING MESSAGE = format('worker pool "%s" is in use', name),
+            DETAIL = format('Its last window ends at %s.', used_until),
+            HINT = 'Release its numbers, or wait until then.';
+    END IF;
+
+    DELETE FROM @extschema@.idgen_worker_pools p WHERE p.name = name;
+    IF NOT FOUND THEN
+        RAISE undefined_object USING MESSAGE = format('worker pool "%s" does not exist', name);
+    END IF;
+    IF used_until IS NOT NULL THEN
+        PERFORM @extschema@.idgen_advance_to(used_until, used_until <= horizon + '2 s');
+    END IF;
+END $$;
+COMMENT ON FUNCTION @extschema@.idgen_drop_worker_pool(text)
+    IS 'take back the numbers of a worker pool that is no longer in use';
+
+CREATE VIEW @extschema@.idgen_worker_status AS
+SELECT pool, worker, token_hash IS NOT NULL AND expires_at > clock_timestamp() AS held,
+    not_before, expires_at
+FROM idgen_private.workers;
+COMMENT ON VIEW @extschema@.idgen_worker_status IS 'each worker number, and its latest window';
+
+REVOKE ALL ON FUNCTION @extschema@.idgen_create_worker_pool(text, integer, integer, name),
+    @extschema@.idgen_drop_worker_pool(text) FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION @extschema@.idgen_create_worker_pool(text, integer, integer, name),
+    @extschema@.idgen_drop_worker_pool(text) TO pg_database_owner;
+GRANT SELECT ON @extschema@.idgen_worker_pools, @extschema@.idgen_worker_status,
+    idgen_private.workers TO PUBLIC;
+GRANT INSERT, UPDATE (usable_by), DELETE ON @extschema@.idgen_worker_pools TO pg_database_owner;
+GRANT INSERT, DELETE ON idgen_private.workers TO pg_database_owner;

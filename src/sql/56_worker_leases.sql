@@ -1,0 +1,106 @@
+-- Claiming, renewing and releasing worker numbers.
+--
+-- A window begins after the one before it, by the row and not by any clock. The clock decides only
+-- when a number may pass to another holder, so a wrong one can cost a lease but never repeat an id.
+
+CREATE FUNCTION idgen_private.window_end(not_before timestamptz, ttl interval)
+    RETURNS timestamptz LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM idgen_private.require('ttl', ttl);
+    IF extract(epoch FROM ttl) NOT BETWEEN 0.001 AND 86400 THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('ttl %s is out of range', ttl),
+            HINT = 'A lease lasts from 1 millisecond to 1 day, and can be renewed.';
+    END IF;
+    RETURN date_trunc('ms', greatest(not_before, clock_timestamp())
+        + make_interval(secs => extract(epoch FROM ttl)));
+END $$;
+COMMENT ON FUNCTION idgen_private.window_end(timestamptz, interval)
+    IS 'when a window ends that is granted or renewed now';
+
+CREATE FUNCTION idgen_private.claim_worker(pool text, ttl interval, horizon timestamptz,
+        OUT worker integer, OUT token uuid, OUT not_before timestamptz, OUT expires_at timestamptz)
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_variable
+DECLARE
+    clock timestamptz := date_trunc('ms', clock_timestamp());
+    -- Released windows may end in the future. Without a limit, each claim could add to that lead.
+    latest_start timestamptz := idgen_private.window_end(clock, ttl) + '1 min';
+    used_until timestamptz;
+BEGIN
+    SELECT w.worker, coalesce(w.expires_at, horizon) INTO worker, used_until
+    FROM idgen_private.workers w
+    WHERE w.pool = pool AND (w.expires_at IS NULL OR w.expires_at <= clock
+        OR w.token_hash IS NULL AND w.expires_at <= latest_start)
+    ORDER BY coalesce(w.expires_at, horizon), w.worker
+    LIMIT 1 FOR UPDATE SKIP LOCKED;
+    IF NOT FOUND THEN
+        RAISE configuration_limit_exceeded
+        USING MESSAGE = format('worker pool "%s" has no free number', pool),
+            HINT = 'Try again when a lease has ended; idgen_worker_status shows them.';
+    END IF;
+
+    token := gen_random_uuid();
+    -- No layout has a longer tick than this gap, so no tick has a part in two windows.
+    not_before := greatest(clock, used_until + '1 s');
+    expires_at := idgen_private.window_end(not_before, ttl);
+    UPDATE idgen_private.workers w
+    SET token_hash = sha256(uuid_send(token)), not_before = not_before, expires_at = expires_at
+    WHERE w.worker = worker;
+    PERFORM idgen_private.commit_durably();
+END $$;
+COMMENT ON FUNCTION idgen_private.claim_worker(text, interval, timestamptz)
+    IS 'implementation of idgen_claim_worker';
+REVOKE ALL ON FUNCTION idgen_private.claim_worker(text, interval, timestamptz) FROM PUBLIC;
+
+CREATE FUNCTION @extschema@.idgen_claim_worker(pool text, ttl interval,
+        OUT worker integer, OUT token uuid, OUT not_before timestamptz, OUT expires_at timestamptz)
+    RETURNS record AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION @extschema@.idgen_claim_worker(text, interval)
+    IS 'lease a worker number, and a window of time to make ids in';
+
+CREATE FUNCTION idgen_private.lock_lease(token uuid) RETURNS idgen_private.workers
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    lease idgen_private.workers;
+BEGIN
+    PERFORM idgen_private.require('token', token);
+    SELECT * INTO lease FROM idgen_private.workers WHERE token_hash = sha256(uuid_send(token))
+    FOR UPDATE;
+    IF NOT FOUND OR lease.expires_at <= clock_timestamp() THEN
+        RAISE object_not_in_prerequisite_state USING MESSAGE = 'token holds no worker number',
+            DETAIL = 'Its lease has expired or been released, or its claim was never committed.',
+            HINT = 'Stop using the number, and claim another.';
+    END IF;
+    RETURN lease;
+END $$;
+COMMENT ON FUNCTION idgen_private.lock_lease(uuid) IS 'find and lock the lease that a token holds';
+
+CREATE FUNCTION @extschema@.idgen_renew_worker(token uuid, ttl interval) RETURNS timestamptz
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    lease idgen_private.workers := idgen_private.lock_lease(token);
+BEGIN
+    -- Never shorter: the holder may have used all that it was given.
+    lease.expires_at := greatest(lease.expires_at, idgen_private.window_end(lease.not_before, ttl));
+    UPDATE idgen_private.workers SET expires_at = lease.expires_at WHERE worker = lease.worker;
+    PERFORM idgen_private.commit_durably();
+    RETURN lease.expires_at;
+END $$;
+COMMENT ON FUNCTION @extschema@.idgen_renew_worker(uuid, interval)
+    IS 'extend a lease, and return the new end of its window';
+
+CREATE FUNCTION @extschema@.idgen_release_worker(token uuid, last_used timestamptz) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    lease idgen_private.workers := idgen_private.lock_lease(token);
+BEGIN
+    -- A time outside the window says nothing of what was used, and nor does null.
+    IF last_used >= lease.not_before AND last_used < lease.expires_at THEN
+        lease.expires_at := least(lease.expires_at,
+            date_trunc('ms', greatest(last_used, clock_timestamp())) + '1 ms');
+    END IF;
+    UPDATE idgen_private.workers SET token_hash = NULL, expires_at = lease.expires_at
+    WHERE worker = lease.worker;
+END $$;
+COMMENT ON FUNCTION @extschema@.idgen_release_worker(uuid, timestamptz)
+    IS 'give a worker number back, with the part of its window after last_used';
