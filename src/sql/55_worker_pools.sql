@@ -13,7 +13,7 @@ COMMENT ON TABLE @extschema@.idgen_worker_pools IS 'the shard numbers lent to ap
 -- Every number has a row from the start, so that a claim can lock one or skip it.
 CREATE TABLE idgen_private.workers (
     worker integer PRIMARY KEY,
-    pool text NOT NULL REFERENCES @extschema@.idgen_worker_pools,
+    pool text NOT NULL,       -- no foreign key, for the same reason as in idgen_shards
     token_hash bytea UNIQUE,  -- everyone may read what is dumped; null once released
     not_before timestamptz,   -- null until the first claim
     expires_at timestamptz
