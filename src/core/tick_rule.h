@@ -49,7 +49,7 @@ constexpr Step next_step(const Layout& layout, const Pace& pace, Position unused
 
     const Position position = std::max(unused, layout.first_position(tick));
     const std::int64_t lead = layout.time_at(tick) - now;
-    if (lead <= pace.free_lead_ms()) [[likely]]
+    if (lead <= pace.free_lead_ms())
         return {Verdict::issue, tick, position};
 
     // A burst passes max_lag by one tick at most, which the wait makes good. A clock that is
@@ -58,6 +58,15 @@ constexpr Step next_step(const Layout& layout, const Pace& pace, Position unused
     if (lead > pace.max_lag_ms + (must_wait ? layout.tick_ms : 0))
         return {Verdict::clock_lags, tick};
     return {must_wait ? Verdict::wait : Verdict::issue, tick, position};
+}
+
+// The rule's commonest outcome, by a shorter way: `unused` lies inside the tick that begins at
+// `time`, which is after the floor, and may be issued as it is.
+constexpr bool continues_tick(const Layout& layout, const Pace& pace, Position unused, UnixMs time,
+                              UnixMs now) {
+    return layout.time_at(layout.tick_in(unused)) == time && layout.sequence_in(unused) != 0 &&
+           now < time + layout.tick_ms && time - now <= pace.free_lead_ms() &&
+           now >= layout.epoch_ms && layout.tick_in(unused) <= layout.last_tick();
 }
 
 // How many of `wanted` positions, from `first` on, its tick has room for.

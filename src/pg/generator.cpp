@@ -1,5 +1,8 @@
-// next_shard_id() and its kin. An id is one clock read and one compare-and-swap, in claim();
-// all else here runs about once a second, or once for each shard that a backend uses.
+// next_shard_id() and its kin. An id is a clock read and a compare-and-swap on its shard's slot.
+//
+// next_id() serves calls that fall in the shard's current tick, and leaves the rest to claim(),
+// which follows the whole tick rule. claim() in turn goes to open_slot() once for each shard that
+// a backend uses, and to extend_lease() about once a second. Only those two take locks.
 #include "core/tick_rule.h"
 #include "pg/arguments.h"
 #include "pg/clock.h"
@@ -44,9 +47,9 @@ std::optional<std::int64_t> last_id;
             errhint("Correct the clock or wait for it, or raise idgen.max_clock_lag."));
 }
 
-KnownSlots* known_slots_of(const Layout& layout) {
+[[gnu::always_inline]] inline KnownSlots* known_slots_of(const Layout& layout) {
     KnownSlots* known = known_slots;
-    while (known != nullptr && known->layout != layout)
+    while (known != nullptr && memcmp(&known->layout, &layout, sizeof layout) != 0)
         known = known->next;
     return known;
 }
@@ -62,7 +65,7 @@ void remember_slot(const Layout& layout, int shard, Slot& slot) {
 }
 
 // Ownership is checked here alone. A change to the map ends the lease, and that forgets the slots.
-[[gnu::noinline]] void open_slot(const Layout& layout, int shard) {
+void open_slot(const Layout& layout, int shard) {
     if (!lease.is_current()) {
         known_slots = nullptr;
         if (known_slots_memory == nullptr)
@@ -81,14 +84,9 @@ void remember_slot(const Layout& layout, int shard, Slot& slot) {
     remember_slot(layout, shard, find_slot(layout, shard));
 }
 
-[[gnu::always_inline]] inline Slot& slot_for(const Layout& layout, int shard) {
-    for (;;) {
-        const KnownSlots* known = lease.is_current() ? known_slots_of(layout) : nullptr;
-        if (known != nullptr && known->by_shard[shard] != nullptr) [[likely]]
-            return *known->by_shard[shard];
-        CHECK_FOR_INTERRUPTS();
-        open_slot(layout, shard);
-    }
+[[gnu::always_inline]] inline Slot* known_slot(const Layout& layout, int shard) {
+    const KnownSlots* known = lease.is_current() ? known_slots_of(layout) : nullptr;
+    return known != nullptr ? known->by_shard[shard] : nullptr;
 }
 
 // The precise clock is most of an id's cost, and in a burst it decides nothing. While a shard is
@@ -113,26 +111,30 @@ struct Claim {
 
 // Takes up to `wanted` positions, all in one tick. Only the compare-and-swap changes the shard, so
 // an error at any other point leaves it as it was.
-[[gnu::always_inline]] inline Claim claim(const Layout& layout, int shard, Position wanted) {
+[[gnu::noinline]] Claim claim(const Layout& layout, int shard, Position wanted) {
     std::int64_t slept_for = no_tick;
     for (;;) {
-        Slot& slot = slot_for(layout, shard);
-        const Pace pace = settings::pace();
-        Position unused = slot.unused;
-        const UnixMs now = read_clock(layout.time_at(layout.tick_in(unused)), pace);
-        const Step step = next_step(layout, pace, unused, lease.floor, now, slept_for);
+        CHECK_FOR_INTERRUPTS();
+        Slot* slot = known_slot(layout, shard);
+        if (slot == nullptr) {
+            open_slot(layout, shard);
+            continue;
+        }
 
-        if (step.verdict == Verdict::wait) [[unlikely]] {
-            ++slot.waits;
+        Position unused = slot->unused;
+        const UnixMs now = wall_ms();
+        const Step step = next_step(layout, settings::pace(), unused, lease.floor, now, slept_for);
+        if (step.verdict == Verdict::wait) {
+            ++slot->waits;
             sleep_ms(layout.tick_ms);
             slept_for = step.tick;
         } else if (step.verdict != Verdict::issue) {
             refuse(layout, step, now);
-        } else if (layout.time_at(step.tick) > lease.until) [[unlikely]] {
+        } else if (layout.time_at(step.tick) > lease.until) {
             extend_lease(lease, layout.time_at(step.tick), now);
         } else {
             const Position count = room_in_tick(layout, step.position, wanted);
-            if (slot.unused.compare_exchange_strong(unused, step.position + count)) [[likely]]
+            if (slot->unused.compare_exchange_strong(unused, step.position + count))
                 return {step.position, count};
         }
     }
@@ -146,6 +148,18 @@ Datum return_id(std::int64_t id) {
 [[gnu::always_inline]] inline Datum next_id(FunctionCallInfo fcinfo, const Layout& layout) {
     require_writable("next_shard_id()");
     const int shard = shard_arg(fcinfo, 0, layout.max_shard());
+    if (Slot* slot = known_slot(layout, shard)) [[likely]] {
+        const Pace pace = settings::pace();
+        Position unused = slot->unused;
+        const UnixMs time = layout.time_at(layout.tick_in(unused));
+        if (time <= lease.until && time > lease.floor) [[likely]] {
+            const UnixMs now = read_clock(time, pace);
+            // After losing a race, go on from the winner's position with the same reading.
+            while (continues_tick(layout, pace, unused, time, now))
+                if (slot->unused.compare_exchange_strong(unused, unused + 1)) [[likely]]
+                    return return_id(layout.id_at(unused, shard));
+        }
+    }
     return return_id(layout.id_at(claim(layout, shard, 1).first, shard));
 }
 

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::int64_t ahead_of_clock_ms = 1000;
 constexpr std::int64_t ahead_of_ids_ms = 100;
-constexpr std::int64_t renew_early_ms = 50;  // time for one backend to renew while others go on
+constexpr std::int64_t renew_early_ms = 20;  // time for one backend to renew while others go on
 constexpr std::int64_t max_unforced_advance_ms = 60'000;
 
 // Written under the reservation's mutex.

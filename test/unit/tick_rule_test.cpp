@@ -59,6 +59,27 @@ TEST(TickRule, BatchesStayInTheirTick) {
     EXPECT_EQ(room_in_tick(layout, at(3, 1), 7), 7);
 }
 
+TEST(TickRule, TheShortWayAgreesWithTheRule) {
+    Random random;
+    int shortened = 0;
+    for (int i = 0; i < 100'000; ++i) {
+        const Layout any = random.layout();
+        const Pace pace{random.up_to(2000),
+                        random.between(0, 1) == 0 ? no_limit : random.up_to(2000)};
+        const std::int64_t tick = random.up_to(any.last_tick() + 1);
+        const Position unused = any.first_position(tick) + random.up_to(any.max_sequence());
+        const UnixMs time = any.time_at(tick - random.between(0, 1));
+        const UnixMs now = time + random.between(-3, 3) * random.up_to(any.tick_ms);
+        if (!continues_tick(any, pace, unused, time, now))
+            continue;
+        const Step long_way = next_step(any, pace, unused, time - 1, now);
+        ASSERT_EQ(long_way.verdict, Verdict::issue);
+        ASSERT_EQ(long_way.position, unused);
+        ++shortened;
+    }
+    EXPECT_GT(shortened, 10'000);
+}
+
 // Callers take turns at random on a simulated shard, each sleeping when it is told to.
 class Simulation {
 public:

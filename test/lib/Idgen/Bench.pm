@@ -8,7 +8,7 @@ use Carp     qw(croak);
 use Exporter qw(import);
 use Idgen::Node;
 use IPC::Run   ();
-use List::Util qw(max min pairkeys);
+use List::Util qw(max min pairkeys shuffle);
 use PostgreSQL::Test::Utils qw(append_to_file);
 use Test::More;
 
@@ -76,10 +76,9 @@ sub compare {
     my $rounds     = $ENV{BENCH_ROUNDS}  // $argument{rounds} // 7;
 
     my %values;
-    for my $round (1 .. $rounds) {
-        # Rotate, so that no one always follows the same rival.
-        my @order = map { $names[ ($_ + $round) % @names ] } 0 .. $#names;
-        push @{ $values{$_} }, scalar $measure{$_}->() for @order;
+    for (1 .. $rounds) {
+        # Shuffled, so that no one always follows the same rival.
+        push @{ $values{$_} }, scalar $measure{$_}->() for shuffle @names;
     }
 
     diag "\n$argument{title}\n", sprintf '  %-34s %12s  ratio to %s (range of %d rounds)', q{},
