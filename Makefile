@@ -42,3 +42,16 @@ $(DATA_built): $(addprefix $(top),$(call files,src/sql/*.sql))
 .PHONY: demo psql demo-cluster test torture bench
 demo psql demo-cluster test torture bench:
 	+@PG_CONFIG='$(PG_CONFIG)' $(top)test/bin/make-target $@
+
+# Packages are made from what is committed.
+.PHONY: dist deb
+dist:
+	git archive --prefix=idgen-$(EXTVERSION)/ --output=idgen-$(EXTVERSION).zip HEAD
+
+deb:
+	test/bin/need build ctl package
+	rm -rf build/deb && mkdir -p build/deb/source
+	git archive HEAD | tar -x -C build/deb/source
+	cd build/deb/source && pg_buildext updatecontrol && \
+		MAKEFLAGS= DEB_BUILD_OPTIONS=nocheck dpkg-buildpackage --build=binary --no-sign -Pnocheck
+	@ls build/deb/*.deb
