@@ -30,8 +30,13 @@ extern "C" {
 #include <fmgr.h>
 #include <funcapi.h>
 #include <libpq/pqformat.h>
+#include <mb/pg_wchar.h>
 #include <miscadmin.h>
 #include <nodes/makefuncs.h>
+#include <nodes/nodeFuncs.h>
+#include <nodes/supportnodes.h>
+#include <optimizer/optimizer.h>
+#include <port/pg_bswap.h>
 #include <storage/ipc.h>
 #include <storage/latch.h>
 #include <storage/lmgr.h>
@@ -51,6 +56,7 @@ extern "C" {
 #include <utils/snapmgr.h>
 #include <utils/syscache.h>
 #include <utils/timestamp.h>
+#include <utils/uuid.h>
 #include <utils/wait_event.h>
 
 #if PG_VERSION_NUM >= 170000
@@ -92,6 +98,16 @@ T* named_shared_struct(const char* name) {
     LWLockRelease(AddinShmemInitLock);
 #endif
     return static_cast<T*>(memory);
+}
+
+// Before 16 the callback's type has C's open parameter list, which to C++ is an empty one.
+inline Node* mutate_children(Node* node, Node* (*mutator)(Node*, void*), void* context) {
+#if PG_VERSION_NUM >= 160000
+    return expression_tree_mutator(node, mutator, context);
+#else
+    auto* untyped = reinterpret_cast<void (*)()>(mutator);
+    return expression_tree_mutator(node, reinterpret_cast<Node* (*)()>(untyped), context);
+#endif
 }
 
 // Before 17 every extension's wait is shown as "Extension".
