@@ -66,7 +66,9 @@ void check_map(const Cluster& cluster, const Node& node, const ShardMap& settled
     report("maps-differ", "the map", wrong);
 
     wrong.clear();
+    std::map<std::string, size_t> reached;
     for (const Route& route : routes(node.db())) {
+        reached[route.parent]++;
         const Node* owner =
             settled.contains(route.shard) ? cluster.find(settled.at(route.shard)) : nullptr;
         if (owner != nullptr && route.server != server_name(*owner)) {
@@ -74,6 +76,14 @@ void check_map(const Cluster& cluster, const Node& node, const ShardMap& settled
         }
     }
     report("stale-router", "a router", wrong);
+    for (const auto& [table, count] : reached) {
+        if (count < map.size()) {
+            findings.push_back({"stale-router", node.name,
+                                format("the router %s on node \"%s\" reaches %s of %s shards",
+                                       table, node.name, count, map.size()),
+                                "Run \"idgenctl router\" for it again, with -d naming that node."});
+        }
+    }
 }
 
 void check_node_list(const Cluster& cluster, const Node& node, Findings& findings) {

@@ -3,10 +3,10 @@
 namespace idgen::ctl {
 namespace {
 
-// Advisory locks have two keys: this one ("idgn"), and a shard or kWholeMap.
-// idgen_begin_migration() takes a shard's lock too.
+// Advisory locks have two keys: this one ("idgn"), and a shard or one of the other two.
 constexpr int kLockSpace = 0x6964676e;
 constexpr int kWholeMap = -1;
+constexpr int kScripts = -2;  // idgen_begin_migration() takes it
 
 constexpr const char* kNodes =
     R"(SELECT name, conninfo, weight FROM @idgen@.idgen_nodes ORDER BY name COLLATE "C")";
@@ -14,12 +14,15 @@ constexpr const char* kNodes =
 // Waits rather than tries, because a killed run's session takes a moment to end.
 void lock(const Node& node, Access access, int shard) {
     try {
-        if (access == Access::everything) {
-            node.db().query("SELECT pg_advisory_lock(%s, %s)", kLockSpace, kWholeMap);
-        } else {
-            node.db().query(
-                "SELECT pg_advisory_lock_shared(%1$s, %s), pg_advisory_lock(%1$s, %3$s)",
-                kLockSpace, kWholeMap, shard);
+        const auto take = [&](const char* mode, int key) {
+            node.db().query("SELECT pg_advisory_lock%s(%s, %s)", mode, kLockSpace, key);
+        };
+        take(access == Access::move_one ? "_shared" : "", kWholeMap);
+        if (access != Access::change) {
+            take("_shared", kScripts);
+        }
+        if (access == Access::move_one) {
+            take("", shard);
         }
     } catch (const Error& error) {
         if (error.code != Exit::busy) {

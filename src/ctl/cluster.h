@@ -47,8 +47,9 @@ struct MoveRecord {
 // What a command needs other runs of idgenctl to keep away from.
 enum class Access {
     read,
-    one_shard,  // options.shard; other shards may move meanwhile
-    everything,
+    change,    // the map or the shards' schemas
+    move_one,  // options.shard; other shards may move meanwhile
+    move_any,
 };
 
 class Cluster {

@@ -107,7 +107,7 @@ ShardMap create_map(const Cluster& cluster, const Options& options) {
 Exit run_init(const Options& options) {
     const Script script(options.file);
     find_program("psql", options.bindir);
-    const Cluster cluster(options, Access::everything);
+    const Cluster cluster(options, Access::change);
     cluster.require_all_nodes();
     for (const Node& node : cluster.nodes()) {
         const std::string first = node.db().value(
@@ -124,7 +124,7 @@ Exit run_init(const Options& options) {
 
 Exit run_migrate(const Options& options) {
     const Script script(options.file);
-    const Cluster cluster(options, Access::everything);
+    const Cluster cluster(options, Access::change);
     const ShardMap map = cluster.settled_map();
     const char* init_hint = "Run \"idgenctl init\" first.";
     if (map.empty()) {

@@ -41,8 +41,16 @@ std::string verified(const Move& move) {
         move.target.name);
 }
 
+// False also if the target is down, or turns out to be.
 bool is_handed_over(const Move& move) {
-    return move.target.is_up() && move.target.owns(move.shard);
+    try {
+        return move.target.owns(move.shard);
+    } catch (const Error&) {
+        if (move.target.is_up()) {
+            throw;
+        }
+        return false;
+    }
 }
 
 void prepare(const Move& move) {
@@ -309,7 +317,7 @@ Exit run_move(const Options& options) {
     if (options.node.empty() && !options.abort) {
         throw Error(Exit::usage, "NODE is required", "Try \"idgenctl move --help\".");
     }
-    const Cluster cluster(options, Access::one_shard);
+    const Cluster cluster(options, Access::move_one);
     if (options.abort) {
         abort_move(cluster, options);
     } else {

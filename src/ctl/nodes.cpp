@@ -98,7 +98,7 @@ void enrol(Cluster& cluster, const Node& node) {
 
 Exit run_add_node(const Options& options) {
     Node node{options.node, storable_conninfo(options.conninfo), options.weight, nullptr, ""};
-    Cluster cluster(options, Access::everything);
+    Cluster cluster(options, Access::change);
     const Node* known = cluster.find(node.name);
     if (node.weight.empty()) {
         node.weight = known != nullptr ? known->weight : "1";
@@ -137,7 +137,7 @@ Exit run_add_node(const Options& options) {
 }
 
 Exit run_remove_node(const Options& options) {
-    const Cluster cluster(options, Access::everything);
+    const Cluster cluster(options, Access::change);
     const Node& node = cluster.node(options.node);
     if (has_shards(cluster, node.name)) {
         throw Error(Exit::refused, format("node \"%s\" still has shards", node.name),

@@ -61,7 +61,8 @@ void Psql::apply(int shard) {
     while (!messages.ends_with(done)) {
         const std::string more = process_.read();
         if (more.empty()) {
-            throw Error(Exit::failed,
+            const bool locked_out = messages.find("due to lock timeout") != std::string::npos;
+            throw Error(locked_out ? Exit::busy : Exit::failed,
                         format("\"%s\" failed for shard %s on node \"%s\":\n%s", script_.name(),
                                shard, node_.name, script_.with_own_path(trim(messages))),
                         "Mend the cause and run the command again: it skips the shards that are "

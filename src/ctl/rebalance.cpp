@@ -32,7 +32,7 @@ Exit run_plan(const Options& options) {
 }
 
 Exit run_rebalance(const Options& options) {
-    const Cluster cluster(options, Access::everything);
+    const Cluster cluster(options, Access::move_any);
     const std::vector<MoveRecord> unfinished = cluster.unfinished_moves();
     for (const MoveRecord& move : unfinished) {
         move_shard(cluster, move.shard, cluster.node(move.target), options);

@@ -231,7 +231,7 @@ void try_routes(Db& db) {
 }  // namespace
 
 Exit run_router(const Options& options) {
-    const Cluster cluster(options, Access::everything);
+    const Cluster cluster(options, Access::change);
     const ShardMap map = cluster.settled_map();
     if (map.empty() || static_cast<size_t>(map.rbegin()->first) != map.size() - 1) {
         throw Error(Exit::refused, "a router needs shards numbered from 0 without gaps",

@@ -45,6 +45,12 @@ std::string from_utf16(std::string text) {
     return in_left == 0 ? result : text;
 }
 
+bool includes_relative(const std::string& text) {
+    const std::string spaced = replace_all(text, "\t", " ");
+    return spaced.find("\\ir ") != std::string::npos ||
+           spaced.find("\\include_relative ") != std::string::npos;
+}
+
 }  // namespace
 
 Script::Script(const std::string& path)
@@ -67,16 +73,22 @@ Script::Script(const std::string& path)
         text_ = replace_all(text_, "\r", "\n");
     }
 
-    // \ir looks beside the script, so such a file has to be run where it lies.
-    if (text_.find("\\ir ") == std::string::npos &&
-        text_.find("\\include_relative ") == std::string::npos) {
-        File file;
-        copy_ = make_temporary(file);
-        if (!file.write(text_)) {
-            const char* reason = std::strerror(errno);
-            unlink(copy_.c_str());
-            throw Error(Exit::failed, format("could not write \"%s\": %s", copy_, reason));
+    // \ir looks beside the script, so psql has to read such a file itself, where it lies.
+    if (includes_relative(text_)) {
+        struct stat status {};
+        if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
+            !replace_all(read_file(path), "\r\n", "\n").ends_with(text_)) {
+            throw Error(Exit::refused, format("\"%s\" uses \\ir, and psql cannot read it", path),
+                        "Save it as an ordinary file in UTF-8.");
         }
+        return;
+    }
+    File file;
+    copy_ = make_temporary(file);
+    if (!file.write(text_)) {
+        const char* reason = std::strerror(errno);
+        unlink(copy_.c_str());
+        throw Error(Exit::failed, format("could not write \"%s\": %s", copy_, reason));
     }
 }
 

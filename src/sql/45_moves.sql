@@ -45,9 +45,9 @@ CREATE FUNCTION @extschema@.idgen_begin_migration(shard int, name text, checksum
 RETURNS boolean
 LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    -- The lock that idgenctl holds while it moves this shard. A psql can outlive the idgenctl
-    -- that started it, and that one's locks.
-    PERFORM pg_advisory_xact_lock(x'6964676e'::int, shard);
+    -- Keeps moves out, which hold this lock shared. A psql can outlive the idgenctl that started
+    -- it, and that one's locks.
+    PERFORM pg_advisory_xact_lock(x'6964676e'::int, -2);
     IF @extschema@.shard_node(shard) IS DISTINCT FROM @extschema@.idgen_local_node() THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('shard %s belongs to node "%s"', shard, @extschema@.shard_node(shard));

@@ -11,6 +11,7 @@ use JSON::PP   qw(decode_json);
 use List::Util qw(pairs);
 use PostgreSQL::Test::Utils qw(append_to_file);
 use Test::More;
+use Time::HiRes ();
 
 # Takes pairs of a name and options for Idgen::Node->create. idgenctl's -d names the first.
 sub new {
@@ -141,8 +142,12 @@ sub start_until {
     my $keeper = $self->node($server)->session;
     $keeper->query_safe("SELECT pg_advisory_lock(hashtext('$gate'))");
     my $run = $self->start(@arguments);
-    $self->node($server)
-      ->wait_until(q{SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted});
+    my $waiting = q{SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted};
+    until ($keeper->query_safe($waiting)) {
+        $run->{harness}->pump_nb if $run->{harness}->pumpable;
+        croak "idgenctl ended before $gate: $run->{output}" unless $run->{harness}->pumpable;
+        Time::HiRes::sleep(0.02);
+    }
     $run->{keeper} = $keeper;
     return $run;
 }

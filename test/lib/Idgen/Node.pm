@@ -12,7 +12,7 @@ use Test::More;
 # Makes and starts a server, with the extension in its database "postgres". Options:
 #   clock => its first setting, as for set_clock    conf => lines for postgresql.conf
 #   init => [arguments for init]                    bare => 1, to leave the extension out
-#   install_path => another PostgreSQL
+#   install_path => another PostgreSQL              skew => as for skew_clock
 sub create {
     my ($class, $name, %option) = @_;
     my $self = $class->new($name, install_path => $option{install_path});
@@ -20,6 +20,7 @@ sub create {
     $self->append_conf('postgresql.conf',
         "log_statement = none\nrestart_after_crash = on\n" . ($option{conf} // q{}));
     $self->set_clock($option{clock}) if defined $option{clock};
+    $self->skew_clock($option{skew});
     $self->start;
     $self->sql('CREATE EXTENSION idgen') unless $option{bare};
     return $self;
@@ -35,16 +36,21 @@ sub set_clock {
     return;
 }
 
-# What a server needs in its environment to obey set_clock.
+# Offsets the wall clock from the next start on, as in '+15'. Use this where timeouts fire in busy
+# backends: set_clock has the signal handler read a file, which can corrupt malloc's heap.
+sub skew_clock { my ($self, $offset) = @_; return $self->{idgen_skew} = $offset }
+
+# What a server needs in its environment to obey set_clock or skew_clock.
 sub clock_environment {
     my ($self) = @_;
-    return () unless $self->{idgen_clock};
+    return () unless $self->{idgen_clock} || $self->{idgen_skew};
     my ($library) = grep { -e } map { glob "$_/faketime/libfaketime.so.1" }
       qw(/usr/lib/* /usr/lib /usr/lib64 /usr/local/lib);
     return (
         LD_PRELOAD              => $library // croak('libfaketime is not installed'),
-        FAKETIME_TIMESTAMP_FILE => $self->{idgen_clock},
-        FAKETIME_NO_CACHE       => 1,
+        $self->{idgen_skew}
+        ? (FAKETIME => $self->{idgen_skew})
+        : (FAKETIME_TIMESTAMP_FILE => $self->{idgen_clock}, FAKETIME_NO_CACHE => 1),
         FAKETIME_DISABLE_SHM    => 1,
         DONT_FAKE_MONOTONIC     => 1,
         NO_FAKE_STAT            => 1,

@@ -1,0 +1,126 @@
+# idgenctl as the shards multiply, the write pause of a move, and the price of a router.
+use strict;
+use warnings;
+
+use Carp         qw(croak);
+use Idgen::Bench qw(compare pgbench scaled series);
+use Idgen::Fleet;
+use IPC::Run   ();
+use List::Util qw(max);
+use Test::More;
+use Time::HiRes qw(time);
+
+my %durable = (conf => <<~'CONF');
+    fsync = on
+    wal_level = replica
+    shared_buffers = 1GB
+    max_wal_size = 20GB
+    checkpoint_timeout = 1h
+    autovacuum = off
+    CONF
+my $fleet  = Idgen::Fleet->new(map { $_ => \%durable } qw(hub one two));
+my $schema = $fleet->file('schema.sql', <<~'SQL');
+    CREATE TABLE photos (id bigint PRIMARY KEY DEFAULT next_shard_id(:shard), user_id bigint NOT NULL,
+                         caption text, taken timestamptz NOT NULL DEFAULT now());
+    SQL
+
+sub timed { my ($work) = @_; my $start = time; $work->(); return time - $start }
+
+# A new map in the database "postgres" of each server: two nodes for shards, and one for a router.
+sub start_afresh {
+    for my $name (qw(hub one two)) {
+        $fleet->node($name)->sql('DROP DATABASE postgres (FORCE); CREATE DATABASE postgres; CHECKPOINT',
+            db => 'template1');
+        $fleet->add($name, '--weight', $name eq 'hub' ? 0 : 1);
+    }
+    return;
+}
+
+sub init { my ($shards) = @_; return $fleet->ctl('init', '--shards', $shards, '--file', $schema) }
+
+# Each init is followed by a check, whose time waits here for the second comparison.
+my @counts = map { scaled($_) } 200, 2000;
+my %check_ms;
+
+sub init_ms {
+    my ($shards) = @_;
+    start_afresh();
+    my $seconds = timed(sub { init($shards) });
+    push @{ $check_ms{$shards} }, timed(sub { $fleet->ctl('check') }) * 1000 / $shards;
+    return $seconds * 1000 / $shards;
+}
+
+for my $command ([ init => \&init_ms ], [ check => sub { shift @{ $check_ms{ $_[0] } } } ]) {
+    my @contestants;
+    for my $shards (@counts) {
+        push @contestants, "$shards shards" => sub { $command->[1]->($shards) };
+    }
+    compare(title => "idgenctl $command->[0]", unit => 'ms a shard', rounds => 3, contestants => \@contestants);
+}
+
+note 'The write pause';
+my $rows = scaled(1_000_000);
+start_afresh();
+init(2);
+$fleet->node('one')->sql("INSERT INTO shard_0000.photos (user_id, caption) SELECT n, md5(n::text) FROM " . series($rows));
+my ($source, $target) = qw(one two);
+
+sub settle { $fleet->node($_)->sql('VACUUM; CHECKPOINT') for $source, $target; return }
+
+sub bare_copy {
+    my @dump_options = @_;
+    settle();
+    my $seconds = timed(
+        sub {
+            IPC::Run::run([ qw(pg_dump -Fc -n shard_0000), @dump_options, $fleet->conninfo($source) ],
+                q{|}, [ 'pg_restore', '-d', $fleet->conninfo($target) ])
+              or croak 'the bare copy failed';
+        });
+    $fleet->node($target)->sql('DROP SCHEMA shard_0000 CASCADE');
+    return $seconds;
+}
+
+sub pause {
+    settle();
+    my ($seconds) = $fleet->ctl('move', 0, $target) =~ /writes resumed after ([\d.]+) s/;
+    ($source, $target) = ($target, $source);
+    return $seconds;
+}
+
+compare(
+    title       => "The write pause for a shard of $rows rows",
+    unit        => 's',
+    contestants => [
+        'pg_dump -Fc -Z0 | pg_restore' => sub { bare_copy('-Z0') },
+        'pg_dump -Fc | pg_restore'     => \&bare_copy,
+        'idgenctl move'                => \&pause,
+    ],
+);
+is $fleet->node($source)->sql('SELECT count(*) FROM shard_0000.photos'), $rows, 'the rows survived';
+
+note 'A routed lookup';
+for my $shards (map { max(2, scaled($_)) } 64, 2000) {
+    start_afresh();
+    init($shards);
+    $fleet->ctl(qw(router photos --key user_id));
+    my $id = $fleet->node('hub')->sql('INSERT INTO photos_in (user_id) VALUES (0) RETURNING id');
+    is $fleet->node('hub')->sql("SELECT count(*) FROM photos WHERE id = $id"), 1, "$shards shards";
+
+    my $lookup = sub {
+        my ($node, $table, $protocol) = @_;
+        my @options = ('-t', scaled(5000), '-M', $protocol, '-D', "id=$id");
+        return sub { 1e6 / (pgbench($fleet->node($node), "SELECT * FROM $table WHERE id = :id", @options))[0] };
+    };
+    compare(
+        title       => "A lookup by id among $shards shards",
+        unit        => 'us',
+        rounds      => 3,
+        contestants => [
+            direct             => $lookup->('one', 'shard_0000.photos', 'extended'),
+            routed             => $lookup->('hub', 'photos',            'extended'),
+            'routed, prepared' => $lookup->('hub', 'photos',            'prepared'),
+        ],
+    );
+}
+
+done_testing;

@@ -1,0 +1,133 @@
+# idgenctl init and migrate: every shard gets a file exactly once, whatever goes wrong.
+use strict;
+use warnings;
+
+use Encode qw(encode);
+use Idgen::Fleet;
+use IPC::Run ();
+use Test::More;
+
+my $fleet = Idgen::Fleet->new(a => {}, b => {});
+$fleet->add($_) for qw(a b);
+$fleet->install_gates;
+
+# A query's result in every shard, in the shards' order. %s is the schema.
+sub each_shard {
+    my ($query) = @_;
+    return join q{ }, map { split /\n/, $fleet->node($_)->sql(<<~"SQL") } qw(a b);
+        SELECT format(\$\$$query\$\$, nspname) FROM pg_namespace
+        WHERE nspname ~ '^shard_' ORDER BY nspname \\gexec
+        SQL
+}
+
+sub notes { my ($text) = @_; return each_shard("SELECT count(*) FROM %s.notes WHERE body = '$text'") }
+sub migrate { my ($name, $text) = @_; return ('migrate', '--file', $fleet->file($name, $text)) }
+
+note 'init';
+my @init = ('init', '--shards', 6, '--file', $fleet->file('schema.sql', <<~'SQL'));
+    CREATE TABLE notes (id bigint PRIMARY KEY DEFAULT next_shard_id(:shard), body text);
+    INSERT INTO notes (body) VALUES (:'schema');
+    SELECT 1 / (:shard <> 4 OR to_regclass('public.mended') IS NOT NULL)::int
+    SQL
+my $before = $fleet->snapshot;
+$fleet->ends([ migrate('early.sql', 'SELECT 1') ], 3, qr/no shards/, 'migrate comes after init');
+$fleet->ends([ @init, '--dry-run' ], 0, qr/would apply "schema.sql" to 3 shards/, '--dry-run');
+$fleet->ends([qw(init --shards 6 --file absent.sql)], 3, qr/"absent.sql": No such/, 'a missing file');
+is $fleet->snapshot, $before, 'these changed nothing';
+
+$fleet->ends(\@init, 1, qr/shard 4 on node "b".*schema.sql:3: ERROR: +division/s,
+    'a failure names the shard, the file and the line');
+is each_shard('SELECT count(*) FROM %s.notes'), '1 1 1 1', 'earlier shards stay; that one is undone';
+is $fleet->findings, 'missing-schema unfinished-migration', 'check sees it';
+$fleet->ends([ migrate('early.sql', 'SELECT 1') ], 3, qr/shard 4 has no schema/, 'migrate waits for it');
+$fleet->node('b')->sql('CREATE TABLE mended ()');
+$fleet->ends(\@init, 0, qr/to 2 shards.*4 shards had/s, 'a second run does the rest');
+is each_shard('SELECT id_shard(id) || body FROM %s.notes'), join(q{ }, map { "${_}shard_000$_" } 0 .. 5),
+  'each shard ran it once, with :shard and :schema';
+$fleet->ends([ @init[ 0, 3, 4 ], '--shards', 7 ], 3, qr/has 6 shards, not 7/, 'the count is fixed');
+$fleet->ends([ @init[ 0 .. 3 ], $fleet->file('other.sql', q{}) ], 3, qr/made with "schema.sql"/,
+    'init takes no second file');
+
+note 'A file is known by its name and its text';
+my $insert = qq{-- A comment\nINSERT INTO notes (body)\nVALUES ('caf\x{e9}\nau lait');\n};
+my $windows = $insert =~ s/\n/\r\n/gr;
+my %spelling = (
+    plain       => encode('UTF-8',    $insert),
+    'BOM, CRLF' => encode('UTF-8',    "\x{feff}$windows"),
+    'UTF-16LE'  => encode('UTF-16LE', "\x{feff}$windows"),
+    'UTF-16BE'  => encode('UTF-16BE', "\x{feff}$insert"),
+    'CR'        => encode('UTF-8',    $insert =~ s/\n/\r/gr),
+);
+$fleet->ctl(migrate(q{it's :a "file".sql}, $spelling{'BOM, CRLF'}));
+for my $form (sort keys %spelling) {
+    $fleet->ends([ migrate(q{it's :a "file".sql}, $spelling{$form}) ], 0, qr/6 shards had/, "the same file: $form");
+}
+is notes("caf\xc3\xa9\nau lait"), '1 1 1 1 1 1', 'it ran once, without the BOM and the CRs';
+$fleet->ends([ migrate('renamed.sql', $spelling{plain}) ], 3, qr/already applied.*as "it's/, 'a renamed file');
+$fleet->ends([ migrate('latin.sql', encode('latin1', $insert)) ], 1, qr/invalid byte/, 'not UTF-8');
+{
+    local $ENV{PGCLIENTENCODING} = 'LATIN1';
+    $fleet->ctl(migrate('latin.sql', encode('latin1', $insert)));
+}
+is notes("caf\xc3\xa9\nau lait"), '2 2 2 2 2 2', 'PGCLIENTENCODING says what it is';
+$fleet->ends([ migrate('wide.sql', encode('UTF-16LE', $insert)) ], 3, qr/zero byte/, 'UTF-16 with no BOM');
+
+my $faulty = "INSERT INTO notes (body) VALUES ('edited'); SELECT 1 / (:shard - 2);";
+$fleet->ends([ migrate('edit.sql', $faulty) ], 1, qr/shard 2/, 'a file fails part-way');
+my @mended = migrate('edit.sql', $faulty =~ s/- 2/+ 1/r);
+$fleet->ends(\@mended, 3, qr/has changed.*--edited/s, 'its new text is noticed');
+$fleet->ctl(@mended, '--edited');
+is notes('edited'), '1 1 1 1 1 1', '--edited does only the remaining shards';
+
+note 'A file is a psql script in one transaction';
+$fleet->file('part.sql', "INSERT INTO notes (body) VALUES ('part');");
+$fleet->ctl(migrate('whole.sql', <<~'SQL'));
+    CREATE TEMPORARY TABLE scratch (body text);
+    COPY scratch FROM stdin;
+    copied
+    \.
+    INSERT INTO notes (body) TABLE scratch;
+    SET CONSTRAINTS ALL IMMEDIATE;
+    SELECT :shard % 2 = 1 AS odd \gset
+    \if :odd
+    \ir part.sql
+    \endif
+    SQL
+is notes('copied') . ', ' . notes('part'), '1 1 1 1 1 1, 0 1 0 1 0 1', 'COPY, \\if and \\ir work';
+$fleet->ends([ migrate('wide.sql', encode('UTF-16', "\\ir part.sql\n")) ], 3, qr/uses \\ir/, '\\ir in UTF-16');
+my $half = "INSERT INTO shard_0000.notes (body) VALUES ('half');";
+$before = $fleet->snapshot;
+$fleet->ends([ migrate('x.sql', "BEGIN; $half COMMIT; SELECT 1 / 0;") ], 1, qr/must not commit/, 'COMMIT');
+$fleet->ends([ migrate('x.sql', "ROLLBACK; $half") ], 1, qr/read-only/,   'ROLLBACK');
+$fleet->ends([ migrate('x.sql', "$half ROLLBACK;") ], 1, qr/idgen_guard/, 'ROLLBACK at the end');
+$fleet->ends([ migrate('x.sql', "\\set ON_ERROR_STOP off\n$half SELECT 1 / 0;") ],
+    1, qr/aborted/, 'an ignored error');
+is notes('half') . $fleet->snapshot, "0 0 0 0 0 0$before", 'none of these left anything';
+
+note 'Locks and kills';
+my $reader = $fleet->node('a')->session;
+$reader->query_safe('BEGIN; TABLE shard_0001.notes');
+my @alter = migrate('alter.sql', "ALTER TABLE notes ADD x int; INSERT INTO notes (body) VALUES ('killed');");
+$fleet->ends([ @alter, '--lock-timeout', '0.1' ], 5, qr/shard 1.*lock timeout/s, 'lock waits are bounded');
+$reader->quit;
+
+my $run = $fleet->start_until('b', 'INSERT idgen_migrations', @alter);
+$fleet->ends([ @alter, '--lock-timeout', '0.1' ], 5, qr/another idgenctl/, 'one run at a time');
+$fleet->kill_run($run);
+$fleet->ends([ @{$_}, qw(--lock-timeout 0.3) ], 5, qr/another idgenctl is at work on node "b"/,
+    "no @{$_} while a killed run's psql works")
+  for [qw(move 3 a)], ['rebalance'];
+$fleet->open_gate($run);
+$fleet->ctl(@alter);
+is notes('killed'), '1 1 1 1 1 1', 'a run killed in a commit is not repeated';
+
+IPC::Run::run([ 'idgenctl', '-d', $fleet->conninfo('a'), migrate('shown.sql', q{}) ],
+    '>', \my $results, '2>pty>', \my $terminal);
+like $terminal, qr/shown.sql: 0 of 6/, 'a terminal shows progress';
+unlike $fleet->ctl(migrate('unseen.sql', '-- nothing')), qr/ of 6/, 'a pipe does not';
+
+$fleet->ctl(qw(move 0 b));
+$fleet->ends(\@alter, 0, qr/6 shards had/, 'a moved shard remembers its files');
+is $fleet->findings, q{}, 'all is well';
+
+done_testing;

@@ -1,0 +1,203 @@
+# Moves under load, on three servers whose clocks differ, with the mover, the source or the target
+# killed at each step.
+use strict;
+use warnings;
+
+use Idgen::Fleet;
+use IPC::Run   ();
+use List::Util qw(uniq);
+use PostgreSQL::Test::Utils qw(slurp_file);
+use Test::More;
+use Time::HiRes ();
+
+my $fleet = Idgen::Fleet->new(east => { skew => '+15' }, west => { skew => '-15' }, router => {});
+my @names = qw(east west router);
+$fleet->enter($fleet->conninfo('router'));
+$fleet->add($_) for reverse @names;
+$fleet->ctl('init', '--shards', 3, '--file', $fleet->file('schema.sql', <<~'SQL'));
+    CREATE TABLE tally (id bigint PRIMARY KEY DEFAULT next_shard_id(:shard), key int, n int, deleted int);
+    CREATE TABLE events (id bigint PRIMARY KEY DEFAULT next_shard_id(:shard), key int, n int);
+    CREATE INDEX ON events (n);
+    INSERT INTO tally (key, n, deleted) VALUES (:shard, 0, 0);
+    SQL
+$fleet->ctl('router', $_, '--key', 'key') for qw(tally events);
+$fleet->install_gates;
+
+# One write to shard 0: count it, insert a row with that count, and now and then delete an old row.
+# The tally's row lock puts writes in order, so two writers would repeat a count. It returns
+# "count,id,deleted id", or "no" if the write was refused.
+my $tally = $fleet->node('router')->sql('SELECT id FROM tally WHERE key = 0');
+for my $name (@names) {
+    my ($path, $in) = $name eq 'router' ? qw(public events_in) : qw(shard_0000 events);
+    $fleet->node($name)->sql(<<~"SQL");
+        CREATE FUNCTION write() RETURNS text LANGUAGE plpgsql SET search_path = $path AS \$\$
+        DECLARE turn int; made bigint; gone bigint;
+        BEGIN
+            UPDATE tally SET n = n + 1, deleted = deleted + (n % 3 = 2)::int WHERE id = $tally
+                RETURNING n INTO STRICT turn;
+            INSERT INTO $in (key, n) VALUES (0, turn) RETURNING id INTO made;
+            IF turn % 3 = 0 THEN
+                DELETE FROM events WHERE tableoid::regclass::text !~ '[12]\$' AND n = turn / 3 * 2 - 1
+                    RETURNING id INTO gone;
+            END IF;
+            RETURN format('%s,%s,%s', turn, made, gone);
+        EXCEPTION WHEN OTHERS THEN
+            RETURN 'no';
+        END \$\$;
+        SQL
+}
+
+# One pgbench a server. Each notes its results in a file once they are committed.
+my (%log, %load);
+$log{$_} = $fleet->file("$_.log", q{}) for @names;
+
+sub start_load {
+    my ($name) = @_;
+    my $script = $fleet->file("$name.sql", "SELECT write() \\gset\n\\shell echo :write >> $log{$name}\n");
+    return $load{$name} = IPC::Run::start(
+        [ qw(pgbench --no-vacuum --time=300 --rate=40 --file), $script, $fleet->conninfo($name) ],
+        '<', \undef, '>&', '/dev/null');
+}
+
+sub acknowledged { my ($name) = @_; return grep { /,/ } split /\n/, slurp_file($log{$name}) }
+
+# Waits until a server's pgbench, which a crash may have ended, has got another write through.
+sub await_write {
+    my ($name) = @_;
+    my $count = acknowledged($name);
+    my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
+    while (acknowledged($name) == $count) {
+        BAIL_OUT("no write gets through on $name") if time > $deadline;
+        $load{$name}->reap_nb;
+        start_load($name) unless $load{$name}->_running_kids;
+        Time::HiRes::sleep(0.01);
+    }
+    return;
+}
+
+start_load($_) for @names;
+END { local $? = $?; $_->kill_kill for values %load }
+
+my %role = (source => 'east', target => 'west', router => 'router');
+sub move { return ('move', 0, $role{target}, '--lock-timeout', 30) }
+sub node { my ($role) = @_; return $fleet->node($role{$role}) }
+
+sub writers {
+    return join q{ }, grep { node($_)->error('UPDATE shard_0000.tally SET n = n') eq q{} } qw(source target);
+}
+
+sub finish_move {
+    my ($name) = @_;
+    $fleet->ends([ move() ], 0, qr/moved from|already on/, "$name: a second run finishes");
+    is writers() . $fleet->findings('--max-skew', 60), 'target', "$name: the target alone writes, and all is well";
+    await_write($_) for $role{target}, 'router';
+    @role{qw(source target)} = @role{qw(target source)};
+    return;
+}
+
+sub abort_move {
+    my ($name) = @_;
+    $fleet->ends([qw(move --abort 0 --lock-timeout 30)], 0, qr/undid|no move/, "$name: --abort undoes it");
+    is writers() . $fleet->findings('--max-skew', 60), 'source', "$name: the source alone writes, and all is well";
+    return await_write($role{source});
+}
+
+# Where the mover can be stopped: a server and a gate, and who may write at that moment.
+my @steps = (
+    [ source => 'INSERT idgen_moves',   'source' ],
+    [ target => 'INSERT idgen_moves',   'source' ],
+    [ source => 'CREATE TRIGGER',       undef ],      # holds a table's lock
+    [ source => 'UPDATE idgen_shards',  'source' ],
+    [ target => 'CREATE TABLE',         q{} ],
+    [ target => 'CREATE INDEX',         q{} ],
+    [ source => 'UPDATE idgen_moves',   q{} ],
+    [ target => 'DROP TRIGGER',         undef ],
+    [ target => 'UPDATE idgen_shards',  undef ],
+    [ router => 'UPDATE idgen_shards',  'target' ],
+    [ router => 'CREATE FOREIGN TABLE', 'target' ],
+    [ source => 'ALTER SCHEMA',         'target' ],
+    [ source => 'DROP SCHEMA',          'target' ],
+    [ target => 'DELETE idgen_moves',   'target' ],
+    [ source => 'DELETE idgen_moves',   'target' ],
+);
+my $handover = 8;
+
+sub stop_at { my ($role, $gate) = @_; return $fleet->start_until($role{$role}, $gate, move()) }
+
+await_write($_) for qw(east router);
+for my $i (0 .. $#steps) {
+    my ($role, $gate, $writer) = @{ $steps[$i] };
+    my $name = "mover killed at $gate on the $role";
+    for my $abort ($i < $handover ? (1, 0) : 0) {
+        my $run = stop_at($role, $gate);
+        is writers(), $writer, "$name: writers" if defined $writer && !$abort;
+        $fleet->kill_run($run);
+        $fleet->open_gate($run);
+        abort_move($name) if $abort;
+    }
+    $fleet->ends([qw(move --abort 0)], 3, qr/already taken/, "$name: too late for --abort")
+      if $i > $handover && $i < $#steps;
+    finish_move($name);
+}
+
+note "The killed mover's pg_restore lives on";
+my $run = stop_at(target => 'CREATE INDEX');
+is node('source')->sql('SELECT count(*) FROM shard_0000.tally'), 1, 'reads go on during the copy';
+is node('router')->sql("SELECT key FROM tally WHERE id = $tally"), 0, '... also through the router';
+$fleet->kill_run($run);
+$fleet->ends([qw(move 0 router)], 3, qr/unfinished/, 'the shard cannot go elsewhere meanwhile');
+abort_move('pg_restore is stuck');
+$fleet->open_gate($run);
+is node('target')->sql(q{SELECT count(*) FROM pg_stat_activity WHERE application_name ~ 'idgenctl copy'}),
+  0, 'it was ended';
+
+# A mover that loses the target gives the shard back, unless the target may have taken it.
+my %writer = (
+    source => [ 'source', q{},      q{}, 'target', 'target' ],
+    target => [ 'source', 'source', q{}, q{},      'target' ],
+);
+for my $victim (qw(source target)) {
+    my $i = 0;
+    for my $step (@steps[ 3, 4, 6, 8, 12 ]) {
+        my $name = "$victim killed at $step->[1] on the $step->[0]";
+        $run = stop_at(@{$step});
+        node($victim)->stop('immediate');
+        $fleet->open_gate($run);
+        is(($fleet->finish($run))[0], 1, "$name: the move fails");
+        node($victim)->start;
+        is writers(), $writer{$victim}[ $i++ ], "$name: who writes then";
+        finish_move($name);
+    }
+}
+
+note 'A target that stays down';
+for my $case ([ 4, 0, qr/takes writes/ ], [ 7, 3, qr/may have taken shard 0 over/ ]) {
+    $run = stop_at(@{ $steps[ $case->[0] ] });
+    $fleet->kill_run($run);
+    node('target')->stop('immediate');
+    $fleet->open_gate($run);
+    $fleet->ends([qw(move --abort 0)], @{$case}[ 1, 2 ], "--abort without the target, at $steps[$case->[0]][1]");
+    node('target')->start;
+    abort_move('the target is back');
+}
+
+$_->kill_kill for values %load;
+%load = ();
+
+note 'The accounts';
+my %stored = map { split /[|]/ } split /\n/, node('source')->sql('SELECT id, n FROM shard_0000.events');
+my ($count, $deleted) = split /[|]/, node('source')->sql('SELECT n, deleted FROM shard_0000.tally');
+my @writes = sort { $a->[0] <=> $b->[0] } map { [ split /,/ ] } map { acknowledged($_) } @names;
+note scalar(@writes) . " writes were acknowledged, of $count";
+
+is scalar(uniq map { $_->[0] } @writes), scalar @writes, 'no count was acknowledged twice';
+cmp_ok $count, '>=', $writes[-1][0], 'no update was lost';
+is_deeply [ sort { $a <=> $b } values %stored ], [ grep { $_ % 2 == 0 || $_ > 2 * $deleted } 1 .. $count ],
+  'the rows are exactly those inserted and not deleted';
+is_deeply [ grep { $_->[0] % 2 == 0 && ($stored{ $_->[1] } // 0) != $_->[0] } @writes ], [],
+  'acknowledged rows are there under their ids';
+is_deeply [ grep { $_->[2] && $stored{ $_->[2] } } @writes ], [], 'acknowledged deletes hold';
+is_deeply [ grep { $writes[$_][1] <= $writes[ $_ - 1 ][1] } 1 .. $#writes ], [],
+  'every id is greater than the one before';
+
+done_testing;
