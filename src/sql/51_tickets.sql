@@ -88,13 +88,22 @@ END $$;
 COMMENT ON FUNCTION @extschema@.idgen_drop_counter(text)
     IS 'drop a ticket counter, and forget what it has issued';
 
+-- A function, because pg_dump expands no view; and here, because it is called by name from a
+-- query that is kept as text, which the renaming of a schema would break.
+CREATE FUNCTION idgen_private.counters()
+    RETURNS TABLE (name text, start bigint, stride bigint, usable_by name, reserved_to bigint)
+    LANGUAGE sql
+BEGIN ATOMIC
+    SELECT c.name, c.start, c.stride, c.usable_by, nullif(s.last_value, 0)
+    FROM @extschema@.idgen_counters c
+    LEFT JOIN pg_sequences s ON s.schemaname = 'idgen_private' AND s.sequencename = c.storage;
+END;
+COMMENT ON FUNCTION idgen_private.counters() IS 'each counter, and how far it has reserved';
+
 CREATE VIEW @extschema@.idgen_counter_status AS
-SELECT c.name, c.start, c.stride, c.usable_by, nullif(s.last_value, 0) AS reserved_to,
-    (9223372036854775807 - c.start) / c.stride + 1
-        - CASE WHEN s.last_value >= c.start THEN (s.last_value - c.start) / c.stride + 1 ELSE 0 END
-        AS tickets_left
-FROM @extschema@.idgen_counters c
-LEFT JOIN pg_sequences s ON s.schemaname = 'idgen_private' AND s.sequencename = c.storage;
+SELECT *, (9223372036854775807 - start) / stride + 1
+    - CASE WHEN reserved_to >= start THEN (reserved_to - start) / stride + 1 ELSE 0 END AS tickets_left
+FROM idgen_private.counters();
 COMMENT ON VIEW @extschema@.idgen_counter_status
     IS 'each ticket counter, and a value that none of its tickets has passed';
 
@@ -125,12 +134,8 @@ CREATE TABLE @extschema@.idgen_restored_counters (
 COMMENT ON TABLE @extschema@.idgen_restored_counters
     IS 'the counters of each dump restored into this database';
 
--- The dump's query is kept as text, so it needs a name that no renaming of a schema can break.
-CREATE VIEW idgen_private.dumped_counters AS
-SELECT name, start, stride, usable_by, reserved_to FROM @extschema@.idgen_counter_status;
-COMMENT ON VIEW idgen_private.dumped_counters IS 'the counters as pg_dump reads them';
 SELECT pg_extension_config_dump('@extschema@.idgen_restored_counters',
-    'WHERE false UNION ALL TABLE idgen_private.dumped_counters');
+    'WHERE false UNION ALL SELECT * FROM idgen_private.counters()');
 
 REVOKE ALL ON FUNCTION @extschema@.idgen_create_counter(text, bigint, bigint, name),
     @extschema@.idgen_drop_counter(text), @extschema@.idgen_advance_counter(text, bigint),
@@ -139,6 +144,6 @@ GRANT EXECUTE ON FUNCTION @extschema@.idgen_create_counter(text, bigint, bigint,
     @extschema@.idgen_drop_counter(text), @extschema@.idgen_advance_counter(text, bigint),
     idgen_private.create_storage(), idgen_private.drop_storage(name) TO pg_database_owner;
 GRANT SELECT ON @extschema@.idgen_counters, @extschema@.idgen_counter_status,
-    @extschema@.idgen_restored_counters, idgen_private.dumped_counters TO PUBLIC;
+    @extschema@.idgen_restored_counters TO PUBLIC;
 GRANT INSERT, UPDATE (usable_by), DELETE ON @extschema@.idgen_counters TO pg_database_owner;
 GRANT INSERT ON @extschema@.idgen_restored_counters TO pg_database_owner;
