@@ -26,8 +26,29 @@ sub create {
     return $self;
 }
 
+# Makes and starts a streaming standby of a server made with init => [allows_streaming => 1].
+# Option: clock.
+sub create_standby {
+    my ($self, $name, %option) = @_;
+    $self->backup($name);
+    my $standby = ref($self)->new($name);
+    $standby->init_from_backup($self, $name, has_streaming => 1);
+    $standby->set_clock($option{clock}) if defined $option{clock};
+    $standby->start;
+    return $standby;
+}
+
+# Makes a database with the extension in it, and returns the option that leads there: db => name.
+sub create_database {
+    my ($self, $name) = @_;
+    $self->sql("CREATE DATABASE $name");
+    $self->sql('CREATE EXTENSION idgen', db => $name);
+    return (db => $name);
+}
+
 # Sets the wall clock, in libfaketime's terms: '+0', '-5' (seconds), '-0.001', '+2y', or
 # '2030-01-01 00:00:00' (UTC) to freeze it there. The first call must come before start.
+# Signal handlers may still see the real time, so statement_timeout is reliable only at '+0'.
 sub set_clock {
     my ($self, $setting) = @_;
     my $file = $self->{idgen_clock} = $self->basedir . '/clock';
@@ -108,6 +129,33 @@ sub wait_until {
     my ($self, $query, %option) = @_;
     $self->poll_query_until($option{db} // 'postgres', $query) or croak "timed out on: $query";
     return;
+}
+
+# Opens a session, sends it a statement that blocks, and returns it once pg_stat_activity shows it
+# waiting for `event`. Options: db, user, session (one that is open already).
+sub blocked_session {
+    my ($self, $sql, $event, %option) = @_;
+    my $session = $option{session} // $self->session(%option);
+    my $pid     = $session->{pid} = $session->query_safe('SELECT pg_backend_pid()');
+    $session->query_until(qr/sent/, "\\echo sent\n$sql;\n");
+    $self->wait_until("SELECT wait_event = '$event' FROM pg_stat_activity WHERE pid = $pid");
+    return $session;
+}
+
+# Cancels what a blocked_session is doing, and returns its error.
+sub cancel {
+    my ($self, $session) = @_;
+    $self->sql("SELECT pg_cancel_backend($session->{pid})");
+    return $self->error_in($session, q{});
+}
+
+# The error from statements in a session, which stays usable. Empty if there was none.
+sub error_in {
+    my ($self, $session, $sql) = @_;
+    $session->query($sql);
+    my $error = $session->{stderr};
+    $session->{stderr} = q{};
+    return $error;
 }
 
 sub _as_user {

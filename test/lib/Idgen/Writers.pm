@@ -1,0 +1,194 @@
+# Clients that draw ids as fast as they can, through any crash, and write down each one that they
+# get. The record is kept outside the server, so a crash cannot erase it.
+package Idgen::Writers;
+
+use strict;
+use warnings;
+
+use Carp qw(croak);
+use IPC::Open3 qw(open3);
+use POSIX ();
+use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
+use Test::More;
+use Time::HiRes qw(CLOCK_MONOTONIC clock_gettime sleep);
+
+# Few enough that writers meet. `step` is the difference between two neighbours in a tick.
+my @streams = (
+    { arguments => q{0, %s'default'},    step => 1,       batch => 40_000 },
+    { arguments => q{8191, %s'default'}, step => 1,       batch => 40_000 },
+    { arguments => q{5, %s'twitter'},    step => 1,       batch => 40_000 },
+    { arguments => q{7, %s'sonyflake'},  step => 1 << 16, batch => 600 },
+);
+
+# Options: count of writers, seed.
+sub start {
+    my ($class, $node, %option) = @_;
+    my $base = PostgreSQL::Test::Utils::tempdir();
+    my $self = bless {
+        connstr => $node->connstr('postgres') . ' application_name=writer',
+        record  => "$base/record",
+        errors  => "$base/errors",
+        stop    => "$base/stop",
+        parent  => $$,
+        read    => 0,
+        ids     => 0,
+        calls   => [],
+    }, $class;
+    append_to_file($self->{$_}, q{}) for qw(record errors);
+
+    for my $number (1 .. $option{count} // 4) {
+        my $pid = fork // croak "could not fork: $!";
+        push @{ $self->{pids} }, $pid;
+        next if $pid;
+        srand(($option{seed} // 0) + $number);
+        my $finished = eval { $self->_connect_and_draw while $self->_is_wanted; 1 };
+        append_to_file($self->{errors}, "ERROR: $@") unless $finished;
+        POSIX::_exit(0);    # exit() would run the END block that stops the servers
+    }
+    return $self;
+}
+
+# How many ids have been written down.
+sub ids {
+    my ($self) = @_;
+    for my $line (slurp_file($self->{record}, $self->{read}) =~ /.*\n/g) {
+        my %call;
+        (@call{qw(stream began ended count)}, my @runs) = split q{ }, $line;
+        push @{ $self->{calls} }, { %call, runs => [ map { [ split /:/ ] } @runs ] };
+        $self->{read} += length $line;
+        $self->{ids}  += $call{count};
+    }
+    return $self->{ids};
+}
+
+# Waits until at least this many more have been.
+sub draw {
+    my ($self, $count) = @_;
+    my $wanted   = $self->ids + $count;
+    my $deadline = _now() + $PostgreSQL::Test::Utils::timeout_default + $count / 10_000;
+    while ($self->ids < $wanted) {
+        croak "the writers are stuck: @{[ $self->_errors ]}" if _now() > $deadline;
+        sleep 0.01;
+    }
+    return;
+}
+
+# Stops the writers, and tests all that they saw.
+sub stop_and_check {
+    my ($self, $name) = @_;
+    append_to_file($self->{stop}, q{});
+    waitpid $_, 0 for @{ $self->{pids} };
+    $self->ids;
+
+    my ($repeats, $steps_back) = (0, 0);
+    for my $stream (0 .. $#streams) {
+        my @calls = grep { $_->{stream} == $stream } @{ $self->{calls} };
+        $repeats    += _count_repeats($streams[$stream]{step}, @calls);
+        $steps_back += _count_steps_back(@calls);
+    }
+    is $repeats,                 0,   "$name: no id repeats";
+    is $steps_back,              0,   "$name: each id is greater than all returned before its call";
+    is join(q{}, $self->_errors), q{}, "$name: no call fails";
+    return;
+}
+
+sub _count_repeats {
+    my ($step,    @calls)   = @_;
+    my ($repeats, $highest) = (0, -1);
+    for my $run (sort { $a->[0] <=> $b->[0] } map { @{ $_->{runs} } } @calls) {
+        my ($low, $high) = @{$run};
+        $repeats += (($high < $highest ? $high : $highest) - $low) / $step + 1 if $low <= $highest;
+        $highest = $high if $high > $highest;
+    }
+    return $repeats;
+}
+
+sub _count_steps_back {
+    my (@calls) = @_;
+    my @ended = sort { $a->{ended} <=> $b->{ended} } @calls;
+    my ($steps_back, $highest) = (0, -1);
+    for my $call (sort { $a->{began} <=> $b->{began} } @calls) {
+        while ($ended[0]{ended} < $call->{began}) {
+            my $id = shift(@ended)->{runs}[-1][1];
+            $highest = $id if $id > $highest;
+        }
+        my $previous = $highest;
+        for my $run (@{ $call->{runs} }) {
+            $steps_back++ if $run->[0] <= $previous;
+            $previous = $run->[1];
+        }
+    }
+    return $steps_back;
+}
+
+# Losing the connection is FATAL, not ERROR.
+sub _errors {
+    my ($self) = @_;
+    return slurp_file($self->{errors}) =~ /ERROR:.*\n/g;
+}
+
+sub _now { return clock_gettime(CLOCK_MONOTONIC) }
+
+sub _is_wanted {
+    my ($self) = @_;
+    return getppid == $self->{parent} && !-e $self->{stop};
+}
+
+sub _connect_and_draw {
+    my ($self) = @_;
+    local $SIG{PIPE} = 'IGNORE';
+    open my $errors, '>>', $self->{errors} or croak "could not open $self->{errors}: $!";
+    my $pid = open3(my $to, my $from, '>&' . fileno $errors,
+        qw(psql -XAtq --set ON_ERROR_STOP=1), $self->{connstr});
+    close $errors or croak "could not close $self->{errors}: $!";
+
+    my $in_transaction = 0;
+    while ($self->_is_wanted) {
+        if (rand() < 0.2) {
+            print {$to} $in_transaction ? (qw(COMMIT; ROLLBACK;))[ rand 2 ] : 'BEGIN;';
+            $in_transaction = !$in_transaction;
+        }
+        last unless $self->_draw_once($to, $from);
+    }
+    close $to;    # this fails if psql has gone already
+    waitpid $pid, 0;
+    sleep 0.02;
+    return;
+}
+
+sub _draw_once {
+    my ($self, $to, $from) = @_;
+    my $stream = int rand @streams;
+    my ($arguments, $step, $batch) = @{ $streams[$stream] }{qw(arguments step batch)};
+    my $query =
+      rand() < 0.5
+      ? sprintf("next_shard_ids($arguments)", (1 + int rand $batch) . ', ')
+      : sprintf("next_shard_id($arguments) FROM generate_series(1, %d)", q{}, 1 + rand 200);
+
+    my $began = _now();
+    print {$to} "SELECT array(SELECT $query);\n";
+    my ($list) = (readline($from) // q{}) =~ /^\{(.+)\}$/ or return 0;
+    my $ended = _now();
+
+    my @ids = split /,/, $list;
+    append_to_file($self->{record},
+        join(q{ }, $stream, $began, $ended, scalar @ids, _runs($step, \@ids)) . "\n");
+    return 1;
+}
+
+# The same ids in the same order, as "first:last" for each run of neighbours.
+sub _runs {
+    my ($step, $ids) = @_;
+    my @runs;
+    my ($first, $next) = ($ids->[0]) x 2;
+    for my $id (@{$ids}, -1) {
+        if ($id != $next) {
+            push @runs, "$first:" . ($next - $step);
+            $first = $id;
+        }
+        $next = $id + $step;
+    }
+    return @runs;
+}
+
+1;

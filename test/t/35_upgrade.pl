@@ -1,0 +1,97 @@
+# Moving to a new server whose clock is a day behind: by pg_upgrade, and by logical replication.
+#
+# The old server is the PostgreSQL in OLD_PG_BINDIR, which must have idgen installed, or else the
+# one under test.
+use strict;
+use warnings;
+
+use File::Basename qw(dirname);
+use Idgen::Node;
+use Idgen::Sources qw(set_up_sources draw continues_after);
+use PostgreSQL::Test::Utils qw(command_ok);
+use Test::More;
+
+# pg_upgrade needs the two to agree on what their versions' defaults do not.
+my @init =
+  (allows_streaming => 'logical', extra => [qw(--data-checksums --locale=C --encoding=UTF8)]);
+my $old = Idgen::Node->create(
+    'old',
+    clock        => '+1d',
+    init         => \@init,
+    install_path => $ENV{OLD_PG_BINDIR} && dirname($ENV{OLD_PG_BINDIR}));
+
+my @app = (db => 'app', user => 'owner');
+$old->sql('CREATE ROLE owner LOGIN; CREATE ROLE other LOGIN; CREATE DATABASE app OWNER owner');
+my $schema = <<~'SQL';
+    CREATE EXTENSION idgen;
+    CREATE TABLE photos (id bigint PRIMARY KEY DEFAULT next_shard_id(5),
+        layout id_layout DEFAULT 'sonyflake epoch=2025-01-01');
+    SQL
+$old->sql("$schema INSERT INTO photos SELECT FROM generate_series(1, 100)", @app);
+set_up_sources($old, @app);
+
+my $is_greatest = <<~'SQL';
+    INSERT INTO photos DEFAULT VALUES RETURNING id > (SELECT max(id) FROM photos), layout
+    SQL
+my $layout = 'sonyflake epoch=1735689600000';
+
+subtest 'logical replication' => sub {
+    my $subscriber = Idgen::Node->create('subscriber', bare => 1);
+    $old->sql('CREATE PUBLICATION everything FOR ALL TABLES', db => 'app');
+    my $publisher = $old->connstr . ' dbname=app';
+    $subscriber->sql(
+        "$schema CREATE SUBSCRIPTION cut_over CONNECTION '$publisher' PUBLICATION everything");
+    $subscriber->wait_for_subscription_sync($old, 'cut_over');
+    $old->sql('INSERT INTO photos SELECT FROM generate_series(1, 100)', @app);
+    $old->wait_for_catchup('cut_over');
+    $subscriber->sql('DROP SUBSCRIPTION cut_over');
+
+    is $subscriber->sql('SELECT count(*), next_shard_id(5) < min(id) FROM photos'), '200|t',
+      'brings the rows, but not the horizon';
+    my $horizon = $old->sql('SELECT idgen_horizon()', @app);
+    like $subscriber->error("SELECT idgen_advance_to('$horizon')"),
+      qr/22023: time .* is more than a minute ahead.*force => true/s, 'this advance needs force';
+    $subscriber->sql("SELECT idgen_advance_to('$horizon', force => true)");
+    $subscriber->restart('immediate');
+    is $subscriber->sql($is_greatest), "t|$layout", 'after it, ids go on in order';
+    $subscriber->stop;
+};
+
+subtest 'pg_upgrade' => sub {
+    $old->set_clock('+2d');
+    my $seen = draw($old, @app);
+    $old->stop;
+
+    my $new = Idgen::Node->new('new');
+    $new->init(@init);
+    note 'from ', $old->pg_version, ' to ', $new->pg_version;
+    chdir $new->basedir or BAIL_OUT("could not enter the new server's folder: $!");
+    command_ok(
+        [   'pg_upgrade',
+            '--old-bindir'  => $old->config_data('--bindir'),
+            '--new-bindir'  => $new->config_data('--bindir'),
+            '--old-datadir' => $old->data_dir,
+            '--new-datadir' => $new->data_dir,
+            '--old-port'    => $old->port,
+            '--new-port'    => $new->port,
+            '--socketdir'   => $new->host,
+            '--link', $new->pg_version >= 15 ? '--no-sync' : (),
+        ],
+        'runs');
+    chdir $ENV{TESTDIR} or BAIL_OUT("could not leave the new server's folder: $!");
+    $new->start;
+
+    $new->command_ok([ qw(pg_dump --no-sync --file), my $dump = $new->basedir . '/dump', 'app' ],
+        'the result can be dumped');
+    continues_after($new, $seen, 'ids go on in order', @app);
+    is $new->sql($is_greatest, @app), "t|$layout", 'also through a default';
+    is $new->error('SELECT idgen_advance_to(now())', @app), q{}, 'the owner may still advance';
+    like $new->error('SELECT idgen_advance_to(now())', db => 'app', user => 'other'),
+      qr/permission denied/, 'and others still may not';
+
+    $new->sql('CREATE DATABASE restored');
+    $new->sql("\\i $dump", db => 'restored');
+    continues_after($new, $seen, 'that dump carries the horizon', db => 'restored');
+};
+
+done_testing;

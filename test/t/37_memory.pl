@@ -1,0 +1,49 @@
+# Shared memory stays bounded, however many databases come and go.
+use strict;
+use warnings;
+
+use Idgen::Node;
+use List::Util qw(sum);
+use Test::More;
+
+# With this type each dynamic segment is a file, which can be measured from outside.
+my $node = Idgen::Node->create('main', conf => <<~'CONF');
+    dynamic_shared_memory_type = mmap
+    shared_buffers = 2MB
+    autovacuum = off
+    CONF
+
+sub segment_bytes { return sum map { -s } glob $node->data_dir . '/pg_dynshmem/*' }
+
+# Most of the time goes into copying the template, so it is made as small as it can be.
+my @template = $node->create_database('small');
+$node->sql(<<~'SQL', @template);
+    DROP SCHEMA information_schema CASCADE;
+    DELETE FROM pg_description;
+    DELETE FROM pg_rewrite;
+    DELETE FROM pg_statistic;
+    VACUUM FULL;
+    SQL
+my $strategy = $node->pg_version >= 15 ? 'STRATEGY file_copy' : q{};
+
+# Each takes 64 kB of slots. They go in twenties, since DROP DATABASE naps if a backend has only
+# just left.
+my @names  = map { "brief$_" } 1 .. 20;
+my $use    = 'SELECT count(next_shard_id(64 * n)) FROM generate_series(1, 16) n;';
+my $twenty = join "\n",
+  (map { "CREATE DATABASE $_ TEMPLATE small $strategy;" } @names),
+  (map { ("\\connect $_", $use) } @names),
+  '\connect postgres', (map { "DROP DATABASE $_;" } @names), q{};
+
+my $session = $node->session;
+my $id      = $session->query_safe('SELECT next_shard_id(5)');
+
+$node->sql($twenty);
+my $before = segment_bytes();
+is sum(split /\n/, $node->sql($twenty x 50)), 16_000, 'a thousand databases issue ids';
+cmp_ok segment_bytes() - $before, '<=', 2**21, 'and leave nothing in shared memory';
+
+is $session->query_safe('SELECT last_id FROM idgen_status'), $id, 'one that stays keeps its state';
+$session->quit;
+
+done_testing;

@@ -1,0 +1,120 @@
+# An ordinary role cannot move the horizon, change the guards, or capture the install script.
+use strict;
+use warnings;
+
+use Idgen::Node;
+use List::Util qw(uniq);
+use PostgreSQL::Test::Utils qw(slurp_file);
+use Test::More;
+
+my $node = Idgen::Node->create('main');
+$node->sql(<<~'SQL');
+    CREATE ROLE owner LOGIN;
+    CREATE ROLE ordinary LOGIN;
+    CREATE DATABASE app OWNER owner;
+    CREATE DATABASE hostile OWNER owner;
+    SQL
+my @owner    = (db => 'app', user => 'owner');
+my @ordinary = (db => 'app', user => 'ordinary');
+$node->sql('CREATE EXTENSION idgen', @owner);
+
+my $denied = qr/42501: (?:permission denied|must be)/;
+my $far    = q{'2050-01-01'};
+
+subtest 'an ordinary role' => sub {
+    is $node->sql(<<~'SQL', @ordinary), '7|ordinary|t', 'renews the horizon without a trace';
+        CREATE TEMP SEQUENCE own START 7;
+        SELECT nextval('own') \gset
+        SELECT next_shard_id(5) AS id \gset
+        SELECT lastval(), current_user, idgen_horizon() >= id_time(:id)
+        SQL
+
+    like $node->error($_, @ordinary), $denied, "cannot $_"
+      for "SELECT idgen_advance_to($far, true)", "SELECT idgen_reset_horizon($far)",
+      "INSERT INTO idgen_restored_horizons VALUES ($far)", q{SELECT setval('idgen_horizon_seq', 1)},
+      q{SELECT nextval('idgen_horizon_seq')}, 'ALTER SEQUENCE idgen_horizon_seq RESTART';
+
+    $node->sql('GRANT ALL ON ALL TABLES IN SCHEMA public TO ordinary', db => 'app');
+    like $node->error("INSERT INTO idgen_restored_horizons VALUES ($far)", @ordinary), $denied,
+      'not even with a grant on all tables';
+    $node->sql(<<~"SQL", @ordinary);
+        SET constraint_exclusion = on;
+        SELECT FROM idgen_restored_horizons WHERE horizon = $far
+        SQL
+    is $node->sql(q{SELECT idgen_horizon() < now() + '1 min'}, @ordinary), 't', 'the horizon stays';
+};
+
+subtest 'the owner of the database' => sub {
+    is $node->error('SELECT idgen_advance_to(now())', @owner), q{}, 'may advance the horizon';
+    like $node->error($_, @owner), $denied, "cannot $_"
+      for 'SELECT idgen_reset_horizon(now())', q{SELECT setval('idgen_horizon_seq', 1)};
+};
+
+subtest 'the guards' => sub {
+    my $load = 'SELECT FROM next_shard_id(5);';
+    for my $name (map { "idgen.max_$_" } qw(drift clock_lag clock_jump layouts)) {
+        like $node->error("$load SET $name = 3", @ordinary), $denied, "$name cannot be set";
+
+        # Until the library is loaded, the server takes any value for any such name.
+        my $show = "$load SHOW $name";
+        is + ($node->psql('app', "SET $name = 3; $show", extra_params => [qw(-U ordinary)]))[1],
+          $node->sql($show, @ordinary), 'nor slipped in beforehand';
+    }
+    like $node->error('ALTER DATABASE app SET idgen.max_drift = 3', @owner), $denied,
+      'nor set for the database by its owner';
+};
+
+# Lookalikes are made for every word in the script, so this covers whatever is added to it.
+subtest 'a hostile schema' => sub {
+    my @db     = (db => 'hostile', user => 'owner');
+    my ($path) = glob $node->config_data('--sharedir') . '/extension/idgen--*.sql';
+    my $script = slurp_file($path) =~ s/--.*//gr;
+    my $words  = join q{,}, map { qq{"$_"} } uniq lc($script) =~ m{\w+|[-+*/<>=~!#%^&|]+}g;
+    my $ours   = $node->sql(<<~'SQL');
+        SELECT array_agg(DISTINCT proname) FROM pg_proc WHERE pronamespace = 'public'::regnamespace
+        SQL
+    $node->sql("\\set words '{$words}'\n\\set ours '$ours'\n\\i test/t/38_lookalikes.sql", @db);
+    cmp_ok $node->sql(q{SELECT count(*) FROM pg_proc WHERE proowner = 'owner'::regrole}, @db), '>',
+      500, 'is planted with lookalikes';
+
+    is $node->error(<<~'SQL', @db), q{}, 'none of which the script runs';
+        SET search_path = trap, pg_catalog;
+        CREATE EXTENSION idgen SCHEMA trap;
+        SELECT trap.id_time(trap.next_shard_id(5)), trap.idgen_horizon() FROM trap.idgen_horizon_seq
+        SQL
+
+    my $members = q{SELECT classid, objid FROM pg_depend WHERE deptype = 'e'
+        AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'idgen')};
+    is $node->sql(<<~"SQL", @db), 'trap', 'members land there, or in a schema of their own';
+        SELECT DISTINCT schema FROM ($members) m, pg_identify_object(classid, objid, 0)
+        WHERE ('pg_namespace'::regclass, to_regnamespace(schema)) NOT IN ($members)
+            AND schema IS NOT NULL
+        SQL
+
+    my $planted = q{SELECT classid, objid FROM pg_shdepend
+        WHERE refobjid = 'owner'::regrole AND deptype = 'o'
+        AND dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
+        AND classid NOT IN ('pg_extension'::regclass, 'pg_namespace'::regclass)};
+    is $node->sql(<<~"SQL", @db), q{}, 'none is bound to a lookalike';
+        SELECT pg_describe_object(classid, objid, 0), pg_describe_object(refclassid, refobjid, 0)
+        FROM pg_depend WHERE (refclassid, refobjid) IN ($planted)
+            AND deptype = 'n' AND (classid, objid) NOT IN ($planted)
+        SQL
+    is $node->sql(<<~"SQL", @db), q{}, 'and none looks names up in the path of its caller';
+        SELECT p.oid::regprocedure FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
+        WHERE (p.tableoid, p.oid) IN ($members) AND l.lanname <> 'c' AND p.prosqlbody IS NULL
+            AND NOT coalesce('search_path=pg_catalog, pg_temp' = ANY (p.proconfig), false)
+        SQL
+};
+
+subtest 'an object planted under one of our names' => sub {
+    for my $object ('SCHEMA idgen_private', 'SEQUENCE idgen_horizon_seq',
+        'TABLE idgen_restored_horizons (horizon timestamptz)',
+        'FUNCTION idgen_advance_to(timestamptz, boolean) RETURNS timestamptz RETURN now()')
+    {
+        my $install = "BEGIN; DROP EXTENSION idgen; CREATE $object; CREATE EXTENSION idgen";
+        like $node->error($install, @owner), qr/already exists/, "stops the install: $object";
+    }
+};
+
+done_testing;
