@@ -82,9 +82,14 @@ void free_abandoned(Anchor& anchor) {
 }
 
 Database& find_or_add_database(Anchor& anchor) {
-    for (auto database = anchor.databases; database; database = database->next)
-        if (database->oid == MyDatabaseId && !is_abandoned(*database.get()))
+    for (auto database = anchor.databases; database; database = database->next) {
+        if (database->oid != MyDatabaseId)
+            continue;
+        if (!is_abandoned(*database.get()))
             return *database.get();
+        // An invalidation could change that answer, and no database may have two entries.
+        database->oid = InvalidOid;
+    }
 
     free_abandoned(anchor);
     const SharedPtr<Database> added{dsa_allocate0(area, sizeof(Database))};
