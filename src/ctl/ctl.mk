@@ -1,7 +1,9 @@
 # idgenctl. The Makefile includes this after PGXS. It is an ordinary program, with exceptions, so it
 # shares no flags with the module.
 
-CTL_OBJS = $(patsubst %.cpp,%.o,$(call files,src/ctl/*.cpp))
+# All but main.cpp compile as one unit, three times faster than apart: the time goes on headers.
+CTL_PARTS = $(filter-out src/ctl/main.cpp,$(call files,src/ctl/*.cpp))
+CTL_OBJS = src/ctl/main.o src/ctl/parts.o
 CTL_CPPFLAGS = -I$(includedir) $(CPPFLAGS) -DIDGEN_VERSION='"$(EXTVERSION)"' \
 	-DIDGEN_BINDIR='"$(bindir)"'
 # It only ever waits for servers, so compile time matters more than optimization.
@@ -27,10 +29,13 @@ skip-ctl:
 idgenctl: $(CTL_OBJS)
 	$(CXX) $(CTL_CXXFLAGS) $^ $(LDFLAGS) $(libpq) -o $@
 
-$(CTL_OBJS): %.o: %.cpp | src/ctl/
-	$(CXX) $(CTL_CXXFLAGS) $(CTL_CPPFLAGS) -MMD -MP -c $< -o $@
+ctl_compile = $(CXX) $(CTL_CPPFLAGS) $(CTL_CXXFLAGS) -MMD -MP -c -o $@
 
-src/ctl/main.o: $(top)idgen.control
+src/ctl/main.o: src/ctl/main.cpp $(top)idgen.control | src/ctl/
+	$(ctl_compile) $<
+
+src/ctl/parts.o: $(CTL_PARTS) | src/ctl/
+	printf '#include "%s"\n' $(addprefix $(top),$(CTL_PARTS)) | $(ctl_compile) -x c++ -
 
 src/ctl/:
 	mkdir -p $@

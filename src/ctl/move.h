@@ -1,4 +1,4 @@
-// Moving a shard. move.cpp has the protocol, and the files named below have its steps.
+// Moving a shard. Read protocol.cpp first.
 #pragma once
 
 #include <map>
@@ -22,6 +22,23 @@ struct Move {
 
 // Starts the move, or finishes it.
 void move_shard(const Cluster& cluster, int shard, const Node& target, const Options& options);
+
+// protocol.cpp
+
+// Says what the mover is about to do.
+void step(const Move& move, const std::string& action);
+
+// From the start to the commit that gives the target the shard. Undoes itself if it fails.
+void transfer(const Move& move, const Options& options);
+
+// All that follows that commit.
+void tidy_up(const Cluster& cluster, const Move& move);
+
+void require_undoable(const Move& move);
+void undo(const Move& move);
+
+// Tells every node and router that it can, before it complains of one that it could not.
+void announce(const Cluster& cluster, int shard, const Node& owner);
 
 // preflight.cpp
 

@@ -109,7 +109,7 @@ for my $shards (map { max(2, scaled($_)) } 64, 2000) {
     my $lookup = sub {
         my ($node, $table, $protocol) = @_;
         my @options = ('-t', scaled(5000), '-M', $protocol, '-D', "id=$id");
-        return sub { 1e6 / (pgbench($fleet->node($node), "SELECT * FROM $table WHERE id = :id", @options))[0] };
+        return sub { 1e6 / (pgbench($fleet->node($node), "SELECT * FROM $table WHERE id = :id;\n", @options))[0] };
     };
     compare(
         title       => "A lookup by id among $shards shards",

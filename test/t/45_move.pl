@@ -5,7 +5,7 @@ use warnings;
 use Idgen::Fleet;
 use Test::More;
 
-my $fleet = Idgen::Fleet->new(one => {}, two => {});
+my $fleet = Idgen::Fleet->new(one => {}, two => { conf => "wal_level = logical\nmax_wal_senders = 2" });
 my ($one, $two) = map { $fleet->node($_) } qw(one two);
 $_->sql('CREATE ROLE app LOGIN; CREATE TYPE mood AS ENUM ($$fine$$)') for $one, $two;
 $fleet->add($_) for qw(one two);
@@ -122,6 +122,12 @@ $held->query_safe('COMMIT');
 $fleet->ctl(qw(move --abort 0));
 is $fleet->snapshot, $before, '... and nothing is left';
 
+$two->sql('CREATE DATABASE feed');
+$two->sql('CREATE SCHEMA shard_0000; CREATE TABLE shard_0000.likes_rest (day int);'
+      . 'CREATE PUBLICATION feed FOR ALL TABLES', db => 'feed');
+my $feed = $fleet->conninfo('two', 'feed');
+$one->sql("CREATE SUBSCRIPTION feed CONNECTION \$\$$feed\$\$ PUBLICATION feed WITH (copy_data = off)");
+
 # This writer starts after the triggers are in place and before the map changes.
 my $run = $fleet->start_until('one', 'UPDATE idgen_shards', @move, '--lock-timeout', 60);
 my $old = $one->session;
@@ -135,6 +141,10 @@ $held->query_safe('COMMIT');
 $two->wait_until('SELECT count(*) > 0 FROM pg_locks WHERE NOT granted');
 
 my $frozen = qr/shard 0 is moving to node "two"/;
+my $log_size = -s $one->logfile;
+$two->sql('INSERT INTO shard_0000.likes_rest VALUES (50)', db => 'feed');
+ok $one->wait_for_log($frozen, $log_size), 'logical replication cannot write';
+$one->sql('DROP SUBSCRIPTION feed');
 $old->query('UPDATE shard_0000.likes SET day = day');
 like $old->{stderr}, $frozen, 'a transaction with an old snapshot cannot write';
 $old->quit;
@@ -146,7 +156,7 @@ is $one->error(q{INSERT INTO shard_0001.posts DEFAULT VALUES}), q{}, 'other shar
 my $drawn = $one->sql(q{SELECT nextval('shard_0000.posts_n_seq')});
 $fleet->ends([ @{$_}, '--lock-timeout', '0.1' ], 5, qr/another idgenctl/, "meanwhile, no @{$_}")
   for \@move, [qw(move --abort 0)], ['rebalance'];
-$fleet->ends([qw(move 1 two --dry-run)], 0, qr/would move/, 'another shard could move');
+$fleet->ends([qw(move 2 one)], 0, qr/shard 2: moved/, 'another shard can move');
 $fleet->ends(['status'], 4, qr/Unfinished moves.* 0 +one +two .* -$/s, 'status shows the move');
 $second_gate->quit;
 is(($fleet->finish($run))[0], 0, 'the move ends');
