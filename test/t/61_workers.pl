@@ -78,7 +78,7 @@ like race(q{SELECT idgen_create_worker_pool('a', 200, 210)}, 'READ COMMITTED',
     q{SELECT idgen_create_worker_pool('b', 210, 220)}), qr/would overlap worker pool "a"/, 'so does a second pool';
 $node->sql('DELETE FROM idgen_shards');
 
-# A statement that runs on hears of a new pool only when its lease ends, here an hour ahead.
+# A running statement hears of a new pool only when its lease ends, and the clock steps back first.
 $node->set_clock('+3600');
 $session->query_until(qr/started/, <<~'SQL');
     \echo started
@@ -110,6 +110,13 @@ my $last_used = $node->sql("SELECT timestamptz '$lease->{not_before}' + '5 min'"
 $node->sql("SELECT idgen_release_worker('$lease->{token}', '$last_used')");
 $lease = claim('one', '1 h');
 is_later($lease->{not_before}, $last_used, 'and starts none early');
+
+$node->set_clock('+6000');
+$node->sql("SELECT idgen_release_worker('$lease->{token}', '$lease->{not_before}')");
+$node->set_clock('+3700');
+$lease = claim('one', '1 h');
+is $node->sql("SELECT '$lease->{not_before}' > now() + '30 min'"), 't',
+  'a release cuts no window short of the clock';
 
 $node->restart('immediate');
 is $node->sql('SELECT expires_at FROM idgen_worker_status WHERE worker = 30'), $lease->{expires_at},

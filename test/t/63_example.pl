@@ -4,7 +4,7 @@ use warnings;
 
 use Idgen::Node;
 use IPC::Run                ();
-use PostgreSQL::Test::Utils qw(append_to_file command_ok run_command);
+use PostgreSQL::Test::Utils qw(command_ok run_command);
 use Test::More;
 
 my $node    = Idgen::Node->create('main');
@@ -29,10 +29,9 @@ my $forever = 1_000_000_000;
 # The output goes to a pipe, so a copy makes little more than this test has read.
 sub start {
     my ($skew, @arguments) = @_;
-    my $clock = bless { idgen_clock => $node->basedir . '/clock' . ++$copies }, 'Idgen::Node';
-    append_to_file($clock->{idgen_clock}, "$skew\n");
-    local %ENV = (%ENV, $clock->clock_environment, FAKETIME_NO_CACHE => 0);
-    my $copy = { number => $copies, out => q{}, err => q{} };
+    $node->skew_clock($skew);    # only to borrow the environment: the server is not started again
+    local %ENV = (%ENV, $node->clock_environment);
+    my $copy = { number => ++$copies, out => q{}, err => q{} };
     $copy->{process} = IPC::Run::start([ $program, $node->connstr('postgres'), @arguments ],
         '>', \$copy->{out}, '2>', \$copy->{err}, IPC::Run::timeout(90));
     return $copy;
