@@ -31,14 +31,13 @@ idgenctl: $(CTL_OBJS)
 
 ctl_compile = $(CXX) $(CTL_CPPFLAGS) $(CTL_CXXFLAGS) -MMD -MP -c -o $@
 
-src/ctl/main.o: src/ctl/main.cpp $(top)idgen.control | src/ctl/
+src/ctl/main.o: src/ctl/main.cpp $(top)idgen.control
+	@$(MKDIR_P) $(@D)
 	$(ctl_compile) $<
 
-src/ctl/parts.o: $(CTL_PARTS) | src/ctl/
+src/ctl/parts.o: $(CTL_PARTS)
+	@$(MKDIR_P) $(@D)
 	printf '#include "%s"\n' $(addprefix $(top),$(CTL_PARTS)) | $(ctl_compile) -x c++ -
-
-src/ctl/:
-	mkdir -p $@
 
 install-ctl: idgenctl
 	$(MKDIR_P) '$(DESTDIR)$(bindir)'

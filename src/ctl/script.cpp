@@ -1,13 +1,13 @@
 #include "script.h"
 
 #include <fcntl.h>
-#include <iconv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 
 #include "error.h"
 #include "process.h"
@@ -29,20 +29,24 @@ std::string read_file(const std::string& path) {
     return file.read_all();
 }
 
-// What Windows calls "Unicode". Returns it unchanged if it is not valid.
-std::string from_utf16(std::string text) {
-    std::string result(text.size() * 2, '\0');
-    char* in = text.data();
-    char* out = result.data();
-    size_t in_left = text.size();
-    size_t out_left = result.size();
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if (reinterpret_cast<intptr_t>(converter) != -1) {
-        iconv(converter, &in, &in_left, &out, &out_left);
-        iconv_close(converter);
+// What Windows calls "Unicode", with its byte order mark. A path is the standard library's one
+// converter that depends on no locale.
+std::string from_utf16(const std::string& bytes, const std::string& file) {
+    const size_t high = bytes[0] == '\xFE' ? 0 : 1;
+    std::u16string units;
+    for (size_t i = 2; i + 1 < bytes.size(); i += 2) {
+        units += static_cast<char16_t>(static_cast<unsigned char>(bytes[i + high]) * 256 +
+                                       static_cast<unsigned char>(bytes[i + 1 - high]));
     }
-    result.resize(result.size() - out_left);
-    return in_left == 0 ? result : text;
+    try {
+        if (bytes.size() % 2 == 0) {
+            const std::u8string text = std::filesystem::path(units).u8string();
+            return {text.begin(), text.end()};
+        }
+    } catch (const std::exception&) {
+        // Half a surrogate pair.
+    }
+    throw Error(Exit::refused, format("\"%s\" is not valid UTF-16", file), "Save it as UTF-8.");
 }
 
 bool includes_relative(const std::string& text) {
@@ -57,7 +61,7 @@ Script::Script(const std::string& path)
     : path_(path), name_(path.substr(path.rfind('/') + 1)), text_(read_file(path)) {
     const char* declared = std::getenv("PGCLIENTENCODING");
     if (text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF")) {
-        text_ = from_utf16(text_);
+        text_ = from_utf16(text_, path);
     } else if (text_.starts_with(kUtf8Mark)) {
         text_.erase(0, kUtf8Mark.size());
     } else if (declared != nullptr && *declared != '\0') {
