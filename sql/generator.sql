@@ -20,6 +20,11 @@ SELECT last_shard_id() < next_shard_id(6) AS rising;
 SELECT count(DISTINCT id), min(id_shard(id, 'sonyflake')) FROM next_shard_ids(6, 1000, 'sonyflake') id;
 SELECT count(*) FROM next_shard_ids(6, 0);
 
+-- They keep to the order of return when other calls come between their rows.
+SELECT count(*), bool_and(batched < single AND single < following) AS interleaved
+FROM (SELECT *, lead(batched) OVER () AS following
+      FROM (SELECT next_shard_ids(6, 3000) AS batched, next_shard_id(6) AS single) pairs) s;
+
 -- A batch is made as it is read.
 SELECT count(*) FROM (SELECT next_shard_ids(7, 2147483647) LIMIT 3) s;
 SELECT layout, shard, last_id - last_shard_id() BETWEEN 0 AND 1023 AS one_tick, lead < '2 s' AS close,

@@ -1,7 +1,12 @@
 -- Later ids, of any layout and shard, come after the time given.
 SELECT clock_timestamp() + '30 s' AS target \gset
 SELECT next_shard_id(1) > 0 AS has_lease;
+BEGIN;
+DECLARE batch CURSOR FOR SELECT id_time(next_shard_ids(1, 100)) > :'target' AS after;
+FETCH batch;
 SELECT idgen_advance_to(:'target') >= :'target' AS reached;
+FETCH batch;
+COMMIT;
 SELECT id_time(next_shard_id(1)) > :'target' AS known_shard, id_time(next_shard_id(2)) > :'target' AS new_shard,
     id_time(next_shard_id(1, 'sonyflake'), 'sonyflake') > :'target' AS other_layout;
 

@@ -140,6 +140,33 @@ struct Claim {
     }
 }
 
+// Ids claimed a tick at a time, and returned one by one.
+struct Batch {
+    Claim left;
+    Position claim_size;
+
+    Position next(const Layout& layout, int shard, Position wanted) {
+        // An id must exceed all that were returned before it, so what has been overtaken is lost.
+        // Smaller claims keep rivals from wasting whole ticks on each other.
+        if (left.count > 0 && is_overtaken(layout, shard)) {
+            left.count = 0;
+            claim_size = 1;
+        }
+        if (left.count == 0) {
+            left = claim(layout, shard, std::min(claim_size, wanted));
+            claim_size = std::min(2 * claim_size, wanted);
+        }
+        --left.count;
+        return left.first++;
+    }
+
+    bool is_overtaken(const Layout& layout, int shard) const {
+        const Slot* slot = known_slot(layout, shard);
+        return slot == nullptr || slot->unused != left.first + left.count ||
+               layout.time_at(layout.tick_in(left.first)) <= lease.floor;
+    }
+};
+
 Datum return_id(std::int64_t id) {
     last_id = id;
     return Int64GetDatum(id);
@@ -182,17 +209,16 @@ SQL_FUNCTION(next_shard_ids) {
                     errmsg("count %d is negative", count));
         FuncCallContext* first = SRF_FIRSTCALL_INIT();
         first->max_calls = count;
-        first->user_fctx = MemoryContextAllocZero(first->multi_call_memory_ctx, sizeof(Claim));
+        first->user_fctx = MemoryContextAlloc(first->multi_call_memory_ctx, sizeof(Batch));
+        *static_cast<Batch*>(first->user_fctx) = {.left = {}, .claim_size = first->max_calls};
     }
 
     FuncCallContext* call = SRF_PERCALL_SETUP();
     if (call->call_cntr == call->max_calls)
         SRF_RETURN_DONE(call);
-    Claim& left = *static_cast<Claim*>(call->user_fctx);
-    if (left.count == 0)
-        left = claim(layout, shard, call->max_calls - call->call_cntr);
-    --left.count;
-    SRF_RETURN_NEXT(call, return_id(layout.id_at(left.first++, shard)));
+    Batch& batch = *static_cast<Batch*>(call->user_fctx);
+    const Position position = batch.next(layout, shard, call->max_calls - call->call_cntr);
+    SRF_RETURN_NEXT(call, return_id(layout.id_at(position, shard)));
 }
 
 SQL_FUNCTION(last_shard_id) {
