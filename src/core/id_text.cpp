@@ -7,22 +7,42 @@
 namespace idgen {
 namespace {
 
-// The digit that someone who typed `c` meant, in Crockford's alphabet.
-constexpr char forgive(char c) {
-    const char letter = Scanner::lower(c);
-    if (letter == 'o')
-        return '0';
-    if (letter == 'i' || letter == 'l')
-        return '1';
-    return letter >= 'a' && letter <= 'z' ? static_cast<char>(letter - 'a' + 'A') : c;
+constexpr std::int8_t not_a_digit = -1;
+constexpr std::int8_t separator = -2;
+
+// What each byte is worth in a format.
+using DigitValues = std::array<std::int8_t, 256>;
+
+constexpr DigitValues digit_values(const TextFormat& format) {
+    DigitValues values{};
+    values.fill(not_a_digit);
+    const auto accept = [&](char c, std::size_t value) {
+        for (const char typed : {c, format.forgiving ? Scanner::lower(c) : c})
+            values[static_cast<unsigned char>(typed)] = static_cast<std::int8_t>(value);
+    };
+    for (std::size_t value = 0; value < format.digits.size(); ++value)
+        accept(format.digits[value], value);
+    if (format.forgiving) {
+        accept('O', 0);
+        accept('I', 1);
+        accept('L', 1);
+        values['-'] = separator;
+    }
+    return values;
 }
+
+constexpr auto values_by_format = [] {
+    std::array<DigitValues, text_formats.size()> all{};
+    std::transform(text_formats.begin(), text_formats.end(), all.begin(), digit_values);
+    return all;
+}();
 
 }  // namespace
 
 const TextFormat* find_text_format(std::string_view name) {
     for (const TextFormat& format : text_formats) {
-        Scanner scanner(name);
-        if (scanner.take(format.name) && scanner.at_end())
+        if (name.size() == format.name.size() &&
+            (name == format.name || Scanner(name).take(format.name)))
             return &format;
     }
     return nullptr;
@@ -43,20 +63,24 @@ ParsedId parse_id(std::string_view text, const TextFormat& format) {
     while (!text.empty() && Scanner::is_space(text.back()))
         text.remove_suffix(1);
 
-    ParsedId parsed{.error = IdTextError::no_digits};
+    const DigitValues& values = values_by_format[&format - text_formats.data()];
+    const auto base = static_cast<std::int64_t>(format.digits.size());
+    std::int64_t id = 0;
+    bool has_digits = false;
     bool overflowed = false;  // reported last, since text with a bad character is no number at all
     for (std::size_t i = Scanner(text).take_while(Scanner::is_space).size(); i < text.size(); ++i) {
-        if (format.forgiving && text[i] == '-')
-            continue;
-        const std::size_t digit = format.digits.find(format.forgiving ? forgive(text[i]) : text[i]);
-        if (digit == std::string_view::npos)
+        const std::int8_t value = values[static_cast<unsigned char>(text[i])];
+        if (value == not_a_digit)
             return {.error = IdTextError::bad_character, .offset = i};
-        overflowed = overflowed ||
-                     __builtin_mul_overflow(parsed.id, format.digits.size(), &parsed.id) ||
-                     __builtin_add_overflow(parsed.id, digit, &parsed.id);
-        parsed.error = IdTextError::none;
+        if (value == separator)
+            continue;
+        if (__builtin_mul_overflow(id, base, &id) || __builtin_add_overflow(id, value, &id))
+            overflowed = true;
+        has_digits = true;
     }
-    return overflowed ? ParsedId{.error = IdTextError::overflow} : parsed;
+    if (overflowed || !has_digits)
+        return {.error = overflowed ? IdTextError::overflow : IdTextError::no_digits};
+    return {.id = id};
 }
 
 }  // namespace idgen

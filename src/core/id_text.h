@@ -38,7 +38,8 @@ struct ParsedId {
     std::size_t offset = 0;  // of the bad character
 };
 
-// Spaces around the text, and the number of leading zeros, make no difference.
+// Spaces around the text, and the number of leading zeros, make no difference. The format is an
+// element of text_formats, not a copy.
 ParsedId parse_id(std::string_view text, const TextFormat& format);
 
 }  // namespace idgen

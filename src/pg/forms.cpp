@@ -15,16 +15,16 @@ std::int64_t any_id_arg(FunctionCallInfo fcinfo, int n) {
     return id_arg(fcinfo, n, default_layout);
 }
 
-const char* string_arg(FunctionCallInfo fcinfo, int n) {
-    return text_to_cstring(PG_GETARG_TEXT_PP(n));
+std::string_view string_arg(FunctionCallInfo fcinfo, int n) {
+    text* string = PG_GETARG_TEXT_PP(n);
+    return {VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string)};
 }
 
 const TextFormat& format_arg(FunctionCallInfo fcinfo, int n) {
-    const char* name = string_arg(fcinfo, n);
-    const TextFormat* format = find_text_format(name);
+    const TextFormat* format = find_text_format(string_arg(fcinfo, n));
     if (format == nullptr)
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                errmsg("unrecognized id format \"%s\"", name),
+                errmsg("unrecognized id format \"%s\"", text_to_cstring(PG_GETARG_TEXT_PP(n))),
                 errhint("The formats are base62, crockford and shortcode."));
     return *format;
 }
@@ -67,10 +67,9 @@ SQL_FUNCTION(id_to_text) {
 
 SQL_FUNCTION(id_from_text) {
     const TextFormat& format = format_arg(fcinfo, 1);
-    const char* text = string_arg(fcinfo, 0);
-    const ParsedId parsed = parse_id(text, format);
+    const ParsedId parsed = parse_id(string_arg(fcinfo, 0), format);
     if (parsed.error != IdTextError::none)
-        refuse_text(text, format, parsed);
+        refuse_text(text_to_cstring(PG_GETARG_TEXT_PP(0)), format, parsed);
     PG_RETURN_INT64(parsed.id);
 }
 

@@ -5,7 +5,7 @@
 CREATE FUNCTION @extschema@.idgen_convert_linked(tbl regclass, col name)
     RETURNS TABLE (rel regclass, num smallint, name name, type regtype, narrow boolean,
         parents integer, label text)
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     WITH RECURSIVE links (from_rel, from_num, to_rel, to_num) AS MATERIALIZED (
         SELECT confrelid, unnest(confkey), conrelid, unnest(conkey)
@@ -60,7 +60,7 @@ $$;
 -- All that would stop the conversion, so that a dry run finds it, and a real one before it has
 -- spent an hour on a rewrite.
 CREATE FUNCTION @extschema@.idgen_convert_obstacles(tbl regclass, col name) RETURNS SETOF text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     WITH linked AS (
         SELECT * FROM @extschema@.idgen_convert_linked(tbl, col)

@@ -102,7 +102,7 @@ $$;
 CREATE FUNCTION @extschema@.idgen_convert_column(tbl regclass, col name, shard integer,
         layout @extschema@.id_layout DEFAULT 'default', dry_run boolean DEFAULT false)
     RETURNS TABLE (statement text, rewrites_table boolean)
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET DateStyle = 'ISO'
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET DateStyle = 'ISO' SET jit = off
 AS $$
 DECLARE
     new_id bigint;

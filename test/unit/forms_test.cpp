@@ -44,9 +44,9 @@ TEST(IdText, FixedWidthsSortAsTheIdsDo) {
     for (int i = 0; i < 30'000; ++i) {
         const std::int64_t a = any_id(random);
         const std::int64_t b = a ^ any_id(random);
-        for (const TextFormat& format : {base62, crockford}) {
-            ASSERT_EQ(text_of(a, format).size(), format.min_width);
-            ASSERT_EQ(text_of(a, format) < text_of(b, format), a < b);
+        for (const TextFormat* format : {&base62, &crockford}) {
+            ASSERT_EQ(text_of(a, *format).size(), format->min_width);
+            ASSERT_EQ(text_of(a, *format) < text_of(b, *format), a < b);
         }
     }
 }
