@@ -1,0 +1,26 @@
+-- Daily partitions kept by pg_partman 4, in its integer mode. In version 5, p_type is 'range'.
+CREATE SCHEMA partman;
+CREATE EXTENSION pg_partman SCHEMA partman;
+
+CREATE TABLE public.readings (id bigint PRIMARY KEY DEFAULT next_shard_id(5), value real)
+    PARTITION BY RANGE (id);
+
+-- Every day spans as many ids as the next. The default epoch is a midnight, so multiples of that
+-- span are midnights too (UTC).
+CREATE FUNCTION ids_in(span interval) RETURNS bigint
+    RETURN id_floor(id_time(0) + extract(epoch FROM span) * interval '1 second');
+
+-- Without a start, pg_partman would begin an empty table at id 0, the epoch.
+SELECT partman.create_parent(
+    p_parent_table => 'public.readings',
+    p_control => 'id',
+    p_type => 'native',
+    p_interval => ids_in('1 day')::text,
+    p_start_partition => id_floor(now())::text,
+    p_premake => 7);
+
+UPDATE partman.part_config SET retention = ids_in('3 days'), retention_keep_table = false
+WHERE parent_table = 'public.readings';
+
+-- Run this hourly, or let pg_partman's background worker do it.
+SELECT partman.run_maintenance();
