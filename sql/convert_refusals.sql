@@ -89,12 +89,15 @@ ALTER TABLE mine OWNER TO regress_owner, ENABLE ROW LEVEL SECURITY, FORCE ROW LE
 CREATE TABLE theirs (id int REFERENCES mine);
 ALTER TABLE theirs OWNER TO pg_monitor;
 SET ROLE regress_owner;
+CREATE TABLE middle (id int PRIMARY KEY REFERENCES mine, twin int REFERENCES middle);
+ALTER TABLE middle ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
 SELECT idgen_convert_column('lender', 'id', 1, dry_run => true);
 SELECT idgen_convert_column('mine', 'id', 1);
 RESET ROLE;
 ALTER TABLE theirs ALTER id TYPE bigint;
 SET ROLE regress_owner;
 ALTER TABLE mine NO FORCE ROW LEVEL SECURITY;
+ALTER TABLE middle NO FORCE ROW LEVEL SECURITY;
 SELECT count(*) FROM idgen_convert_column('mine', 'id', 1);
 RESET ROLE;
 

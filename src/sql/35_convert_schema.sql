@@ -128,6 +128,15 @@ AS $$
     UNION
     SELECT format('row security on table %s could hide its greatest id', tbl)
     WHERE row_security_active(tbl)
+    UNION
+    SELECT format('row security on table %s could hide rows that a foreign key refers to',
+        confrelid::regclass)
+    FROM pg_class t
+    JOIN pg_constraint ON confrelid = t.oid
+    JOIN widened ON (rel = confrelid AND num = ANY (confkey))
+        OR (rel = conrelid AND num = ANY (conkey))
+    WHERE t.oid <> tbl AND t.relforcerowsecurity AND row_security_active(t.oid)
+        AND pg_has_role(t.relowner, 'USAGE')
 $$;
 
 -- What would let the conversion succeed, and then fail every insert: the constraints and partition
