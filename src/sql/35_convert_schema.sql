@@ -110,7 +110,8 @@ AS $$
         label, a.attname, a.attrelid::regclass)
     FROM linked
     JOIN pg_constraint c ON c.conrelid = rel AND c.contype = 'f' AND c.conparentid = 0
-    JOIN pg_attribute a ON (a.attrelid, a.attnum) = (confrelid, confkey[array_position(conkey, num)])
+    JOIN pg_attribute a ON a.attrelid = confrelid
+        AND a.attnum = confkey[array_position(conkey, num)]
     WHERE (rel, name) = (tbl, col) AND a.attlen IN (2, 4)
         AND (a.attrelid, a.attnum) NOT IN (SELECT rel, num FROM linked)
     UNION

@@ -137,7 +137,7 @@ BEGIN
             HINT = 'Remove these obstacles, convert, and restore them, all in one transaction.';
     END IF;
 
-    -- A real id proves that this node owns the shard. No later one is less, whatever the clock does.
+    -- A real id proves that this node owns the shard. No later one is less, whatever the clock.
     IF NOT dry_run THEN
         new_id := @extschema@.next_shard_id(shard, layout);
     END IF;
