@@ -4,7 +4,7 @@
 -- hold that many, since each saves a move, and then by the size of the fraction.
 CREATE FUNCTION @extschema@.idgen_node_quotas(total integer)
 RETURNS TABLE (node text, quota integer)
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     all_weight numeric := sum(weight) FROM @extschema@.idgen_nodes;
 BEGIN
@@ -49,9 +49,10 @@ END $$;
 COMMENT ON FUNCTION @extschema@.idgen_create_shards(integer)
     IS 'spread shards 0 to count - 1 over the nodes by weight';
 
--- Pairs the shards beyond their node's quota with the places that other nodes have free.
+-- Pairs the shards beyond their node's quota with the places that other nodes have free. The
+-- planner overrates it, and compiling it would take far longer than running it.
 CREATE FUNCTION @extschema@.idgen_rebalance_plan()
-RETURNS TABLE (shard integer, from_node text, to_node text) LANGUAGE sql STABLE
+RETURNS TABLE (shard integer, from_node text, to_node text) LANGUAGE sql STABLE SET jit = off
 BEGIN ATOMIC
     WITH quotas AS (
         SELECT * FROM @extschema@.idgen_node_quotas(
