@@ -41,10 +41,13 @@ subtest 'a CREATE EXTENSION that is rolled back' => sub {
     is $session->query_safe("CREATE EXTENSION idgen; $next"), $id + 1, 'leaves its ids used';
 
     # The horizon now goes to a sequence that vanishes, and must reach the one that comes back.
+    # A bystander hears of none of this, and has only shared memory to go by.
+    my $bystander = $node->session(@db);
+    $bystander->query_safe($next);
     $id = id_ahead(2, sub { $session->query_safe("BEGIN; DROP EXTENSION idgen; $undone") });
-    is $session->query_safe("BEGIN; $next"), $id + 1, 'also when it follows a DROP';
+    is $bystander->query_safe("BEGIN; $next"), $id + 1, 'also when it follows a DROP';
     $node->restart('immediate');
-    $session->quit;
+    $_->quit for $session, $bystander;
     cmp_ok $node->sql($next, @db), '>', $id + 1, 'and after a crash';
 };
 

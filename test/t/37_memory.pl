@@ -15,7 +15,8 @@ my $node = Idgen::Node->create('main', conf => <<~'CONF');
 
 sub segment_bytes { return sum map { -s } glob $node->data_dir . '/pg_dynshmem/*' }
 
-# Most of the time goes into copying the template, so it is made as small as it can be.
+# Most of the time goes into copying the template, so it is made small. The last connection leaves
+# a relation cache file, which spares each copy from building one.
 my @template = $node->create_database('small');
 $node->sql(<<~'SQL', @template);
     DROP SCHEMA information_schema CASCADE;
@@ -23,6 +24,7 @@ $node->sql(<<~'SQL', @template);
     DELETE FROM pg_rewrite;
     DELETE FROM pg_statistic;
     VACUUM FULL;
+    \connect
     SQL
 my $strategy = $node->pg_version >= 15 ? 'STRATEGY file_copy' : q{};
 
