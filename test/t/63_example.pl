@@ -49,7 +49,7 @@ sub finish {
     my ($run, $copy) = @_;
     $copy->{process}->finish;
     my $lines = substr $copy->{out}, 0, 1 + rindex $copy->{out}, "\n";
-    $lines =~ s/^/$run\t$copy->{number}\t/mg;
+    $lines =~ s/^(?=.)/$run\t$copy->{number}\t/mg;
     $node->sql("COPY made FROM stdin;\n$lines\\.\n");
     return ($copy->{process}->full_results)[0];
 }
