@@ -60,6 +60,9 @@ subtest 'logical replication' => sub {
 subtest 'pg_upgrade' => sub {
     $old->set_clock('+2d');
     my $seen = draw($old, @app);
+    $old->sql(q{SELECT idgen_create_worker_pool('web', 900, 900)}, @app);
+    my ($token, $expires_at) = split /[|]/,
+      $old->sql(q{SELECT token, expires_at FROM idgen_claim_worker('web', '1 h')}, @app);
     $old->stop;
 
     my $new = Idgen::Node->new('new');
@@ -88,6 +91,12 @@ subtest 'pg_upgrade' => sub {
     is $new->error('SELECT idgen_advance_to(now())', @app), q{}, 'the owner may still advance';
     like $new->error('SELECT idgen_advance_to(now())', db => 'app', user => 'other'),
       qr/permission denied/, 'and others still may not';
+    is $new->sql("SELECT idgen_renew_worker('$token', '1 s') = '$expires_at'", @app), 't',
+      'a worker keeps its lease';
+    like $new->error('SELECT next_shard_id(900)', @app), qr/belongs to worker pool "web"/,
+      'and its pool the number';
+    is $new->error(q{SELECT idgen_create_counter('later'), idgen_drop_counter('later')}, @app), q{},
+      'counters can still be made and dropped';
 
     $new->sql('CREATE DATABASE restored');
     $new->sql("\\i $dump", db => 'restored');
