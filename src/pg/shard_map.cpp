@@ -71,9 +71,21 @@ const text* owner_in(const ShardMap& map, int shard) {
     return shard < map.size ? map.owners[shard] : nullptr;
 }
 
+[[noreturn]] void unnamed_error(const char* message) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("%s", message),
+            errdetail("This database has no node name, as after a restore or a copy."),
+            errhint("If it is the only live copy of a node, name it with idgen_set_local_node()."));
+}
+
 }  // namespace
 
 const text* shard_owner(int shard) { return owner_in(current_map(), shard); }
+
+void require_may_lend(const char* pool) {
+    const ShardMap& map = current_map();
+    if (map.size > 0 && map.local_node == nullptr)
+        unnamed_error(psprintf("cannot claim from worker pool \"%s\" here", pool));
+}
 
 void require_own_shard(int shard) {
     const ShardMap& map = current_map();
@@ -91,11 +103,7 @@ void require_own_shard(int shard) {
                 errhint("Use a shard in idgen_shards, or add this one with idgen_assign_shard()."));
     const char* owner = text_to_cstring(owner_in(map, shard));
     if (map.local_node == nullptr)
-        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("shard %d belongs to node \"%s\"", shard, owner),
-                errdetail("This database has no node name, as after a restore or a copy."),
-                errhint("If it is the only live copy of a node, name it with "
-                        "idgen_set_local_node()."));
+        unnamed_error(psprintf("shard %d belongs to node \"%s\"", shard, owner));
     const char* local = text_to_cstring(map.local_node);
     if (strcmp(owner, local) != 0)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

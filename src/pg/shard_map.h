@@ -13,4 +13,7 @@ const text* shard_owner(int shard);
 // Fails unless this database may issue ids for the shard.
 void require_own_shard(int shard);
 
+// Fails in a copy of a node, which would lend the same worker numbers as the original.
+void require_may_lend(const char* pool);
+
 }  // namespace idgen

@@ -6,6 +6,7 @@
 #include "pg/catalog.h"
 #include "pg/clock.h"
 #include "pg/horizon.h"
+#include "pg/shard_map.h"
 #include "pg/table_scan.h"
 #include "pg/usage.h"
 
@@ -122,6 +123,7 @@ SQL_FUNCTION(idgen_claim_worker) {
                 errmsg("worker pool \"%s\" does not exist", name),
                 errhint("Create it with idgen_create_worker_pool()."));
     require_usage("worker pool", name, NameStr(pool->usable_by));
+    require_may_lend(name);
     if (was_held)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("worker pool \"%s\" is not yet committed", name),

@@ -16,7 +16,7 @@ $node->sql(<<~'SQL', %live);
     SELECT idgen_create_counter('orders', 2, 2), idgen_create_counter(E'un\tused \\''', 7);
     UPDATE idgen_counters SET usable_by = 'app';
     SELECT idgen_create_worker_pool('web', 8, 9, 'app');
-    SELECT idgen_add_node('n', ''), idgen_create_shards(4);
+    SELECT idgen_add_node('n', ''), idgen_create_shards(4), idgen_set_local_node('n');
     SQL
 my $take  = q{BEGIN; SELECT max(next_ticket('orders')) FROM generate_series(1, 1000); ROLLBACK};
 my $seen  = $node->sql($take, %live);
@@ -33,6 +33,8 @@ cmp_ok $node->sql(q{SELECT next_ticket('orders')}, %copy, user => 'app'), '>', $
 is $node->sql("SELECT idgen_renew_worker('$token', '2 h') > now() + '1 h'", %copy, user => 'app'), 't',
   'and so do leases';
 like $node->error('SELECT next_shard_id(8)', %copy), qr/belongs to worker pool/, 'the pool keeps its numbers';
+like $node->error(q{SELECT idgen_claim_worker('web', '1 h')}, %copy), qr/has no node name/,
+  'and lends none while the original may be doing so';
 
 # Shared memory is gone before and after, so only what is on disk can count.
 $seen = $node->sql(q{SELECT last FROM next_ticket_batch('orders', 1000000)}, %live);
