@@ -98,4 +98,4 @@ INSERT INTO idgen_counters VALUES ('copied', 1, 1, 'public', 'counter_elsewhere'
 SELECT next_ticket('copied');
 
 SELECT count(idgen_drop_counter(name)) FROM idgen_counters;
-SELECT count(*) FROM pg_sequences WHERE schemaname = 'idgen_private';
+SELECT count(*) FROM pg_sequences WHERE sequencename ~ '^counter_';

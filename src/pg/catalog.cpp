@@ -33,11 +33,13 @@ Oid extension_schema() {
     return schema;
 }
 
+Oid private_schema() { return get_namespace_oid("idgen_private", false); }
+
 // Not RangeVarGetRelid(): a role that only inserts needs no USAGE on the extension's schema.
-Oid own_relation(const char* name, LOCKMODE mode) {
+Oid own_relation(const char* name, LOCKMODE mode, Oid (*schema)()) {
     Oid locked = InvalidOid;
     for (;;) {
-        const Oid relid = get_relname_relid(name, extension_schema());
+        const Oid relid = get_relname_relid(name, schema());
         if (relid == InvalidOid)
             ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
                     errmsg("relation \"%s\" of extension \"idgen\" does not exist", name));
@@ -65,7 +67,7 @@ void watch_catalog() { CacheRegisterRelcacheCallback(on_invalidation, 0); }
 SQL_FUNCTION(idgen_invalidate) {
     if (!CALLED_AS_TRIGGER(fcinfo))
         ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-                errmsg("idgen_invalidate() can only be called as a trigger"));
+                errmsg("function can only be called as a trigger"));
     CacheInvalidateRelcache(reinterpret_cast<TriggerData*>(fcinfo->context)->tg_relation);
     return PointerGetDatum(nullptr);
 }

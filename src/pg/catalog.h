@@ -9,10 +9,12 @@ namespace idgen {
 // while this keeps the value that it had before the reading began.
 inline std::uint64_t catalog_version = 1;
 
+// The schema that the extension was installed in, and idgen_private.
 Oid extension_schema();
+Oid private_schema();
 
-// Locks and returns the relation of this name, which must be a literal, in the extension's schema.
-Oid own_relation(const char* name, LOCKMODE mode);
+// Locks and returns one of the extension's relations. The name must be a literal.
+Oid own_relation(const char* name, LOCKMODE mode, Oid (*schema)() = extension_schema);
 
 void watch_catalog();
 

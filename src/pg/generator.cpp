@@ -122,6 +122,8 @@ struct Claim {
         }
 
         Position unused = slot->unused;
+        if (!lease.is_current())  // a reset may have emptied the slot, and the old floor undo that
+            continue;
         const UnixMs now = wall_ms();
         const Step step = next_step(layout, settings::pace(), unused, lease.floor, now, slept_for);
         if (step.verdict == Verdict::wait) {

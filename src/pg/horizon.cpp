@@ -25,7 +25,7 @@ struct SharedHorizon {
 
 SharedHorizon& shared() { return shared_root<SharedHorizon>(Root::horizon); }
 
-Oid horizon_sequence(LOCKMODE mode) { return own_relation("idgen_horizon_seq", mode); }
+Oid horizon_sequence(LOCKMODE mode) { return own_relation("horizon", mode, private_schema); }
 
 Reservation open_horizon() { return {horizon_sequence(RowExclusiveLock), shared().bound}; }
 

@@ -30,6 +30,9 @@ SQL_FUNCTION(idgen_advance_to) {
 
 SQL_FUNCTION(idgen_reset_horizon) {
     require_writable("idgen_reset_horizon()");
+    if (!superuser())  // EXECUTE is not enough, since GRANT ... ON ALL FUNCTIONS gives that
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("must be superuser to reset the horizon"));
     const UnixMs time = horizon_arg(fcinfo);
     const UnixMs before = read_horizon();
     reset_horizon(time);

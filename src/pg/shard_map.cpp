@@ -32,7 +32,7 @@ void set_owner(ShardMap& map, int shard, const text* node) {
 }
 
 ShardMap read_map() {
-    const Oid identity = own_relation("idgen_identity", AccessShareLock);
+    const Oid identity = own_relation("identity", AccessShareLock, private_schema);
     const Oid shards = own_relation("idgen_shards", AccessShareLock);
     // Always a fresh one for a user table. The transaction's own may be from before a move.
     Snapshot snapshot = RegisterSnapshot(GetCatalogSnapshot(shards));

@@ -69,8 +69,7 @@ Counter& usable_counter(const text* name) {
 // false instead if the counter has to be looked up again.
 template <typename Change>
 bool with_reservation(Counter& counter, Change change) {
-    const Oid sequence =
-        get_relname_relid(NameStr(counter.storage), get_namespace_oid("idgen_private", false));
+    const Oid sequence = get_relname_relid(NameStr(counter.storage), private_schema());
     if (sequence != InvalidOid)
         LockRelationOid(sequence, RowExclusiveLock);
     AcceptInvalidationMessages();

@@ -67,7 +67,7 @@ Oid claim_function() {
     const std::array<Oid, 3> types{TEXTOID, INTERVALOID, TIMESTAMPTZOID};
     return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("claim_worker"),
                            PointerGetDatum(buildoidvector(types.data(), types.size())),
-                           ObjectIdGetDatum(get_namespace_oid("idgen_private", false)));
+                           ObjectIdGetDatum(private_schema()));
 }
 
 }  // namespace

@@ -23,13 +23,14 @@ CREATE FUNCTION @extschema@.last_shard_id()
     RETURNS bigint AS 'MODULE_PATHNAME' LANGUAGE c PARALLEL RESTRICTED;
 COMMENT ON FUNCTION @extschema@.last_shard_id() IS 'the id last returned in this session';
 
-CREATE FUNCTION @extschema@.idgen_status_rows(OUT layout text, OUT shard integer,
+CREATE FUNCTION idgen_private.status_rows(OUT layout text, OUT shard integer,
         OUT last_id bigint, OUT last_time timestamptz, OUT lead interval, OUT waits bigint,
         OUT ends_at timestamptz)
-    RETURNS SETOF record AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION @extschema@.idgen_status_rows() IS 'implementation of idgen_status';
+    RETURNS SETOF record
+    AS 'MODULE_PATHNAME', 'idgen_status_rows' LANGUAGE c;
+COMMENT ON FUNCTION idgen_private.status_rows() IS 'implementation of idgen_status';
 
-CREATE VIEW @extschema@.idgen_status AS SELECT * FROM @extschema@.idgen_status_rows();
+CREATE VIEW @extschema@.idgen_status AS SELECT * FROM idgen_private.status_rows();
 COMMENT ON VIEW @extschema@.idgen_status
     IS 'each layout and shard that has issued an id since the server started';
 GRANT SELECT ON @extschema@.idgen_status TO PUBLIC;

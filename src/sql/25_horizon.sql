@@ -1,7 +1,7 @@
 -- The horizon, and how it gets through a dump.
 
-CREATE SEQUENCE @extschema@.idgen_horizon_seq AS bigint MINVALUE 0;
-COMMENT ON SEQUENCE @extschema@.idgen_horizon_seq IS 'the horizon, in Unix milliseconds';
+CREATE SEQUENCE idgen_private.horizon AS bigint MINVALUE 0;
+COMMENT ON SEQUENCE idgen_private.horizon IS 'the horizon, in Unix milliseconds';
 
 CREATE FUNCTION @extschema@.idgen_horizon()
     RETURNS timestamptz AS 'MODULE_PATHNAME' LANGUAGE c;
@@ -28,17 +28,14 @@ CREATE TABLE @extschema@.idgen_restored_horizons (
 COMMENT ON TABLE @extschema@.idgen_restored_horizons
     IS 'the horizon of each dump restored into this database';
 
-SELECT pg_extension_config_dump('@extschema@.idgen_restored_horizons', $$WHERE false
-    UNION ALL SELECT pg_catalog.to_timestamp(s.last_value / 1000.0)
-    FROM pg_catalog.pg_sequences s
-    JOIN pg_catalog.pg_namespace n ON n.nspname = s.schemaname
-    JOIN pg_catalog.pg_extension e ON e.extnamespace = n.oid
-    WHERE e.extname = 'idgen' AND s.sequencename = 'idgen_horizon_seq'$$);
+SELECT pg_extension_config_dump('@extschema@.idgen_restored_horizons',
+    'WHERE false UNION ALL
+     SELECT pg_catalog.to_timestamp(last_value / 1000.0) FROM idgen_private.horizon');
 
 REVOKE ALL ON FUNCTION @extschema@.idgen_advance_to(timestamptz, boolean),
     @extschema@.idgen_reset_horizon(timestamptz) FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION @extschema@.idgen_advance_to(timestamptz, boolean) TO pg_database_owner;
-GRANT SELECT ON @extschema@.idgen_horizon_seq, @extschema@.idgen_restored_horizons TO PUBLIC;
+GRANT SELECT ON idgen_private.horizon, @extschema@.idgen_restored_horizons TO PUBLIC;
 GRANT INSERT ON @extschema@.idgen_restored_horizons TO pg_database_owner;
 
 -- Gives the sequence its first value: the horizon of an earlier installation, if shared memory

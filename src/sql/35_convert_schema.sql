@@ -2,7 +2,7 @@
 
 -- A column's values also go to the columns that refer to it, and its type is shared with the
 -- same column in parents and children. A domain has the length of its base type.
-CREATE FUNCTION @extschema@.idgen_convert_linked(tbl regclass, col name)
+CREATE FUNCTION idgen_private.convert_linked(tbl regclass, col name)
     RETURNS TABLE (rel regclass, num smallint, name name, type regtype, narrow boolean,
         parents integer, label text)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -27,7 +27,7 @@ AS $$
     FROM linked
 $$;
 
-CREATE FUNCTION @extschema@.idgen_convert_family(tbl regclass) RETURNS SETOF regclass
+CREATE FUNCTION idgen_private.convert_family(tbl regclass) RETURNS SETOF regclass
     LANGUAGE sql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp
 AS $$
     WITH RECURSIVE family (rel) AS (
@@ -38,12 +38,12 @@ $$;
 
 -- The sequences behind the column, here or in a child. The link is as in pg_depend: "i" for an
 -- identity's, "a" for one that the column owns, and "n" for one that its default names.
-CREATE FUNCTION @extschema@.idgen_convert_sequences(tbl regclass, col name)
+CREATE FUNCTION idgen_private.convert_sequences(tbl regclass, col name)
     RETURNS TABLE (seq regclass, link "char")
     LANGUAGE sql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT s.seqrelid, d.deptype
-    FROM @extschema@.idgen_convert_family(tbl) rel
+    FROM idgen_private.convert_family(tbl) rel
     JOIN pg_attribute a ON a.attrelid = rel AND a.attname = col
     CROSS JOIN LATERAL (
         SELECT objid, deptype FROM pg_depend
@@ -59,15 +59,15 @@ $$;
 
 -- All that would stop the conversion, so that a dry run finds it, and a real one before it has
 -- spent an hour on a rewrite.
-CREATE FUNCTION @extschema@.idgen_convert_obstacles(tbl regclass, col name) RETURNS SETOF text
+CREATE FUNCTION idgen_private.convert_obstacles(tbl regclass, col name) RETURNS SETOF text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     WITH linked AS (
-        SELECT * FROM @extschema@.idgen_convert_linked(tbl, col)
+        SELECT * FROM idgen_private.convert_linked(tbl, col)
     ), widened AS (
         SELECT l.*, c.reltype, c.reloftype FROM linked l JOIN pg_class c ON c.oid = rel WHERE narrow
     ), changed AS (
-        SELECT rel FROM widened UNION SELECT @extschema@.idgen_convert_family(tbl)
+        SELECT rel FROM widened UNION SELECT idgen_private.convert_family(tbl)
     )
     -- ALTER TYPE itself rebuilds indexes, constraints, statistics and the column's own default.
     -- A view is known by its rule, and from 15 on a generated column by its expression.
@@ -117,7 +117,7 @@ AS $$
     UNION
     SELECT format('%s depends on sequence %s, which goes with the identity',
         pg_describe_object(classid, objid, objsubid), seq)
-    FROM @extschema@.idgen_convert_sequences(tbl, col)
+    FROM idgen_private.convert_sequences(tbl, col)
     JOIN pg_depend ON (refclassid, refobjid, deptype) = ('pg_class'::regclass, seq, 'n')
     WHERE link = 'i'
     UNION
@@ -142,7 +142,7 @@ $$;
 
 -- What would let the conversion succeed, and then fail every insert: the constraints and partition
 -- bounds that concern this column alone, tried on a new id.
-CREATE FUNCTION @extschema@.idgen_convert_rejections(tbl regclass, col name, new_id bigint)
+CREATE FUNCTION idgen_private.convert_rejections(tbl regclass, col name, new_id bigint)
     RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -156,7 +156,7 @@ BEGIN
         FROM pg_constraint WHERE conrelid = tbl AND contype = 'c' AND conkey = ARRAY[num]
         UNION
         SELECT format('domain %s', type), format('%I::%s IS NOT NULL', col, type)
-        FROM @extschema@.idgen_convert_linked(tbl, col) JOIN pg_type t ON t.oid = type
+        FROM idgen_private.convert_linked(tbl, col) JOIN pg_type t ON t.oid = type
         WHERE t.typtype = 'd' AND NOT narrow
         UNION
         SELECT format('every partition of table %s', tbl),
@@ -179,13 +179,13 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@.idgen_convert_linked(regclass, name)
+COMMENT ON FUNCTION idgen_private.convert_linked(regclass, name)
     IS 'implementation of idgen_convert_column';
-COMMENT ON FUNCTION @extschema@.idgen_convert_family(regclass)
+COMMENT ON FUNCTION idgen_private.convert_family(regclass)
     IS 'implementation of idgen_convert_column';
-COMMENT ON FUNCTION @extschema@.idgen_convert_sequences(regclass, name)
+COMMENT ON FUNCTION idgen_private.convert_sequences(regclass, name)
     IS 'implementation of idgen_convert_column';
-COMMENT ON FUNCTION @extschema@.idgen_convert_obstacles(regclass, name)
+COMMENT ON FUNCTION idgen_private.convert_obstacles(regclass, name)
     IS 'implementation of idgen_convert_column';
-COMMENT ON FUNCTION @extschema@.idgen_convert_rejections(regclass, name, bigint)
+COMMENT ON FUNCTION idgen_private.convert_rejections(regclass, name, bigint)
     IS 'implementation of idgen_convert_column';

@@ -1,11 +1,11 @@
 -- What idgen_convert_column() locks and runs.
 
 -- To rebuild a foreign key, ALTER TYPE locks both its tables, even one that the caller could not.
-CREATE FUNCTION @extschema@.idgen_convert_tables(tbl regclass, col name) RETURNS regclass[]
+CREATE FUNCTION idgen_private.convert_tables(tbl regclass, col name) RETURNS regclass[]
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     WITH widened AS (
-        SELECT * FROM @extschema@.idgen_convert_linked(tbl, col) WHERE narrow
+        SELECT * FROM idgen_private.convert_linked(tbl, col) WHERE narrow
     ), tables (rel) AS (
         SELECT rel FROM widened WHERE parents = 0
         UNION SELECT conrelid FROM widened JOIN pg_constraint ON confrelid = rel
@@ -20,7 +20,7 @@ $$;
 -- The application locks these tables in an order of its own, and in a deadlock it could be the one
 -- to fail. So wait only briefly while holding some, then let go and begin with the one that was
 -- busy. The wait grows, so that steady traffic cannot hold this off for ever.
-CREATE FUNCTION @extschema@.idgen_convert_lock(tables regclass[]) RETURNS void
+CREATE FUNCTION idgen_private.convert_lock(tables regclass[]) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -47,7 +47,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION @extschema@.idgen_convert_statements(tbl regclass, col name, shard integer,
+CREATE FUNCTION idgen_private.convert_statements(tbl regclass, col name, shard integer,
         layout @extschema@.id_layout)
     RETURNS TABLE (statement text, rewrites_table boolean)
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
@@ -61,23 +61,23 @@ BEGIN
         array_agg(change ORDER BY rel <> tbl, rel::text COLLATE "C")
     INTO widened, changes
     FROM (SELECT rel, string_agg(format('ALTER %I TYPE bigint', name), ', ' ORDER BY num) change
-        FROM @extschema@.idgen_convert_linked(tbl, col) WHERE narrow AND parents = 0
+        FROM idgen_private.convert_linked(tbl, col) WHERE narrow AND parents = 0
         GROUP BY rel) tables;
 
     RETURN QUERY SELECT format('LOCK TABLE %s',
-        array_to_string(@extschema@.idgen_convert_tables(tbl, col), ', ')), false;
+        array_to_string(idgen_private.convert_tables(tbl, col), ', ')), false;
 
     -- From 17 on, partitions share their parent's identity, and have no sequence of their own.
     RETURN QUERY SELECT format('ALTER TABLE %s ALTER %I DROP IDENTITY', refobjid::regclass, col),
         false
-    FROM @extschema@.idgen_convert_sequences(tbl, col)
+    FROM idgen_private.convert_sequences(tbl, col)
     JOIN pg_depend ON (classid, objid, deptype) = ('pg_class'::regclass, seq, link)
     WHERE link = 'i' ORDER BY refobjid::regclass::text COLLATE "C";
 
     -- The sequence stays, as others may use it. If the column still owned it, tools that reset
     -- sequences would set it to the greatest id.
     RETURN QUERY SELECT format('ALTER SEQUENCE %s OWNED BY NONE', seq), false
-    FROM @extschema@.idgen_convert_sequences(tbl, col)
+    FROM idgen_private.convert_sequences(tbl, col)
     WHERE link = 'a' ORDER BY seq::text COLLATE "C";
 
     RETURN QUERY SELECT format('ALTER TABLE %s %s', unnest(widened), unnest(changes)), true;
@@ -91,10 +91,10 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@.idgen_convert_tables(regclass, name)
+COMMENT ON FUNCTION idgen_private.convert_tables(regclass, name)
     IS 'implementation of idgen_convert_column';
-COMMENT ON FUNCTION @extschema@.idgen_convert_lock(regclass[])
+COMMENT ON FUNCTION idgen_private.convert_lock(regclass[])
     IS 'implementation of idgen_convert_column';
-COMMENT ON FUNCTION @extschema@.idgen_convert_statements(regclass, name, integer,
+COMMENT ON FUNCTION idgen_private.convert_statements(regclass, name, integer,
         @extschema@.id_layout)
     IS 'implementation of idgen_convert_column';

@@ -1,9 +1,10 @@
 -- Moving an existing column onto next_shard_id(). All of it runs with the caller's privileges.
 
-CREATE FUNCTION @extschema@.idgen_likeliest_preset(id bigint, not_after timestamptz)
-    RETURNS @extschema@.id_layout AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION idgen_private.likeliest_preset(id bigint, not_after timestamptz)
+    RETURNS @extschema@.id_layout
+    AS 'MODULE_PATHNAME', 'idgen_likeliest_preset' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 
-CREATE FUNCTION @extschema@.idgen_convert_check(tbl regclass, col name) RETURNS void
+CREATE FUNCTION idgen_private.convert_check(tbl regclass, col name) RETURNS void
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -37,7 +38,7 @@ END
 $$;
 
 -- The time that the horizon must reach for new ids to exceed the old, or null if they already do.
-CREATE FUNCTION @extschema@.idgen_convert_horizon(tbl regclass, col name,
+CREATE FUNCTION idgen_private.convert_horizon(tbl regclass, col name,
         layout @extschema@.id_layout, new_id bigint)
     RETURNS timestamptz LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -54,7 +55,7 @@ BEGIN
     -- A sequence remembers ids whose rows are gone, are in another table, or are yet to come.
     EXECUTE format('SELECT max(%I) FROM %s', col, tbl) INTO newest;
     SELECT greatest(newest, max(pg_sequence_last_value(seq))) INTO newest
-    FROM @extschema@.idgen_convert_sequences(tbl, col)
+    FROM idgen_private.convert_sequences(tbl, col)
     WHERE has_sequence_privilege(seq, 'SELECT, USAGE');
     IF newest IS NULL OR newest < 0 THEN
         RETURN NULL;
@@ -62,7 +63,7 @@ BEGIN
 
     soon := clock_timestamp() + interval '1 minute';
     lately := clock_timestamp() - interval '7 days';
-    fit := @extschema@.idgen_likeliest_preset(newest, soon);
+    fit := idgen_private.likeliest_preset(newest, soon);
     fit_made := @extschema@.id_time(newest, fit);
     IF newest <= @extschema@.id_floor(timestamptz 'infinity', layout) THEN
         made := @extschema@.id_time(newest, layout);
@@ -114,7 +115,7 @@ BEGIN
         RAISE null_value_not_allowed USING MESSAGE = 'arguments must not be null';
     END IF;
     new_id := @extschema@.make_id(clock_timestamp(), shard, 0, layout);
-    PERFORM @extschema@.idgen_convert_check(tbl, col);
+    PERFORM idgen_private.convert_check(tbl, col);
 
     -- Each query after the lock takes a new snapshot, and so sees every old id.
     IF NOT dry_run THEN
@@ -125,12 +126,12 @@ BEGIN
                 DETAIL = 'The transaction''s snapshot could miss the greatest id.',
                 HINT = 'Use BEGIN ISOLATION LEVEL READ COMMITTED.';
         END IF;
-        PERFORM @extschema@.idgen_convert_lock(@extschema@.idgen_convert_tables(tbl, col));
+        PERFORM idgen_private.convert_lock(idgen_private.convert_tables(tbl, col));
     END IF;
 
     SELECT string_agg(obstacle, E'\n' ORDER BY obstacle COLLATE "C") INTO obstacles
-    FROM (SELECT @extschema@.idgen_convert_obstacles(tbl, col)
-        UNION SELECT @extschema@.idgen_convert_rejections(tbl, col, new_id)) all_of (obstacle);
+    FROM (SELECT idgen_private.convert_obstacles(tbl, col)
+        UNION SELECT idgen_private.convert_rejections(tbl, col, new_id)) all_of (obstacle);
     IF obstacles IS NOT NULL THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('cannot convert column %I of table %s', col, tbl), DETAIL = obstacles,
@@ -141,10 +142,10 @@ BEGIN
     IF NOT dry_run THEN
         new_id := @extschema@.next_shard_id(shard, layout);
     END IF;
-    horizon := @extschema@.idgen_convert_horizon(tbl, col, layout, new_id);
+    horizon := idgen_private.convert_horizon(tbl, col, layout, new_id);
 
     FOR published IN
-        SELECT DISTINCT label FROM @extschema@.idgen_convert_linked(tbl, col)
+        SELECT DISTINCT label FROM idgen_private.convert_linked(tbl, col)
         JOIN pg_publication_tables ON format('%I.%I', schemaname, tablename) = rel::text
         WHERE narrow ORDER BY 1
     LOOP
@@ -154,7 +155,7 @@ BEGIN
 
     -- The horizon comes last, because a rollback would not take it back.
     FOR statement, rewrites_table IN
-        SELECT * FROM @extschema@.idgen_convert_statements(tbl, col, shard, layout)
+        SELECT * FROM idgen_private.convert_statements(tbl, col, shard, layout)
         UNION ALL
         SELECT format('SELECT %s(timestamptz %L, false)', '@extschema@.idgen_advance_to', horizon),
             false
@@ -168,11 +169,11 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@.idgen_likeliest_preset(bigint, timestamptz)
+COMMENT ON FUNCTION idgen_private.likeliest_preset(bigint, timestamptz)
     IS 'implementation of idgen_convert_column';
-COMMENT ON FUNCTION @extschema@.idgen_convert_check(regclass, name)
+COMMENT ON FUNCTION idgen_private.convert_check(regclass, name)
     IS 'implementation of idgen_convert_column';
-COMMENT ON FUNCTION @extschema@.idgen_convert_horizon(regclass, name, @extschema@.id_layout, bigint)
+COMMENT ON FUNCTION idgen_private.convert_horizon(regclass, name, @extschema@.id_layout, bigint)
     IS 'implementation of idgen_convert_column';
 COMMENT ON FUNCTION @extschema@.idgen_convert_column(regclass, name, integer,
         @extschema@.id_layout, boolean)

@@ -1,7 +1,7 @@
 -- Changing the map. These run as the caller, whose rights on the map's tables decide.
 
 -- The map is dumped and anyone may read it. The error does not repeat the value.
-CREATE FUNCTION @extschema@.idgen_refuse_password() RETURNS trigger
+CREATE FUNCTION idgen_private.refuse_password() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF NEW.conninfo ~* '(password|secret|scram_(client|server)_key)\s*='
@@ -14,18 +14,20 @@ BEGIN
     END IF;
     RETURN NEW;
 END $$;
-COMMENT ON FUNCTION @extschema@.idgen_refuse_password() IS 'keep passwords out of idgen_nodes';
+COMMENT ON FUNCTION idgen_private.refuse_password() IS 'keep passwords out of idgen_nodes';
 
 CREATE TRIGGER idgen_refuse_password BEFORE INSERT OR UPDATE ON @extschema@.idgen_nodes
-    FOR EACH ROW EXECUTE FUNCTION @extschema@.idgen_refuse_password();
+    FOR EACH ROW EXECUTE FUNCTION idgen_private.refuse_password();
+COMMENT ON TRIGGER idgen_refuse_password ON @extschema@.idgen_nodes
+    IS 'keeps passwords out';
 ALTER TABLE @extschema@.idgen_nodes ENABLE ALWAYS TRIGGER idgen_refuse_password;
 
 CREATE FUNCTION @extschema@.idgen_add_node(name text, conninfo text, weight numeric DEFAULT 1)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF num_nulls(name, conninfo, weight) > 0 THEN
-        RAISE null_value_not_allowed USING MESSAGE = 'name, conninfo and weight must not be null';
-    ELSIF name = '' THEN
+    PERFORM idgen_private.require('name', name), idgen_private.require('conninfo', conninfo),
+        idgen_private.require('weight', weight);
+    IF name = '' THEN
         RAISE invalid_parameter_value USING MESSAGE = 'node name must not be empty';
     ELSIF NOT (weight >= 0 AND weight < 'Infinity') THEN
         RAISE invalid_parameter_value USING
@@ -41,12 +43,10 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION @extschema@.idgen_add_node(text, text, numeric) IS 'add a node to the map';
 
-CREATE FUNCTION @extschema@.idgen_lock_node(node text) RETURNS void
+CREATE FUNCTION idgen_private.lock_node(node text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF node IS NULL THEN
-        RAISE null_value_not_allowed USING MESSAGE = 'node name must not be null';
-    END IF;
+    PERFORM idgen_private.require('node name', node);
     PERFORM FROM @extschema@.idgen_nodes WHERE name = node FOR UPDATE;
     IF NOT FOUND THEN
         RAISE undefined_object USING
@@ -54,15 +54,15 @@ BEGIN
             HINT = 'The nodes are listed in idgen_nodes.';
     END IF;
 END $$;
-COMMENT ON FUNCTION @extschema@.idgen_lock_node(text)
-    IS 'internal: keep a node from being removed while it is given a shard';
+COMMENT ON FUNCTION idgen_private.lock_node(text)
+    IS 'keep a node from being removed while it is given a shard';
 
 CREATE FUNCTION @extschema@.idgen_remove_node(name text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     owned bigint;
 BEGIN
-    PERFORM @extschema@.idgen_lock_node(name);
+    PERFORM idgen_private.lock_node(name);
     owned := count(*) FROM @extschema@.idgen_shards WHERE node = name;
     IF owned > 0 THEN
         RAISE dependent_objects_still_exist USING
@@ -80,25 +80,23 @@ BEGIN
         RAISE invalid_parameter_value USING
             MESSAGE = 'node name must not be empty', HINT = 'Pass NULL to take the name away.';
     END IF;
-    DELETE FROM @extschema@.idgen_identity;
-    INSERT INTO @extschema@.idgen_identity
+    DELETE FROM idgen_private.identity;
+    INSERT INTO idgen_private.identity
     SELECT oid, name FROM pg_database WHERE datname = current_database() AND name IS NOT NULL;
 END $$;
 COMMENT ON FUNCTION @extschema@.idgen_set_local_node(text) IS 'say which node this database is';
 
 CREATE FUNCTION @extschema@.idgen_local_node() RETURNS text LANGUAGE sql STABLE PARALLEL SAFE
-RETURN (SELECT node FROM @extschema@.idgen_identity JOIN pg_database d ON d.oid = database
+RETURN (SELECT node FROM idgen_private.identity JOIN pg_database d ON d.oid = database
         WHERE d.datname = current_database());
 COMMENT ON FUNCTION @extschema@.idgen_local_node() IS 'which node this database is, if any';
 
 CREATE FUNCTION @extschema@.idgen_assign_shard(shard integer, node text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF shard IS NULL THEN
-        RAISE null_value_not_allowed USING MESSAGE = 'shard must not be null';
-    END IF;
+    PERFORM idgen_private.require('shard', shard);
     PERFORM @extschema@.shard_node(shard); -- for its check of the range
-    PERFORM @extschema@.idgen_lock_node(node);
+    PERFORM idgen_private.lock_node(node);
     INSERT INTO @extschema@.idgen_shards VALUES (shard, node)
     ON CONFLICT ON CONSTRAINT idgen_shards_pkey DO UPDATE SET node = excluded.node;
 END $$;

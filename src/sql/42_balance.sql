@@ -2,7 +2,7 @@
 
 -- Each node gets its exact share, rounded down or up. Rounding up goes first to nodes that already
 -- hold that many, since each saves a move, and then by the size of the fraction.
-CREATE FUNCTION @extschema@.idgen_node_quotas(total integer)
+CREATE FUNCTION idgen_private.node_quotas(total integer)
 RETURNS TABLE (node text, quota integer)
 LANGUAGE plpgsql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -25,15 +25,14 @@ BEGIN
     WINDOW claim AS (
         ORDER BY fraction > 0 AND coalesce(held, 0) > whole DESC, fraction DESC, name COLLATE "C");
 END $$;
-COMMENT ON FUNCTION @extschema@.idgen_node_quotas(integer)
-    IS 'internal: how many of so many shards each node should hold';
+COMMENT ON FUNCTION idgen_private.node_quotas(integer)
+    IS 'how many of so many shards each node should hold';
 
 CREATE FUNCTION @extschema@.idgen_create_shards(count integer) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF count IS NULL THEN
-        RAISE null_value_not_allowed USING MESSAGE = 'count must not be null';
-    ELSIF count NOT BETWEEN 1 AND 65536 THEN
+    PERFORM idgen_private.require('count', count);
+    IF count NOT BETWEEN 1 AND 65536 THEN
         RAISE invalid_parameter_value USING
             MESSAGE = format('shard count %s is out of range', count),
             HINT = 'A map has 1 to 65536 shards, and the default layout has room for 8192.';
@@ -44,7 +43,7 @@ BEGIN
     END IF;
     INSERT INTO @extschema@.idgen_shards
     SELECT row_number() OVER (ORDER BY node COLLATE "C") - 1, node
-    FROM @extschema@.idgen_node_quotas(count), generate_series(1, quota);
+    FROM idgen_private.node_quotas(count), generate_series(1, quota);
 END $$;
 COMMENT ON FUNCTION @extschema@.idgen_create_shards(integer)
     IS 'spread shards 0 to count - 1 over the nodes by weight';
@@ -55,7 +54,7 @@ CREATE FUNCTION @extschema@.idgen_rebalance_plan()
 RETURNS TABLE (shard integer, from_node text, to_node text) LANGUAGE sql STABLE SET jit = off
 BEGIN ATOMIC
     WITH quotas AS (
-        SELECT * FROM @extschema@.idgen_node_quotas(
+        SELECT * FROM idgen_private.node_quotas(
             (SELECT count(*)::integer FROM @extschema@.idgen_shards))
     ), held AS (
         SELECT s.shard, s.node, row_number() OVER (PARTITION BY s.node ORDER BY s.shard) AS place
@@ -68,7 +67,8 @@ BEGIN ATOMIC
         FROM quotas, generate_series(
             (SELECT count(*)::integer FROM held WHERE held.node = quotas.node) + 1, quota)
     )
-    SELECT surplus.shard, surplus.node, vacant.node FROM surplus JOIN vacant USING (pair) ORDER BY 1;
+    SELECT surplus.shard, surplus.node, vacant.node
+    FROM surplus JOIN vacant USING (pair) ORDER BY 1;
 END;
 COMMENT ON FUNCTION @extschema@.idgen_rebalance_plan()
     IS 'the fewest moves that match shards to weights; changes nothing';

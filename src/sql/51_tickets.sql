@@ -5,17 +5,21 @@ CREATE TABLE @extschema@.idgen_counters (
     start bigint NOT NULL CHECK (start > 0),
     stride bigint NOT NULL CHECK (stride > 0),
     usable_by name NOT NULL,
-    storage name NOT NULL UNIQUE  -- the sequence in idgen_private that holds the reservation
+    -- the sequence in idgen_private that holds the reservation
+    storage name NOT NULL UNIQUE CHECK (storage ^@ 'counter_')
 );
 COMMENT ON TABLE @extschema@.idgen_counters IS 'the ticket counters';
 
 CREATE TRIGGER idgen_invalidate AFTER INSERT OR UPDATE OR DELETE ON @extschema@.idgen_counters
-    FOR EACH ROW EXECUTE FUNCTION @extschema@.idgen_invalidate();
+    FOR EACH ROW EXECUTE FUNCTION idgen_private.invalidate();
+COMMENT ON TRIGGER idgen_invalidate ON @extschema@.idgen_counters
+    IS 'makes every session read this table again';
 ALTER TABLE @extschema@.idgen_counters ENABLE ALWAYS TRIGGER idgen_invalidate;
 
 CREATE FUNCTION @extschema@.next_ticket(name text)
     RETURNS bigint AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION @extschema@.next_ticket(text) IS 'a ticket above all before it from this counter';
+COMMENT ON FUNCTION @extschema@.next_ticket(text)
+    IS 'a ticket above all before it from this counter';
 
 CREATE FUNCTION @extschema@.next_ticket_batch(name text, count bigint,
         OUT first bigint, OUT last bigint, OUT stride bigint)
@@ -44,7 +48,7 @@ COMMENT ON FUNCTION idgen_private.create_storage() IS 'make a sequence for a cou
 CREATE FUNCTION idgen_private.drop_storage(storage name) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF to_regclass(format('idgen_private.%I', storage)) IS NOT NULL THEN
+    IF storage ^@ 'counter_' AND to_regclass(format('idgen_private.%I', storage)) IS NOT NULL THEN
         EXECUTE format('ALTER EXTENSION idgen DROP SEQUENCE idgen_private.%1$I;
             DROP SEQUENCE idgen_private.%1$I', storage);
     END IF;
@@ -102,7 +106,8 @@ COMMENT ON FUNCTION idgen_private.counters() IS 'each counter, and how far it ha
 
 CREATE VIEW @extschema@.idgen_counter_status AS
 SELECT *, (9223372036854775807 - start) / stride + 1
-    - CASE WHEN reserved_to >= start THEN (reserved_to - start) / stride + 1 ELSE 0 END AS tickets_left
+    - CASE WHEN reserved_to >= start THEN (reserved_to - start) / stride + 1 ELSE 0 END
+    AS tickets_left
 FROM idgen_private.counters();
 COMMENT ON VIEW @extschema@.idgen_counter_status
     IS 'each ticket counter, and a value that none of its tickets has passed';

@@ -23,21 +23,30 @@ COMMENT ON TABLE idgen_private.workers IS 'each worker number''s latest window';
 SELECT pg_extension_config_dump('@extschema@.idgen_worker_pools', '');
 SELECT pg_extension_config_dump('idgen_private.workers', '');
 
-CREATE FUNCTION @extschema@.idgen_check_shard_is_unpooled()
-    RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE c;
-CREATE FUNCTION @extschema@.idgen_check_pool_is_unmapped()
-    RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION @extschema@.idgen_check_shard_is_unpooled()
+CREATE FUNCTION idgen_private.check_shard_is_unpooled()
+    RETURNS trigger
+    AS 'MODULE_PATHNAME', 'idgen_check_shard_is_unpooled' LANGUAGE c;
+CREATE FUNCTION idgen_private.check_pool_is_unmapped()
+    RETURNS trigger
+    AS 'MODULE_PATHNAME', 'idgen_check_pool_is_unmapped' LANGUAGE c;
+COMMENT ON FUNCTION idgen_private.check_shard_is_unpooled()
     IS 'keep the map out of the worker pools';
-COMMENT ON FUNCTION @extschema@.idgen_check_pool_is_unmapped()
+COMMENT ON FUNCTION idgen_private.check_pool_is_unmapped()
     IS 'keep the worker pools out of the map';
 
 CREATE TRIGGER idgen_unpooled AFTER INSERT OR UPDATE OF shard ON @extschema@.idgen_shards
-    FOR EACH ROW EXECUTE FUNCTION @extschema@.idgen_check_shard_is_unpooled();
-CREATE TRIGGER idgen_unmapped AFTER INSERT OR UPDATE OF first, last ON @extschema@.idgen_worker_pools
-    FOR EACH ROW EXECUTE FUNCTION @extschema@.idgen_check_pool_is_unmapped();
+    FOR EACH ROW EXECUTE FUNCTION idgen_private.check_shard_is_unpooled();
+COMMENT ON TRIGGER idgen_unpooled ON @extschema@.idgen_shards
+    IS 'keeps the map out of the worker pools';
+CREATE TRIGGER idgen_unmapped
+    AFTER INSERT OR UPDATE OF first, last ON @extschema@.idgen_worker_pools
+    FOR EACH ROW EXECUTE FUNCTION idgen_private.check_pool_is_unmapped();
+COMMENT ON TRIGGER idgen_unmapped ON @extschema@.idgen_worker_pools
+    IS 'keeps the worker pools out of the map';
 CREATE TRIGGER idgen_invalidate AFTER INSERT OR UPDATE OR DELETE ON @extschema@.idgen_worker_pools
-    FOR EACH ROW EXECUTE FUNCTION @extschema@.idgen_invalidate();
+    FOR EACH ROW EXECUTE FUNCTION idgen_private.invalidate();
+COMMENT ON TRIGGER idgen_invalidate ON @extschema@.idgen_worker_pools
+    IS 'makes every session read this table again';
 ALTER TABLE @extschema@.idgen_shards ENABLE ALWAYS TRIGGER idgen_unpooled;
 ALTER TABLE @extschema@.idgen_worker_pools
     ENABLE ALWAYS TRIGGER idgen_unmapped, ENABLE ALWAYS TRIGGER idgen_invalidate;

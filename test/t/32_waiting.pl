@@ -63,7 +63,7 @@ $node->blocked_session(q{SELECT idgen_advance_to(now() + '30 s')}, 'object', ses
 $locker->query_safe('ROLLBACK');
 my $advanced = $veteran->query_safe(q{});
 $renewer->query_safe('COMMIT');
-is $node->sql("SELECT to_timestamp(last_value / 1000.0) >= '$advanced' FROM idgen_horizon_seq"),
+is $node->sql("SELECT to_timestamp(last_value / 1000.0) >= '$advanced' FROM idgen_private.horizon"),
   't', 'writers of the horizon take turns';
 
 $node->set_clock('+5y');

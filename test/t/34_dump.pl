@@ -152,7 +152,6 @@ subtest 'an older dump, with --clean' => sub {
 
 subtest 'a renamed schema' => sub {
     $source->sql(q{ALTER SCHEMA public RENAME TO "Our Ids"}, db => 'app');
-    $source->sql('CREATE SCHEMA decoy; CREATE SEQUENCE decoy.idgen_horizon_seq', db => 'app');
     my $db = new_database();
     restore(dump_of($source, 'app'), $db);
     $target->sql(qq{ALTER DATABASE $db SET search_path = "Our Ids"});

@@ -54,19 +54,19 @@ subtest 'a CREATE EXTENSION that is rolled back' => sub {
 subtest 'a sequence that is tampered with' => sub {
     my @db = $node->create_database('tampered');
     my $id = id_ahead(1, sub { $node->sql($next, @db) });
-    $node->sql("SELECT setval('idgen_horizon_seq', 0); $next", @db);
+    $node->sql("SELECT setval('idgen_private.horizon', 0); $next", @db);
     $node->restart('immediate');
     cmp_ok $node->sql($next, @db), '>', $id + 1, 'is written again if it is too low';
     is $node->sql(<<~'SQL', @db), '2030-02-01 00:00:00.001+00', 'and obeyed if it is higher';
         SELECT 1000 * extract(epoch FROM date '2030-02-01')::bigint AS later \gset
-        SELECT setval('idgen_horizon_seq', :later) \gset
+        SELECT setval('idgen_private.horizon', :later) \gset
         SELECT id_time(next_shard_id(5))
         SQL
 
     # 14 has no statement for this.
     my $unlog = $node->pg_version >= 15
-      ? 'ALTER SEQUENCE idgen_horizon_seq SET UNLOGGED'
-      : q{UPDATE pg_class SET relpersistence = 'u' WHERE relname = 'idgen_horizon_seq'};
+      ? 'ALTER SEQUENCE idgen_private.horizon SET UNLOGGED'
+      : q{UPDATE pg_class SET relpersistence = 'u' WHERE oid = 'idgen_private.horizon'::regclass};
     like $node->error("BEGIN; $next; $unlog; $next", @db), qr/55000: sequence .* is unlogged/,
       'and refused if a crash would reset it';
 };

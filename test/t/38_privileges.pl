@@ -31,12 +31,18 @@ subtest 'an ordinary role' => sub {
 
     like $node->error($_, @ordinary), $denied, "cannot $_"
       for "SELECT idgen_advance_to($far, true)", "SELECT idgen_reset_horizon($far)",
-      "INSERT INTO idgen_restored_horizons VALUES ($far)", q{SELECT setval('idgen_horizon_seq', 1)},
-      q{SELECT nextval('idgen_horizon_seq')}, 'ALTER SEQUENCE idgen_horizon_seq RESTART';
+      "INSERT INTO idgen_restored_horizons VALUES ($far)", q{SELECT setval('idgen_private.horizon', 1)},
+      q{SELECT nextval('idgen_private.horizon')}, 'ALTER SEQUENCE idgen_private.horizon RESTART';
 
     $node->sql('GRANT ALL ON ALL TABLES IN SCHEMA public TO ordinary', db => 'app');
     like $node->error("INSERT INTO idgen_restored_horizons VALUES ($far)", @ordinary), $denied,
       'not even with a grant on all tables';
+    $node->sql(<<~'SQL', db => 'app');
+        GRANT ALL ON ALL SEQUENCES IN SCHEMA public TO ordinary;
+        GRANT ALL ON ALL FUNCTIONS IN SCHEMA public TO ordinary;
+        SQL
+    like $node->error($_, @ordinary), $denied, "and no such grant lets it $_"
+      for 'SELECT idgen_reset_horizon(now())', q{SELECT setval('idgen_private.horizon', 1)};
     $node->sql(<<~"SQL", @ordinary);
         SET constraint_exclusion = on;
         SELECT FROM idgen_restored_horizons WHERE horizon = $far
@@ -47,7 +53,7 @@ subtest 'an ordinary role' => sub {
 subtest 'the owner of the database' => sub {
     is $node->error('SELECT idgen_advance_to(now())', @owner), q{}, 'may advance the horizon';
     like $node->error($_, @owner), $denied, "cannot $_"
-      for 'SELECT idgen_reset_horizon(now())', q{SELECT setval('idgen_horizon_seq', 1)};
+      for 'SELECT idgen_reset_horizon(now())', q{SELECT setval('idgen_private.horizon', 1)};
 };
 
 subtest 'the guards' => sub {
@@ -80,7 +86,7 @@ subtest 'a hostile schema' => sub {
     is $node->error(<<~'SQL', @db), q{}, 'none of which the script runs';
         SET search_path = trap, pg_catalog;
         CREATE EXTENSION idgen SCHEMA trap;
-        SELECT trap.id_time(trap.next_shard_id(5)), trap.idgen_horizon() FROM trap.idgen_horizon_seq
+        SELECT trap.id_time(trap.next_shard_id(5)), trap.idgen_horizon() FROM trap.idgen_status
         SQL
 
     my $members = q{SELECT classid, objid FROM pg_depend WHERE deptype = 'e'
@@ -108,7 +114,7 @@ subtest 'a hostile schema' => sub {
 };
 
 subtest 'an object planted under one of our names' => sub {
-    for my $object ('SCHEMA idgen_private', 'SEQUENCE idgen_horizon_seq',
+    for my $object ('SCHEMA idgen_private', 'TYPE id_layout AS ()',
         'TABLE idgen_restored_horizons (horizon timestamptz)',
         'FUNCTION idgen_advance_to(timestamptz, boolean) RETURNS timestamptz RETURN now()')
     {

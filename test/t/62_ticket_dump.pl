@@ -54,7 +54,7 @@ cmp_ok $session->query_safe(q{SELECT next_ticket('orders')}), '>', $seen, 'and i
 $node->sql('DROP EXTENSION idgen; CREATE EXTENSION idgen', %copy);
 $session->query(q{SELECT next_ticket('orders')});
 like $session->{stderr}, qr/counter "orders" does not exist/, 'counters go with the extension';
-is $node->sql(q{SELECT count(*) FROM pg_sequences WHERE schemaname = 'idgen_private'}, %copy), 0,
+is $node->sql(q{SELECT count(*) FROM pg_sequences WHERE sequencename ~ '^counter_'}, %copy), 0,
   'and leave nothing';
 $session->quit;
 
