@@ -64,8 +64,10 @@ Db::Db(std::string label, const std::string& conninfo, int lock_timeout_ms)
         throw Error(Exit::failed,
                     format("%s: %s", label_, trim(PQerrorMessage(connection_.get()))));
     }
-    PQsetNoticeProcessor(
-        connection_.get(), [](void*, const char* message) { warn(trim(message)); }, nullptr);
+    PQsetNoticeReceiver(
+        connection_.get(),
+        [](void*, const PGresult* notice) { warn(field(notice, PG_DIAG_MESSAGE_PRIMARY)); },
+        nullptr);
 
     default_schema_ = value("SELECT pg_catalog.current_schema()");
     query("SET search_path = pg_catalog, pg_temp");
@@ -78,6 +80,9 @@ Rows Db::execute(const std::string& sql) {
         PQexec(connection_.get(), sql.c_str()), PQclear);
     const ExecStatusType status = PQresultStatus(result.get());
     if (status != PGRES_TUPLES_OK && status != PGRES_COMMAND_OK && status != PGRES_EMPTY_QUERY) {
+        // libpq does not always mark the connection as bad at the first sign of its loss.
+        lost_ = lost_ || field(result.get(), PG_DIAG_SQLSTATE).empty() ||
+                field(result.get(), PG_DIAG_SEVERITY_NONLOCALIZED) != "ERROR";
         throw server_error(label_, connection_.get(), result.get());
     }
 
@@ -124,7 +129,7 @@ bool Db::is_same_database(Db& other) {
     return same;
 }
 
-bool Db::is_connected() const { return PQstatus(connection_.get()) == CONNECTION_OK; }
+bool Db::is_connected() const { return !lost_ && PQstatus(connection_.get()) == CONNECTION_OK; }
 
 int Db::major_version() const { return PQserverVersion(connection_.get()) / 10000; }
 

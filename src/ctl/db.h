@@ -69,6 +69,7 @@ private:
 
     std::string label_;
     std::unique_ptr<pg_conn, void (*)(pg_conn*)> connection_;
+    bool lost_ = false;
     std::string extension_schema_;
     std::string default_schema_;
 };
