@@ -18,8 +18,8 @@ std::atomic<bool> interrupted = false;
 
 void write_line(std::FILE* stream, const std::string& line) {
     clear_progress();
-    std::fprintf(stream, "%s\n", line.c_str());
-    std::fflush(stream);
+    (void)std::fprintf(stream, "%s\n", line.c_str());
+    (void)std::fflush(stream);
 }
 
 }  // namespace
@@ -39,7 +39,7 @@ void show_progress(const std::string& line) {
     static const bool on_terminal = isatty(STDERR_FILENO) != 0;
     static Stopwatch since_shown;
     if (on_terminal && (!progress_shown || since_shown.elapsed() > 0.1)) {
-        std::fprintf(stderr, "%s%s", kEraseLine, line.c_str());
+        (void)std::fprintf(stderr, "%s%s", kEraseLine, line.c_str());
         progress_shown = true;
         since_shown = Stopwatch();
     }
@@ -51,7 +51,7 @@ void show_progress(const std::string& activity, size_t done, size_t total) {
 
 void clear_progress() {
     if (progress_shown.exchange(false)) {
-        std::fputs(kEraseLine, stderr);
+        (void)std::fputs(kEraseLine, stderr);
     }
 }
 

@@ -217,7 +217,7 @@ Exit CommandLine::run(int argc, char** argv) {
         throw Error(Exit::usage, message, "Try \"idgenctl --help\".");
     }
     if (command_ == nullptr) {
-        std::fputs(app_.help().c_str(), stderr);
+        (void)std::fputs(app_.help().c_str(), stderr);
         return Exit::usage;
     }
     return command_(options_);
@@ -230,7 +230,7 @@ int main(int argc, char** argv) {
     using namespace idgen::ctl;
 
     // Neither a child's death nor that of a pager may stop a move half-way.
-    std::signal(SIGPIPE, SIG_IGN);
+    (void)std::signal(SIGPIPE, SIG_IGN);
     try {
         return static_cast<int>(CommandLine().run(argc, argv));
     } catch (const Error& error) {

@@ -72,6 +72,10 @@ Script::Script(const std::string& path)
         throw Error(Exit::refused, format("\"%s\" is not text: it holds a zero byte", path),
                     "Save it as UTF-8.");
     }
+    if (trim(text_).empty()) {
+        throw Error(Exit::refused, format("\"%s\" is empty", path),
+                    "If it is meant to do nothing, put a comment in it.");
+    }
     text_ = replace_all(text_, "\r\n", "\n");
     if (text_.find('\n') == std::string::npos) {
         text_ = replace_all(text_, "\r", "\n");

@@ -34,7 +34,7 @@ std::string convert(char conversion, const std::string& value) {
 template <typename Number>
 std::string print(const char* pattern, Number value) {
     std::array<char, 64> buffer{};
-    std::snprintf(buffer.data(), buffer.size(), pattern, value);
+    (void)std::snprintf(buffer.data(), buffer.size(), pattern, value);
     return buffer.data();
 }
 

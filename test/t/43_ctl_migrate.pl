@@ -45,7 +45,7 @@ $fleet->ends(\@init, 0, qr/to 2 shards.*4 shards had/s, 'a second run does the r
 is each_shard('SELECT id_shard(id) || body FROM %s.notes'), join(q{ }, map { "${_}shard_000$_" } 0 .. 5),
   'each shard ran it once, with :shard and :schema';
 $fleet->ends([ @init[ 0, 3, 4 ], '--shards', 7 ], 3, qr/has 6 shards, not 7/, 'the count is fixed');
-$fleet->ends([ @init[ 0 .. 3 ], $fleet->file('other.sql', q{}) ], 3, qr/made with "schema.sql"/,
+$fleet->ends([ @init[ 0 .. 3 ], $fleet->file('other.sql', 'SELECT') ], 3, qr/made with "schema.sql"/,
     'init takes no second file');
 
 note 'A file is known by its name and its text';
@@ -71,6 +71,8 @@ $fleet->ends([ migrate('latin.sql', encode('latin1', $insert)) ], 1, qr/invalid 
 }
 is notes("caf\xc3\xa9\nau lait"), '2 2 2 2 2 2', 'PGCLIENTENCODING says what it is';
 $fleet->ends([ migrate('wide.sql', encode('UTF-16LE', $insert)) ], 3, qr/zero byte/, 'UTF-16 with no BOM');
+
+$fleet->ends([ migrate('empty.sql', "\r\n") ], 3, qr/is empty/, 'an empty file');
 
 my $faulty = "INSERT INTO notes (body) VALUES ('edited'); SELECT 1 / (:shard - 2);";
 $fleet->ends([ migrate('edit.sql', $faulty) ], 1, qr/shard 2/, 'a file fails part-way');
@@ -121,7 +123,7 @@ $fleet->open_gate($run);
 $fleet->ctl(@alter);
 is notes('killed'), '1 1 1 1 1 1', 'a run killed in a commit is not repeated';
 
-IPC::Run::run([ 'idgenctl', '-d', $fleet->conninfo('a'), migrate('shown.sql', q{}) ],
+IPC::Run::run([ 'idgenctl', '-d', $fleet->conninfo('a'), migrate('shown.sql', 'SELECT') ],
     '>', \my $results, '2>pty>', \my $terminal);
 like $terminal, qr/shown.sql: 0 of 6/, 'a terminal shows progress';
 unlike $fleet->ctl(migrate('unseen.sql', '-- nothing')), qr/ of 6/, 'a pipe does not';

@@ -3,6 +3,7 @@ use strict;
 use warnings;
 
 use Idgen::Fleet;
+use Idgen::Node;
 use Test::More;
 
 my $fleet = Idgen::Fleet->new(
@@ -98,7 +99,21 @@ $two->skew_clock(undef);
 
 $two->stop;
 finds('unreachable', qr/node "two".*checked 1 node: 1 problem/s);
+$two->backup_fs_cold('copy');
 $two->start;
+
+note 'A physical clone becomes a node only without its name and shards';
+my $clone = Idgen::Node->new('clone');
+$clone->init_from_backup($two, 'copy');
+$clone->start;
+my @add = ('add-node', 'three', $clone->connstr('postgres'));
+$fleet->ends([ 'add-node', 'two', $add[2] ], 3, qr/still running/, 'not in place of its original');
+$fleet->ends(\@add, 3, qr/already node "two".*Clones/s, 'not with its name');
+$clone->sql('SELECT idgen_set_local_node(NULL)');
+$fleet->ends(\@add, 3, qr/schemas named like shards/, 'not with its shards');
+$clone->sql('DROP SCHEMA shard_0002, shard_0003 CASCADE');
+$fleet->ctl(@add);
+mended();
 
 $one->sql(q{SELECT format('CREATE TABLE t%s ()', n) FROM generate_series(1, 2000) n \gexec});
 my @dump = ('pg_dump', '--schema-only', '--file=/dev/null', $fleet->conninfo('one'));

@@ -68,8 +68,7 @@ sub await_write {
     my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
     while (acknowledged($name) == $count) {
         BAIL_OUT("no write gets through on $name") if time > $deadline;
-        $load{$name}->reap_nb;
-        start_load($name) unless $load{$name}->_running_kids;
+        start_load($name) unless $load{$name}->pumpable;
         Time::HiRes::sleep(0.01);
     }
     return;
