@@ -3,6 +3,7 @@
 use strict;
 use warnings;
 
+use Carp qw(croak);
 use Idgen::Fleet;
 use IPC::Run   ();
 use List::Util qw(uniq);
@@ -67,8 +68,9 @@ sub await_write {
     my $count = acknowledged($name);
     my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
     while (acknowledged($name) == $count) {
-        BAIL_OUT("no write gets through on $name") if time > $deadline;
-        start_load($name) unless $load{$name}->pumpable;
+        croak "no write gets through on $name" if time > $deadline;
+        $load{$name}->reap_nb;
+        start_load($name) unless $load{$name}->_running_kids;
         Time::HiRes::sleep(0.01);
     }
     return;
