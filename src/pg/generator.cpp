@@ -56,7 +56,7 @@ std::optional<std::int64_t> last_id;
 
 void remember_slot(const Layout& layout, int shard, Slot& slot) {
     if (known_slots_of(layout) == nullptr) {
-        const std::size_t size = sizeof(KnownSlots) + (layout.max_shard() + 1) * sizeof(Slot*);
+        const std::size_t size = sizeof(KnownSlots) + (layout.max_shard() + 1) * sizeof(void*);
         auto* added = static_cast<KnownSlots*>(MemoryContextAllocZero(known_slots_memory, size));
         *added = {known_slots, layout, reinterpret_cast<Slot**>(added + 1)};
         known_slots = added;
