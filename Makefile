@@ -31,9 +31,11 @@ include $(PGXS)
 -include $(OBJS:.o=.d) $(top)src/ctl/ctl.mk
 endif
 
-$(OBJS): | src/core/ src/pg/
-src/core/ src/pg/:
-	mkdir -p $@
+# Not targets named after the folders, which an out-of-tree build would find among the sources.
+$(OBJS): | object-folders
+.PHONY: object-folders
+object-folders:
+	@mkdir -p src/core src/pg
 
 $(DATA_built): $(addprefix $(top),$(call files,src/sql/*.sql))
 	awk 'FNR == 1 && NR > 1 { print "" } 1' $^ >$@

@@ -3,22 +3,14 @@ use strict;
 use warnings;
 
 use Carp         qw(croak);
-use Idgen::Bench qw(compare pgbench scaled series);
+use Idgen::Bench qw(bench_node compare pgbench scaled series);
 use Idgen::Fleet;
 use IPC::Run   ();
 use List::Util qw(max);
 use Test::More;
 use Time::HiRes qw(time);
 
-my %durable = (conf => <<~'CONF');
-    fsync = on
-    wal_level = replica
-    shared_buffers = 1GB
-    max_wal_size = 20GB
-    checkpoint_timeout = 1h
-    autovacuum = off
-    CONF
-my $fleet  = Idgen::Fleet->new(map { $_ => \%durable } qw(hub one two));
+my $fleet  = Idgen::Fleet->new(map { $_ => bench_node($_, bare => 1) } qw(hub one two));
 my $schema = $fleet->file('schema.sql', <<~'SQL');
     CREATE TABLE photos (id bigint PRIMARY KEY DEFAULT next_shard_id(:shard), user_id bigint NOT NULL,
                          caption text, taken timestamptz NOT NULL DEFAULT now());

@@ -13,13 +13,13 @@ use PostgreSQL::Test::Utils qw(append_to_file);
 use Test::More;
 use Time::HiRes ();
 
-# Takes pairs of a name and options for Idgen::Node->create. idgenctl's -d names the first.
+# Takes pairs of a name, and a server or options for Idgen::Node->create. -d names the first.
 sub new {
     my ($class, @servers) = @_;
     my $self = bless { files => PostgreSQL::Test::Utils::tempdir() }, $class;
     for my $pair (pairs @servers) {
         my ($name, $options) = @{$pair};
-        $self->{node}{$name} = Idgen::Node->create(
+        $self->{node}{$name} = ref $options ne 'HASH' ? $options : Idgen::Node->create(
             $name,
             bare => 1,
             init => [ extra => [ '--encoding=UTF8', '--locale=C' ] ],
@@ -57,7 +57,7 @@ sub start {
     my $run = { output => q{} };
     $run->{harness} = IPC::Run::start(
         [ 'idgenctl', '-d', $self->{entry}, @arguments ],
-        '<', \undef, '>', \$run->{output}, '2>', \$run->{output},
+        '<', \undef, '>', \$run->{output}, '2>&1',
         IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default)
     );
     return $run;
