@@ -6,7 +6,7 @@ namespace {
 // Advisory locks have two keys: this one ("idgn"), and a shard or one of the other two.
 constexpr int kLockSpace = 0x6964676e;
 constexpr int kWholeMap = -1;
-constexpr int kScripts = -2;  // idgen_begin_migration() takes it
+constexpr int kScripts = -2;  // idgen_private.begin_migration() takes it
 
 constexpr const char* kNodes =
     R"(SELECT name, conninfo, weight FROM @idgen@.idgen_nodes ORDER BY name COLLATE "C")";

@@ -87,7 +87,7 @@ void require_equal(const Move& move, const Fingerprint& source, const Fingerprin
         }
     }
     for (const std::string& table : unfrozen_tables(move.source.db(), move.schema())) {
-        differences.push_back(format("table %s: made during the move", table));
+        differences.push_back(format("table %s: made or unfrozen during the move", table));
     }
     if (!differences.empty()) {
         throw Error(Exit::failed,

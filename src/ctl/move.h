@@ -64,7 +64,17 @@ void add_freeze_triggers(const Move& move);
 void wait_for_writers(const Move& move);
 
 void drop_freeze_triggers(Db& db, const std::string& schema);
+
+// Those that were made after the freeze, or whose triggers were turned off since.
 Strings unfrozen_tables(Db& db, const std::string& schema);
+
+// Changes with any DDL on the schema's relations, which the freeze cannot stop.
+std::string definitions_version(Db& db, const std::string& schema);
+
+// snapshots.cpp
+
+Strings open_snapshots(Db& db);
+void wait_for_snapshots(const Move& move, const Strings& snapshots, const Options& options);
 
 // copy.cpp
 

@@ -60,6 +60,16 @@ void check_databases(const Move& move, const Options& options, Strings& obstacle
         obstacles.push_back(format("row security hides rows of %s from this user", table));
     }
 
+    for (const std::string& column : source.column(R"(
+             SELECT format('%%s.%%I', attrelid::regclass, attname)
+             FROM pg_class c JOIN pg_attribute ON attrelid = c.oid JOIN pg_type t ON t.oid = atttypid
+             WHERE relnamespace = to_regnamespace(%L) AND relkind = 'r' AND attnum > 0
+                 AND 'oid'::regtype IN (t.oid, typbasetype, typelem)
+                 AND EXISTS (SELECT FROM pg_largeobject_metadata))",
+                                                   move.schema())) {
+        obstacles.push_back(format("%s may refer to large objects, which do not move", column));
+    }
+
     // The target's other shards would have to run ahead of its clock as well.
     const std::string horizon = source.value("SELECT @idgen@.idgen_horizon()");
     if (!options.force && !horizon.empty() &&

@@ -35,8 +35,10 @@ std::string verified(const Move& move) {
         move.target.name);
 }
 
-void prepare(const Move& move) {
+void prepare(const Move& move, const Options& options) {
     step(move, "preparing");
+    // A long transaction would stop the move anyway, and here that costs no pause.
+    wait_for_snapshots(move, open_snapshots(move.target.db()), options);
     for (const Node* node : {&move.source, &move.target}) {
         node->db().query(R"(
             INSERT INTO @idgen@.idgen_moves (shard, source, target) VALUES (%s, %L, %L)
@@ -58,14 +60,21 @@ std::string pause_writes(const Move& move) {
 
 void copy_and_compare(const Move& move, const Options& options) {
     step(move, format("copying to \"%s\"", move.target.name));
+    const std::string definitions = definitions_version(move.source.db(), move.schema());
     // The source has stopped changing, so it can be read while it is being copied.
     std::future<Fingerprint> original = std::async(
         std::launch::async, [&] { return take_fingerprint(move.source.db(), move.schema()); });
     copy_schema(move, options);
+    const Strings snapshots = open_snapshots(move.target.db());
 
     step(move, "comparing");
     const Fingerprint copy = take_fingerprint(move.target.db(), move.schema());
     require_equal(move, original.get(), copy);
+    wait_for_snapshots(move, snapshots, options);
+    if (definitions_version(move.source.db(), move.schema()) != definitions) {
+        throw Error(Exit::failed, format("shard %s was altered while it was copied", move.shard),
+                    "Run no DDL on a shard while it moves.");
+    }
     check_interrupt();
 }
 
@@ -89,16 +98,32 @@ void hand_over(const Move& move, const std::string& horizon) {
     transaction.commit();
 }
 
+// Ends stale reads without waiting for a reader, as the drop would.
+void hide_old_copy(const Move& move) {
+    if (move.source.db().has_schema(move.schema())) {
+        move.source.db().query("ALTER SCHEMA %I RENAME TO %I", move.schema(),
+                               move.retired_schema());
+    }
+}
+
+// Routers come first, so that reads go on. But one that was not told must not read the old copy.
+void redirect(const Cluster& cluster, const Move& move) {
+    step(move, "telling the other nodes");
+    try {
+        announce(cluster, move.shard, move.target);
+    } catch (const Error&) {
+        hide_old_copy(move);
+        throw;
+    }
+    hide_old_copy(move);
+}
+
 void retire(const Move& move) {
     step(move, format("dropping the old copy on \"%s\"", move.source.name));
     Db& source = move.source.db();
-    // Renaming waits for nobody, and ends stale reads even if the drop has to wait for one.
-    if (source.has_schema(move.schema())) {
-        source.query("ALTER SCHEMA %I RENAME TO %I", move.schema(), move.retired_schema());
-    }
     Strings late = find_dependencies(source, move.retired_schema()).ties;
     for (const std::string& table : unfrozen_tables(source, move.retired_schema())) {
-        late.push_back(format("table %s was made during the move", table));
+        late.push_back(format("table %s was made or unfrozen during the move", table));
     }
     if (!late.empty()) {
         throw Error(Exit::failed,
@@ -153,8 +178,7 @@ void tidy_up(const Cluster& cluster, const Move& move) {
                     "right, and delete the shard's row from idgen_moves on both nodes.");
     }
     try {
-        step(move, "telling the other nodes");
-        announce(cluster, move.shard, move.target);
+        redirect(cluster, move);
         retire(move);
         step(move, "analyzing");
         for (const std::string& table : move.target.db().column(R"(
@@ -219,7 +243,7 @@ void undo(const Move& move) {
 
 void transfer(const Move& move, const Options& options) {
     try {
-        prepare(move);
+        prepare(move, options);
         const Stopwatch pause;
         const std::string horizon = pause_writes(move);
         copy_and_compare(move, options);

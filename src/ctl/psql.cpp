@@ -20,10 +20,10 @@ SET client_min_messages = warning;
 SET default_transaction_read_only = on;
 SET lock_timeout = :idgen_lock_timeout;
 BEGIN READ WRITE;
-SELECT :"idgen_schema".idgen_begin_migration(:shard, :'idgen_name'::pg_catalog.text,
+SELECT idgen_private.begin_migration(:shard, :'idgen_name'::pg_catalog.text,
            :'idgen_checksum'::pg_catalog.text) AS idgen_pending \gset
 \if :idgen_pending
-    DECLARE idgen_guard CURSOR WITH HOLD FOR SELECT :"idgen_schema".idgen_refuse_commit();
+    DECLARE idgen_guard CURSOR WITH HOLD FOR SELECT idgen_private.refuse_commit();
     CREATE SCHEMA IF NOT EXISTS :"schema";
     SELECT pg_catalog.set_config('search_path', pg_catalog.concat_ws(', ', :'schema',
                pg_catalog.quote_ident(:'idgen_schema'),

@@ -25,10 +25,11 @@ COMMENT ON TABLE @extschema@.idgen_migrations IS
 SELECT pg_extension_config_dump('@extschema@.idgen_moves', '');
 SELECT pg_extension_config_dump('@extschema@.idgen_migrations', '');
 GRANT SELECT ON @extschema@.idgen_moves, @extschema@.idgen_migrations TO PUBLIC;
-GRANT ALL ON @extschema@.idgen_moves, @extschema@.idgen_migrations TO pg_database_owner;
+GRANT INSERT, UPDATE, DELETE ON @extschema@.idgen_moves, @extschema@.idgen_migrations
+    TO pg_database_owner;
 
 -- The triggers that call this have a WHEN clause which holds while the node does not own the shard.
-CREATE FUNCTION @extschema@.idgen_frozen() RETURNS trigger
+CREATE FUNCTION idgen_private.frozen() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RAISE object_not_in_prerequisite_state USING
@@ -38,10 +39,10 @@ BEGIN
         SCHEMA = TG_TABLE_SCHEMA, TABLE = TG_TABLE_NAME;
 END
 $$;
-COMMENT ON FUNCTION @extschema@.idgen_frozen() IS
+COMMENT ON FUNCTION idgen_private.frozen() IS
     'trigger with which idgenctl refuses writes to a shard that is moving';
 
-CREATE FUNCTION @extschema@.idgen_begin_migration(shard int, name text, checksum text)
+CREATE FUNCTION idgen_private.begin_migration(shard int, name text, checksum text)
 RETURNS boolean
 LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -56,10 +57,10 @@ BEGIN
     RETURN FOUND;
 END
 $$;
-COMMENT ON FUNCTION @extschema@.idgen_begin_migration(int, text, text) IS
+COMMENT ON FUNCTION idgen_private.begin_migration(int, text, text) IS
     'records that idgenctl applies a file to a shard; false if the shard has had it';
 
-CREATE FUNCTION @extschema@.idgen_refuse_commit() RETURNS void
+CREATE FUNCTION idgen_private.refuse_commit() RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RAISE invalid_transaction_termination USING
@@ -67,5 +68,5 @@ BEGIN
         HINT = 'Take BEGIN and COMMIT out: idgenctl runs the file in one transaction a shard.';
 END
 $$;
-COMMENT ON FUNCTION @extschema@.idgen_refuse_commit() IS
+COMMENT ON FUNCTION idgen_private.refuse_commit() IS
     'the error with which idgenctl keeps a migration file from committing part-way';

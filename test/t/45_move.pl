@@ -83,6 +83,8 @@ refuses($one, "CREATE $_->[0] x $_->[1]", "DROP $_->[0] x", qr/tied to an object
   [ PUBLICATION => 'FOR TABLE shard_0000.posts' ];
 refuses($one, 'CREATE TABLE shard_0000.x (post bigint REFERENCES shard_0001.posts)',
     'DROP TABLE shard_0000.x', qr/x_post_fkey .* depends on .*shard_0001.posts/);
+refuses($one, 'CREATE TABLE shard_0000.x AS SELECT lo_create(0) AS picture',
+    'SELECT lo_unlink(picture) FROM shard_0000.x; DROP TABLE shard_0000.x', qr/x.picture .* large objects/);
 refuses($one, 'SELECT', 'SELECT', qr/could not find pg_dump/, '--bindir', $fleet->{files});
 chmod 0755, map { $fleet->file($_, "#!/bin/sh\necho '$_ (PostgreSQL) 13.4'\n") } qw(pg_dump pg_restore);
 refuses($one, 'SELECT', 'SELECT', qr/pg_dump is version 13, too old/, '--bindir', $fleet->{files});
@@ -180,6 +182,32 @@ for my $case (
     $fleet->ends(\@move, 1, qr/"one" keeps the shard.*$case->[1]/s, "the copy is spoiled by $case->[0]");
     $two->sql('DROP FUNCTION spoil CASCADE');
 }
+
+# On the target, a snapshot from before the restore would miss every row.
+my $early = $two->session;
+my $begin = 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1';
+$early->query_safe($begin);
+$fleet->ends([ @move, '--lock-timeout', '0.1' ], 5, qr/preparing\n[^\n]*older transactions on node "two"/,
+    'a long transaction on the target stops a move before the pause');
+$early->query_safe('COMMIT');
+$run = $fleet->start_until('two', 'CREATE TABLE', @move, '--lock-timeout', 2);
+$early->query_safe($begin);
+$fleet->open_gate($run);
+like join(q{ }, $fleet->finish($run)), qr/^5 .*keeps the shard.*older transactions/s,
+  'and so does one that began during the copy';
+$early->quit;
+
+for my $case (
+    [ 'ALTER TABLE shard_0000.posts ALTER body TYPE text USING body || $$$$', qr/altered while it was copied/ ],
+    [ 'ALTER TABLE shard_0000.likes_rest ENABLE TRIGGER USER', qr/likes_rest: made or unfrozen/ ],
+  )
+{
+    $run = $fleet->start_until('two', 'CREATE INDEX', @move);
+    $one->sql($case->[0]);
+    $fleet->open_gate($run);
+    like join(q{ }, $fleet->finish($run)), qr/^1 .*keeps the shard.*$case->[1]/s, "and on the source: $case->[0]";
+}
+
 $run = $fleet->start_until('two', 'CREATE TABLE', @move);
 $run->{harness}->signal('INT');
 like join(q{ }, $fleet->finish($run)), qr/^1 .*keeps the shard.*interrupted/s, 'so does Ctrl-C';
@@ -200,7 +228,7 @@ note 'Nothing that was not moved is dropped';
 $run = $fleet->start_until('two', 'UPDATE idgen_shards', @move);
 $one->sql('CREATE VIEW late AS TABLE shard_0000.posts; CREATE TABLE shard_0000.late AS SELECT 1');
 $fleet->open_gate($run);
-like join(q{ }, $fleet->finish($run)), qr/^1 .*view public.late.*late was made during.*Finish with/s,
+like join(q{ }, $fleet->finish($run)), qr/^1 .*view public.late.*late was made or unfrozen during.*Finish with/s,
   'objects made after the comparison stop the drop';
 $one->sql('DROP VIEW late; DROP TABLE shard_0000_retired.late');
 $fleet->ends(['rebalance'], 0, qr/shard 0: moved from "one" to "two"/, 'rebalance finishes the move');

@@ -171,6 +171,15 @@ for my $victim (qw(source target)) {
     }
 }
 
+note 'A router that cannot be told';
+$run = stop_at(@{ $steps[$handover] });
+node('router')->stop;
+$fleet->open_gate($run);
+is(($fleet->finish($run))[0], 1, 'the move is left unfinished');
+like node('source')->error('TABLE shard_0000.tally'), qr/42P01/, 'but the old copy serves no stale read';
+node('router')->start;
+finish_move('the router is back');
+
 note 'A target that stays down';
 for my $case ([ 4, 0, qr/takes writes/ ], [ 7, 3, qr/may have taken shard 0 over/ ]) {
     $run = stop_at(@{ $steps[ $case->[0] ] });
