@@ -114,9 +114,8 @@ void check_node_list(const Cluster& cluster, const Node& node, Findings& finding
 void check_server(const Node& node, Findings& findings) {
     for (const Row& row : node.db().query(R"(
              SELECT tgrelid::regclass, tgname FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid
-             WHERE relnamespace = to_regnamespace(quote_ident(%L))
-                 AND tgname = 'idgen_invalidate' AND tgenabled <> 'A' ORDER BY relname)",
-                                          node.db().extension_schema())) {
+             WHERE tgfoid = 'idgen_private.invalidate'::regproc AND tgenabled <> 'A'
+             ORDER BY relname)")) {
         findings.push_back(
             {"map-trigger", node.name,
              format("sessions on node \"%s\" can miss a change to %s", node.name, row[0]),

@@ -57,8 +57,7 @@ void check_rows(const Node& node, const IdColumn& id, Findings& findings) {
                             "id, or give it a new id."});
     }
     // The horizon is read after the rows, which it must cover.
-    if (!found[2].empty() &&
-        node.db().test("SELECT %L > coalesce(@idgen@.idgen_horizon(), '-infinity')", found[2])) {
+    if (!found[2].empty() && node.db().test("SELECT %L > @idgen@.idgen_horizon()", found[2])) {
         findings.push_back(
             {"above-horizon", node.name,
              format("%s has an id of %s, above the node's horizon", where, found[2]),

@@ -4,22 +4,22 @@ namespace idgen::ctl {
 namespace {
 
 // Advisory locks have two keys: this one ("idgn"), and a shard or one of the other two.
-constexpr int kLockSpace = 0x6964676e;
-constexpr int kWholeMap = -1;
-constexpr int kScripts = -2;  // idgen_private.begin_migration() takes it
+constexpr int lock_space = 0x6964676e;
+constexpr int whole_map_lock = -1;
+constexpr int scripts_lock = -2;  // idgen_private.begin_migration() takes it
 
-constexpr const char* kNodes =
+constexpr const char* nodes_query =
     R"(SELECT name, conninfo, weight FROM @idgen@.idgen_nodes ORDER BY name COLLATE "C")";
 
 // Waits rather than tries, because a killed run's session takes a moment to end.
 void lock(const Node& node, Access access, int shard) {
     try {
         const auto take = [&](const char* mode, int key) {
-            node.db().query("SELECT pg_advisory_lock%s(%s, %s)", mode, kLockSpace, key);
+            node.db().query("SELECT pg_advisory_lock%s(%s, %s)", mode, lock_space, key);
         };
-        take(access == Access::move_one ? "_shared" : "", kWholeMap);
+        take(access == Access::move_one ? "_shared" : "", whole_map_lock);
         if (access != Access::change) {
-            take("_shared", kScripts);
+            take("_shared", scripts_lock);
         }
         if (access == Access::move_one) {
             take("", shard);
@@ -128,7 +128,7 @@ Cluster::Cluster(const Options& options, Access access)
     if (entry_name_.empty()) {
         return;
     }
-    const Rows listed = entry_.query(kNodes);
+    const Rows listed = entry_.query(nodes_query);
     for (const Row& row : listed) {
         connect(nodes_.emplace_back(Node{row[0], row[1], row[2], nullptr, ""}), options);
     }
@@ -139,7 +139,7 @@ Cluster::Cluster(const Options& options, Access access)
     for (const Node* node : reachable()) {
         lock(*node, access, options.shard);
     }
-    if (entry_.query(kNodes) != listed) {
+    if (entry_.query(nodes_query) != listed) {
         throw Error(Exit::busy, "another idgenctl has just changed the list of nodes",
                     "Run the command again.");
     }
@@ -165,7 +165,7 @@ const Node* Cluster::find(const std::string& name) const {
 }
 
 const Node& Cluster::node(const std::string& name) const {
-    entry_node();
+    entry_node();  // fails outside a map
     const Node* node = find(name);
     if (node == nullptr) {
         throw Error(Exit::refused, format("node \"%s\" is not in the map", name),
@@ -175,7 +175,7 @@ const Node& Cluster::node(const std::string& name) const {
 }
 
 Nodes Cluster::reachable() const {
-    entry_node();
+    entry_node();  // fails outside a map
     Nodes up;
     for (const Node& node : nodes_) {
         if (node.is_up()) {
@@ -220,7 +220,7 @@ std::vector<MoveRecord> Cluster::unfinished_moves() const {
 }
 
 void Cluster::require_all_nodes() const {
-    entry_node();
+    entry_node();  // fails outside a map
     for (const Node& node : nodes_) {
         if (!node.connection) {
             throw Error(Exit::refused, node.trouble,

@@ -7,7 +7,7 @@ namespace {
 // The objects in a schema, with what can be compared between major versions. That leaves out the
 // text of views and expressions, which a restore may respell, 17's MAINTAIN privilege, 18's named
 // NOT NULL constraints, and invalid indexes, which pg_dump skips.
-constexpr const char* kObjects = R"(
+constexpr const char* objects_query = R"(
     WITH rel AS (SELECT * FROM pg_class WHERE relnamespace = %1$L::regnamespace)
     SELECT format('%%s %%s', o.type, o.identity), ''
     FROM pg_depend d, pg_identify_object(classid, objid, 0) o
@@ -39,7 +39,7 @@ constexpr const char* kObjects = R"(
 
 // Each table, and its columns in a form whose hash is the same on any node. Common types are
 // hashed as they are stored, which is several times faster than printing them.
-constexpr const char* kTables = R"(
+constexpr const char* tables_query = R"(
     SELECT c.oid::regclass, (
         SELECT string_agg(
             quote_ident(attname) || CASE
@@ -52,7 +52,7 @@ constexpr const char* kTables = R"(
 
 // A sum does not depend on the rows' order. A record's hash is linear in its fields, so it is mixed
 // once more: otherwise two rows could trade values unnoticed.
-constexpr const char* kRows = R"(
+constexpr const char* rows_query = R"(
     SELECT format('%%s rows with checksum %%s', count(*),
                   coalesce(sum(hashint8extended(hash_record_extended(ROW(%s), 1), 1)), 0))
     FROM ONLY %s)";
@@ -61,11 +61,11 @@ constexpr const char* kRows = R"(
 
 Fingerprint take_fingerprint(Db& db, const std::string& schema) {
     Fingerprint fingerprint;
-    for (const Row& object : db.query(kObjects, schema)) {
+    for (const Row& object : db.query(objects_query, schema)) {
         fingerprint[object[0]] = object[1];
     }
-    for (const Row& table : db.query(kTables, schema)) {
-        fingerprint["the data of " + table[0]] = db.value(kRows, table[1], table[0]);
+    for (const Row& table : db.query(tables_query, schema)) {
+        fingerprint["the data of " + table[0]] = db.value(rows_query, table[1], table[0]);
     }
     return fingerprint;
 }

@@ -11,7 +11,7 @@
 namespace idgen::ctl {
 namespace {
 
-constexpr const char* kEraseLine = "\r\033[K";
+constexpr const char* erase_line = "\r\033[K";
 
 std::atomic<bool> progress_shown = false;
 std::atomic<bool> interrupted = false;
@@ -39,7 +39,7 @@ void show_progress(const std::string& line) {
     static const bool on_terminal = isatty(STDERR_FILENO) != 0;
     static Stopwatch since_shown;
     if (on_terminal && (!progress_shown || since_shown.elapsed() > 0.1)) {
-        (void)std::fprintf(stderr, "%s%s", kEraseLine, line.c_str());
+        (void)std::fprintf(stderr, "%s%s", erase_line, line.c_str());
         progress_shown = true;
         since_shown = Stopwatch();
     }
@@ -51,7 +51,7 @@ void show_progress(const std::string& activity, size_t done, size_t total) {
 
 void clear_progress() {
     if (progress_shown.exchange(false)) {
-        (void)std::fputs(kEraseLine, stderr);
+        (void)std::fputs(erase_line, stderr);
     }
 }
 

@@ -10,7 +10,7 @@ namespace {
 
 // Settings that a role or a database may have changed and that idgenctl relies on. Going through
 // pg_settings skips those which this version of the server lacks.
-constexpr const char* kSession = R"(
+constexpr const char* session_settings = R"(
     SELECT set_config(name, wanted, false)
     FROM (VALUES
         -- A step that was reported must survive a crash.
@@ -71,7 +71,7 @@ Db::Db(std::string label, const std::string& conninfo, int lock_timeout_ms)
 
     default_schema_ = value("SELECT pg_catalog.current_schema()");
     query("SET search_path = pg_catalog, pg_temp");
-    query(kSession, lock_timeout_ms);
+    query(session_settings, lock_timeout_ms);
     find_extension();
 }
 

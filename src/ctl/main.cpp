@@ -12,7 +12,7 @@ namespace {
 
 using Command = Exit (*)(const Options&);
 
-constexpr const char* kFooter = R"(Examples:
+constexpr const char* footer_text = R"(Examples:
   export PGHOST=db1 PGDATABASE=app
   idgenctl add-node one 'host=db1 dbname=app'
   idgenctl add-node two 'host=db2 dbname=app'
@@ -82,7 +82,7 @@ CommandLine::CommandLine() {
         ->type_name("SECONDS")
         ->check(number(0.001, "a number of seconds from 0.001 to 1000000"));
     app_.add_option("--bindir", options_.bindir,
-                    "Where psql, pg_dump and pg_restore are (default: PATH)")
+                    "Where psql, pg_dump and pg_restore are (default: PATH, then the server's)")
         ->type_name("DIR");
     app_.fallthrough();
     app_.require_subcommand(0, 1);
@@ -91,7 +91,7 @@ CommandLine::CommandLine() {
     add_report_commands();
     add_move_commands();
     add_router_command();
-    app_.footer(kFooter);
+    app_.footer(footer_text);
 }
 
 CLI::App* CommandLine::add(const char* name, Command command, const char* summary,

@@ -106,7 +106,7 @@ ShardMap create_map(const Cluster& cluster, const Options& options) {
 
 Exit run_init(const Options& options) {
     const Script script(options.file);
-    find_program("psql", options.bindir);
+    find_program("psql", options.bindir);  // fails before anything has changed
     const Cluster cluster(options, Access::change);
     cluster.require_all_nodes();
     for (const Node& node : cluster.nodes()) {

@@ -7,10 +7,10 @@
 namespace idgen::ctl {
 namespace {
 
-constexpr const char* kListsNode = "SELECT true FROM @idgen@.idgen_nodes WHERE name = %L";
+constexpr const char* lists_node_query = "SELECT true FROM @idgen@.idgen_nodes WHERE name = %L";
 
 void store_node(Db& db, const Node& node) {
-    if (db.test(kListsNode, node.name)) {
+    if (db.test(lists_node_query, node.name)) {
         db.query("UPDATE @idgen@.idgen_nodes SET conninfo = %L, weight = %L WHERE name = %L",
                  node.conninfo, node.weight, node.name);
     } else {
@@ -51,7 +51,7 @@ void check_newcomer(Cluster& cluster, const Node& node) {
                         "Name a node with -d. The first node to be added is that database itself.");
         }
     } else if (!name.empty()) {
-        if (known == nullptr && !db.test(kListsNode, cluster.entry_node().name)) {
+        if (known == nullptr && !db.test(lists_node_query, cluster.entry_node().name)) {
             throw Error(Exit::refused, format("that database is node \"%s\" of another map", name),
                         "Remove it from that map first.");
         }
@@ -110,7 +110,7 @@ Exit run_add_node(const Options& options) {
     Nodes others;
     for (const Node& other : cluster.nodes()) {
         if (&other != known && (known == nullptr || other.is_up())) {
-            other.db();
+            other.db();  // fails if it is down
             others.push_back(&other);
         } else if (&other != known) {
             warn(format("%s\nRun this command again when that node is back.", other.trouble));

@@ -72,7 +72,7 @@ void check_databases(const Move& move, const Options& options, Strings& obstacle
 
     // The target's other shards would have to run ahead of its clock as well.
     const std::string horizon = source.value("SELECT @idgen@.idgen_horizon()");
-    if (!options.force && !horizon.empty() &&
+    if (!options.force &&
         target.test("SELECT %L > greatest(clock_timestamp(), @idgen@.idgen_horizon()) + '1 min'",
                     horizon)) {
         obstacles.push_back(format(R"(the ids of node "%s" reach %s, over a minute ahead of "%s": )"

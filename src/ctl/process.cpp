@@ -14,10 +14,6 @@
 #include "console.h"
 #include "error.h"
 
-#ifndef IDGEN_BINDIR
-#define IDGEN_BINDIR ""
-#endif
-
 extern char** environ;  // NOLINT(readability-redundant-declaration): only glibc declares it
 
 namespace idgen::ctl {
@@ -171,18 +167,18 @@ std::string find_program(const std::string& name, const std::string& bindir) {
 }
 
 int program_major_version(const std::string& program) {
-    constexpr std::string_view kBefore = "(PostgreSQL) ";
+    constexpr std::string_view product = "(PostgreSQL) ";
     Process process(program, {"--version"});
     std::string output;
     for (std::string bytes = process.read(); !bytes.empty(); bytes = process.read()) {
         output += bytes;
     }
-    const size_t at = output.find(kBefore);
+    const size_t at = output.find(product);
     if (!process.finish() || at == std::string::npos) {
         throw Error(Exit::refused, format("\"%s\" does not tell its version", program),
                     "Name the folder of PostgreSQL's client programs with --bindir.");
     }
-    return std::stoi(output.substr(at + kBefore.size()));
+    return std::stoi(output.substr(at + product.size()));
 }
 
 }  // namespace idgen::ctl

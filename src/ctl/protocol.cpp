@@ -82,10 +82,8 @@ void hand_over(const Move& move, const std::string& horizon) {
     step(move, format("handing over to \"%s\"", move.target.name));
     Db& source = move.source.db();
     Db& target = move.target.db();
-    if (!horizon.empty()) {
-        // check_move() has judged how far ahead this is.
-        target.query("SELECT @idgen@.idgen_advance_to(%L::timestamptz, true)", horizon);
-    }
+    // check_move() has judged how far ahead this is.
+    target.query("SELECT @idgen@.idgen_advance_to(%L::timestamptz, true)", horizon);
     source.query("UPDATE @idgen@.idgen_moves SET verified = true WHERE shard = %s", move.shard);
 
     // This commit also flushes pg_restore's, should that have been asynchronous.

@@ -5,13 +5,13 @@
 namespace idgen::ctl {
 namespace {
 
-constexpr const char* kDone = "idgenctl: shard done";
+constexpr const char* done_marker = "idgenctl: shard done";
 
 // What psql is fed for each shard. All that comes from users is in variables.
 //
 // The script must not end the transaction, or a later failure would leave it half applied. A commit
 // runs the held cursor's query, which fails; after a rollback, nothing can be written.
-constexpr const char* kShard = R"(
+constexpr const char* shard_script = R"(
 \set shard %s
 \set schema %s
 DISCARD ALL;
@@ -54,8 +54,8 @@ Psql::Psql(const Node& node, const Script& script, const std::string& checksum,
                Process::Listen::to_errors) {}
 
 void Psql::apply(int shard) {
-    const std::string done = format("%s\n", kDone);
-    process_.write(format(kShard, shard, shard_schema(shard), kDone));
+    const std::string done = format("%s\n", done_marker);
+    process_.write(format(shard_script, shard, shard_schema(shard), done_marker));
 
     std::string messages;
     while (!messages.ends_with(done)) {

@@ -8,10 +8,10 @@
 namespace idgen::ctl {
 namespace {
 
-constexpr const char* kBalanced = "the shards are balanced";
+constexpr const char* balanced_text = "the shards are balanced";
 
 Rows planned_moves(const Cluster& cluster) {
-    cluster.settled_map();
+    cluster.settled_map();  // fails unless the nodes agree
     return cluster.entry_node().db().query(
         "SELECT shard, from_node, to_node FROM @idgen@.idgen_rebalance_plan()");
 }
@@ -24,7 +24,7 @@ Exit run_plan(const Options& options) {
     if (options.json) {
         print_json({moves});
     } else if (moves.rows.empty()) {
-        say(kBalanced);
+        say(balanced_text);
     } else {
         print_table(moves);
     }
@@ -59,7 +59,7 @@ Exit run_rebalance(const Options& options) {
         }
     }
     say(options.dry_run && !moves.empty() ? "would make " + counted(moves.size(), "move")
-                                          : kBalanced);
+                                          : balanced_text);
     return Exit::ok;
 }
 

@@ -95,7 +95,7 @@ void define_partitions(const Cluster& cluster, const ShardMap& map, const std::s
             const char* bound = parent.by_hash ? "FOR VALUES WITH (MODULUS %2$s, REMAINDER %1$s)"
                                                : "FOR VALUES IN (%s)";
             create_route(
-                db, {format("%I.%I", kRouterSchema, name), table, format(bound, shard, map.size()),
+                db, {format("%I.%I", router_schema, name), table, format(bound, shard, map.size()),
                      stored[1], server_name(node), options.table, shard});
         } else if (servers[shard] != server_name(node)) {
             repoint_routes(db, shard, node);
@@ -104,7 +104,7 @@ void define_partitions(const Cluster& cluster, const ShardMap& map, const std::s
 }
 
 void require_free_name(Db& db, const Parent& parent) {
-    if (parent.name.size() > kMaxIdentifier) {
+    if (parent.name.size() > max_identifier) {
         throw Error(Exit::refused, format("the name \"%s\" would be too long", parent.name));
     }
     if (db.test(R"(SELECT obj_description(oid, 'pg_class') IS DISTINCT FROM %L
@@ -159,7 +159,7 @@ Exit run_router(const Options& options) {
     if (!options.dry_run) {
         db.query(R"(CREATE EXTENSION IF NOT EXISTS postgres_fdw SCHEMA %I;
                     CREATE SCHEMA IF NOT EXISTS %I)",
-                 db.default_schema(), kRouterSchema);
+                 db.default_schema(), router_schema);
         for (const Node& node : cluster.nodes()) {
             define_server(db, node);
         }

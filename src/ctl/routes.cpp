@@ -2,7 +2,7 @@
 
 namespace idgen::ctl {
 
-bool is_router(Db& db) { return db.has_schema(kRouterSchema); }
+bool is_router(Db& db) { return db.has_schema(router_schema); }
 
 std::string server_name(const Node& node) { return fit_identifier("idgen_" + node.name); }
 
@@ -70,10 +70,10 @@ std::vector<Route> routes(Db& db, int shard) {
                  JOIN pg_foreign_server fs ON fs.oid = ftserver
                  JOIN pg_options_to_table(ftoptions) s ON s.option_name = 'schema_name'
                  JOIN pg_options_to_table(ftoptions) t ON t.option_name = 'table_name'
-             WHERE relnamespace = to_regnamespace(%L) AND s.option_value ~ '^shard_[0-9]+$'
+             WHERE relnamespace = to_regnamespace(%L) AND s.option_value ~ '^shard_[0-9]{4,5}$'
                  AND (%s < 0 OR 'schema_name=' || %L = ANY (ftoptions))
              ORDER BY s.option_value, relname)",
-                                   kRouterSchema, shard, shard_schema(shard))) {
+                                   router_schema, shard, shard_schema(shard))) {
         found.push_back({row[0], row[1], row[2], row[3], row[4], row[5], std::stoi(row[6])});
     }
     return found;

@@ -9,7 +9,7 @@
 namespace idgen::ctl {
 
 // Holds the foreign tables, and marks a database as having routers.
-constexpr const char* kRouterSchema = "idgen_router";
+constexpr const char* router_schema = "idgen_router";
 
 // One partition of a router's table.
 struct Route {
@@ -29,8 +29,8 @@ std::string server_name(const Node& node);
 void define_server(Db& db, const Node& node);
 void drop_server(Db& db, const Node& node);
 
-constexpr int kAllShards = -1;
-std::vector<Route> routes(Db& db, int shard = kAllShards);
+constexpr int all_shards = -1;
+std::vector<Route> routes(Db& db, int shard = all_shards);
 void create_route(Db& db, const Route& route);
 
 // Makes this database's routers, if any, send the shard's queries to owner.

@@ -16,7 +16,7 @@
 namespace idgen::ctl {
 namespace {
 
-constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
+constexpr std::string_view utf8_mark = "\xEF\xBB\xBF";
 
 std::string read_file(const std::string& path) {
     const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -62,8 +62,8 @@ Script::Script(const std::string& path)
     const char* declared = std::getenv("PGCLIENTENCODING");
     if (text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF")) {
         text_ = from_utf16(text_, path);
-    } else if (text_.starts_with(kUtf8Mark)) {
-        text_.erase(0, kUtf8Mark.size());
+    } else if (text_.starts_with(utf8_mark)) {
+        text_.erase(0, utf8_mark.size());
     } else if (declared != nullptr && *declared != '\0') {
         encoding_ = declared;
     }
@@ -107,11 +107,11 @@ Script::~Script() {
 }
 
 std::string Script::hex() const {
-    constexpr std::string_view kDigits = "0123456789abcdef";
+    constexpr std::string_view digit_chars = "0123456789abcdef";
     std::string digits;
     for (const char byte : text_) {
-        digits += kDigits[static_cast<unsigned char>(byte) / 16];
-        digits += kDigits[static_cast<unsigned char>(byte) % 16];
+        digits += digit_chars[static_cast<unsigned char>(byte) / 16];
+        digits += digit_chars[static_cast<unsigned char>(byte) % 16];
     }
     return digits;
 }

@@ -11,7 +11,7 @@ namespace idgen::ctl {
 namespace {
 
 // Only what any role can see. Vacuums and idgenctl's own sessions read no shard of another's.
-constexpr const char* kSnapshots = R"(
+constexpr const char* snapshots_query = R"(
     SELECT pid, concat_ws(' ', pid, virtualtransaction, backend_xmin) AS snapshot
     FROM pg_stat_activity JOIN pg_locks USING (pid)
     WHERE datname = current_database() AND virtualxid = virtualtransaction
@@ -21,14 +21,14 @@ constexpr const char* kSnapshots = R"(
 
 }  // namespace
 
-Strings open_snapshots(Db& db) { return db.column("SELECT snapshot FROM (%s) s", kSnapshots); }
+Strings open_snapshots(Db& db) { return db.column("SELECT snapshot FROM (%s) s", snapshots_query); }
 
 void wait_for_snapshots(const Move& move, const Strings& snapshots, const Options& options) {
     const Stopwatch waiting;
     for (;;) {
         const Strings holders = move.target.db().column(
-            "SELECT pid FROM (%s) s WHERE snapshot = ANY (string_to_array(%L, ','))", kSnapshots,
-            join(snapshots, ","));
+            "SELECT pid FROM (%s) s WHERE snapshot = ANY (string_to_array(%L, ','))",
+            snapshots_query, join(snapshots, ","));
         if (holders.empty()) {
             return;
         }

@@ -11,7 +11,7 @@ namespace {
 // Quoting byte by byte is safe because every connection speaks UTF-8, with
 // standard_conforming_strings on.
 std::string convert(char conversion, const std::string& value) {
-    constexpr const char* kPlainInShell =
+    constexpr const char* plain_in_shell =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./-";
 
     switch (conversion) {
@@ -22,7 +22,7 @@ std::string convert(char conversion, const std::string& value) {
         case 'L':
             return '\'' + replace_all(value, "'", "''") + '\'';
         case 'Q':
-            if (!value.empty() && value.find_first_not_of(kPlainInShell) == std::string::npos) {
+            if (!value.empty() && value.find_first_not_of(plain_in_shell) == std::string::npos) {
                 return value;
             }
             return '\'' + replace_all(value, "'", "'\\''") + '\'';
@@ -71,12 +71,12 @@ std::string replace_all(std::string text, std::string_view from, std::string_vie
 }
 
 std::string trim(std::string_view text) {
-    constexpr const char* kSpace = " \t\r\n";
-    const size_t first = text.find_first_not_of(kSpace);
+    constexpr const char* space_chars = " \t\r\n";
+    const size_t first = text.find_first_not_of(space_chars);
     if (first == std::string_view::npos) {
         return {};
     }
-    return std::string(text.substr(first, text.find_last_not_of(kSpace) - first + 1));
+    return std::string(text.substr(first, text.find_last_not_of(space_chars) - first + 1));
 }
 
 std::string join(const Strings& parts, std::string_view separator) {
@@ -92,10 +92,10 @@ std::string counted(size_t count, const std::string& noun) {
 }
 
 std::string shard_list(const std::vector<int>& shards) {
-    constexpr size_t kMostRanges = 8;
+    constexpr size_t most_ranges = 8;
     Strings ranges;
     size_t first = 0;
-    while (first < shards.size() && ranges.size() < kMostRanges) {
+    while (first < shards.size() && ranges.size() < most_ranges) {
         size_t last = first;
         while (last + 1 < shards.size() && shards[last + 1] == shards[last] + 1) {
             last++;
@@ -112,7 +112,7 @@ std::string seconds(double value) { return print("%.2f s", value); }
 std::string shard_schema(int shard) { return print("shard_%04d", shard); }
 
 std::string fit_identifier(const std::string& stem, const std::string& suffix) {
-    if (stem.size() + suffix.size() <= kMaxIdentifier) {
+    if (stem.size() + suffix.size() <= max_identifier) {
         return stem + suffix;
     }
     uint32_t hash = 2166136261U;  // FNV-1a; names made with it are stored, so it cannot change
@@ -120,7 +120,7 @@ std::string fit_identifier(const std::string& stem, const std::string& suffix) {
         hash = (hash ^ static_cast<unsigned char>(byte)) * 16777619U;
     }
     const std::string tail = print("_%08x", hash) + suffix;
-    size_t keep = kMaxIdentifier - tail.size();
+    size_t keep = max_identifier - tail.size();
     while (keep > 0 && (static_cast<unsigned char>(stem[keep]) & 0xC0U) == 0x80U) {
         keep--;  // not inside a UTF-8 character
     }

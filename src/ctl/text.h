@@ -46,7 +46,7 @@ std::string seconds(double value);
 std::string shard_schema(int shard);
 
 // PostgreSQL's longest identifier, in bytes.
-constexpr size_t kMaxIdentifier = 63;
+constexpr size_t max_identifier = 63;
 
 // stem + suffix. Where that is too long for an identifier, a hash stands in for the stem's end.
 std::string fit_identifier(const std::string& stem, const std::string& suffix = {});

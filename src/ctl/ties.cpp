@@ -5,7 +5,7 @@ namespace idgen::ctl {
 namespace {
 
 // "member" is the schema, what it contains, and their parts: all that DROP SCHEMA should take.
-constexpr const char* kDependencies = R"(
+constexpr const char* dependencies_query = R"(
     WITH RECURSIVE member (classid, objid) AS (
         SELECT tableoid, oid FROM pg_namespace WHERE nspname = %1$L
         UNION
@@ -54,7 +54,7 @@ constexpr const char* kDependencies = R"(
 
 Dependencies find_dependencies(Db& db, const std::string& schema) {
     Dependencies found;
-    for (const Row& row : db.query(kDependencies, schema)) {
+    for (const Row& row : db.query(dependencies_query, schema)) {
         if (row[0] == "tie") {
             found.ties.push_back(row[1]);
         } else {

@@ -122,7 +122,8 @@ struct Claim {
         }
 
         Position unused = slot->unused;
-        if (!lease.is_current())  // a reset may have emptied the slot, and the old floor undo that
+        // If a reset has just emptied the slot, an id from the old floor would undo the reset.
+        if (!lease.is_current())
             continue;
         const UnixMs now = wall_ms();
         const Step step = next_step(layout, settings::pace(), unused, lease.floor, now, slept_for);
@@ -142,8 +143,31 @@ struct Claim {
     }
 }
 
+Datum return_id(std::int64_t id) {
+    last_id = id;
+    return Int64GetDatum(id);
+}
+
+[[gnu::always_inline]] inline Datum next_id(FunctionCallInfo fcinfo, const Layout& layout) {
+    require_writable("next_shard_id()");
+    const int shard = shard_arg(fcinfo, 0, layout.max_shard());
+    if (Slot* slot = known_slot(layout, shard)) [[likely]] {
+        const Pace pace = settings::pace();
+        Position unused = slot->unused;
+        const UnixMs time = layout.time_at(layout.tick_in(unused));
+        if (time <= lease.until && time > lease.floor) [[likely]] {
+            const UnixMs now = read_clock(time, pace);
+            // After losing a race, go on from the winner's position with the same reading.
+            while (continues_tick(layout, pace, unused, time, now))
+                if (slot->unused.compare_exchange_strong(unused, unused + 1)) [[likely]]
+                    return return_id(layout.id_at(unused, shard));
+        }
+    }
+    return return_id(layout.id_at(claim(layout, shard, 1).first, shard));
+}
+
 // Ids claimed a tick at a time, and returned one by one.
-struct Batch {
+struct IdStream {
     Claim left;
     Position claim_size;
 
@@ -169,29 +193,6 @@ struct Batch {
     }
 };
 
-Datum return_id(std::int64_t id) {
-    last_id = id;
-    return Int64GetDatum(id);
-}
-
-[[gnu::always_inline]] inline Datum next_id(FunctionCallInfo fcinfo, const Layout& layout) {
-    require_writable("next_shard_id()");
-    const int shard = shard_arg(fcinfo, 0, layout.max_shard());
-    if (Slot* slot = known_slot(layout, shard)) [[likely]] {
-        const Pace pace = settings::pace();
-        Position unused = slot->unused;
-        const UnixMs time = layout.time_at(layout.tick_in(unused));
-        if (time <= lease.until && time > lease.floor) [[likely]] {
-            const UnixMs now = read_clock(time, pace);
-            // After losing a race, go on from the winner's position with the same reading.
-            while (continues_tick(layout, pace, unused, time, now))
-                if (slot->unused.compare_exchange_strong(unused, unused + 1)) [[likely]]
-                    return return_id(layout.id_at(unused, shard));
-        }
-    }
-    return return_id(layout.id_at(claim(layout, shard, 1).first, shard));
-}
-
 }  // namespace
 
 // Two entry points, so that the default layout's shifts and masks are constants.
@@ -211,15 +212,15 @@ SQL_FUNCTION(next_shard_ids) {
                     errmsg("count %d is negative", count));
         FuncCallContext* first = SRF_FIRSTCALL_INIT();
         first->max_calls = count;
-        first->user_fctx = MemoryContextAlloc(first->multi_call_memory_ctx, sizeof(Batch));
-        *static_cast<Batch*>(first->user_fctx) = {.left = {}, .claim_size = first->max_calls};
+        first->user_fctx = MemoryContextAlloc(first->multi_call_memory_ctx, sizeof(IdStream));
+        *static_cast<IdStream*>(first->user_fctx) = {.left = {}, .claim_size = first->max_calls};
     }
 
     FuncCallContext* call = SRF_PERCALL_SETUP();
     if (call->call_cntr == call->max_calls)
         SRF_RETURN_DONE(call);
-    Batch& batch = *static_cast<Batch*>(call->user_fctx);
-    const Position position = batch.next(layout, shard, call->max_calls - call->call_cntr);
+    IdStream& stream = *static_cast<IdStream*>(call->user_fctx);
+    const Position position = stream.next(layout, shard, call->max_calls - call->call_cntr);
     SRF_RETURN_NEXT(call, return_id(layout.id_at(position, shard)));
 }
 

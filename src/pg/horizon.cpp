@@ -34,7 +34,7 @@ void set_floor(UnixMs floor) {
     ++shared().floor_version;
 }
 
-// The first thing to do with the mutex.
+// Comes first under the mutex, since shared memory may be fresh or the sequence replaced.
 void reconcile(Reservation& horizon) {
     if (shared().started == 0) {
         shared().started = monotonic_ms();

@@ -111,9 +111,9 @@ DECLARE
     horizon timestamptz;
     published text;
 BEGIN
-    IF num_nulls(tbl, col, shard, layout, dry_run) > 0 THEN
-        RAISE null_value_not_allowed USING MESSAGE = 'arguments must not be null';
-    END IF;
+    PERFORM idgen_private.require('tbl', tbl), idgen_private.require('col', col),
+        idgen_private.require('shard', shard), idgen_private.require('layout', layout),
+        idgen_private.require('dry_run', dry_run);
     new_id := @extschema@.make_id(clock_timestamp(), shard, 0, layout);
     PERFORM idgen_private.convert_check(tbl, col);
 

@@ -2,7 +2,7 @@
 
 -- The map is dumped and anyone may read it. The error does not repeat the value.
 CREATE FUNCTION idgen_private.refuse_password() RETURNS trigger
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF NEW.conninfo ~* '(password|secret|scram_(client|server)_key)\s*='
         OR NEW.conninfo ~ '://[^@/]*:[^@/]*@'
@@ -23,7 +23,7 @@ COMMENT ON TRIGGER idgen_refuse_password ON @extschema@.idgen_nodes
 ALTER TABLE @extschema@.idgen_nodes ENABLE ALWAYS TRIGGER idgen_refuse_password;
 
 CREATE FUNCTION @extschema@.idgen_add_node(name text, conninfo text, weight numeric DEFAULT 1)
-RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM idgen_private.require('name', name), idgen_private.require('conninfo', conninfo),
         idgen_private.require('weight', weight);
@@ -44,7 +44,7 @@ END $$;
 COMMENT ON FUNCTION @extschema@.idgen_add_node(text, text, numeric) IS 'add a node to the map';
 
 CREATE FUNCTION idgen_private.lock_node(node text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM idgen_private.require('node name', node);
     PERFORM FROM @extschema@.idgen_nodes WHERE name = node FOR UPDATE;
@@ -58,7 +58,7 @@ COMMENT ON FUNCTION idgen_private.lock_node(text)
     IS 'keep a node from being removed while it is given a shard';
 
 CREATE FUNCTION @extschema@.idgen_remove_node(name text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     owned bigint;
 BEGIN
@@ -74,7 +74,7 @@ END $$;
 COMMENT ON FUNCTION @extschema@.idgen_remove_node(text) IS 'take a node with no shards off the map';
 
 CREATE FUNCTION @extschema@.idgen_set_local_node(name text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF name = '' THEN
         RAISE invalid_parameter_value USING
@@ -87,12 +87,12 @@ END $$;
 COMMENT ON FUNCTION @extschema@.idgen_set_local_node(text) IS 'say which node this database is';
 
 CREATE FUNCTION @extschema@.idgen_local_node() RETURNS text LANGUAGE sql STABLE PARALLEL SAFE
-RETURN (SELECT node FROM idgen_private.identity JOIN pg_database d ON d.oid = database
+    RETURN (SELECT node FROM idgen_private.identity JOIN pg_database d ON d.oid = database
         WHERE d.datname = current_database());
 COMMENT ON FUNCTION @extschema@.idgen_local_node() IS 'which node this database is, if any';
 
 CREATE FUNCTION @extschema@.idgen_assign_shard(shard integer, node text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM idgen_private.require('shard', shard);
     PERFORM @extschema@.shard_node(shard); -- for its check of the range

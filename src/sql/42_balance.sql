@@ -3,8 +3,8 @@
 -- Each node gets its exact share, rounded down or up. Rounding up goes first to nodes that already
 -- hold that many, since each saves a move, and then by the size of the fraction.
 CREATE FUNCTION idgen_private.node_quotas(total integer)
-RETURNS TABLE (node text, quota integer)
-LANGUAGE plpgsql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp AS $$
+    RETURNS TABLE (node text, quota integer)
+    LANGUAGE plpgsql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     all_weight numeric := sum(weight) FROM @extschema@.idgen_nodes;
 BEGIN
@@ -29,7 +29,7 @@ COMMENT ON FUNCTION idgen_private.node_quotas(integer)
     IS 'how many of so many shards each node should hold';
 
 CREATE FUNCTION @extschema@.idgen_create_shards(count integer) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM idgen_private.require('count', count);
     IF count NOT BETWEEN 1 AND 65536 THEN
@@ -51,7 +51,7 @@ COMMENT ON FUNCTION @extschema@.idgen_create_shards(integer)
 -- Pairs the shards beyond their node's quota with the places that other nodes have free. The
 -- planner overrates it, and compiling it would take far longer than running it.
 CREATE FUNCTION @extschema@.idgen_rebalance_plan()
-RETURNS TABLE (shard integer, from_node text, to_node text) LANGUAGE sql STABLE SET jit = off
+    RETURNS TABLE (shard integer, from_node text, to_node text) LANGUAGE sql STABLE SET jit = off
 BEGIN ATOMIC
     WITH quotas AS (
         SELECT * FROM idgen_private.node_quotas(

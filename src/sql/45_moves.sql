@@ -1,26 +1,26 @@
 -- What idgenctl keeps in each node: unfinished moves, and the files applied to each shard.
 
 CREATE TABLE @extschema@.idgen_moves (
-    shard int PRIMARY KEY,
+    shard integer PRIMARY KEY,
     source text NOT NULL,
     target text NOT NULL,
     started_at timestamptz NOT NULL DEFAULT now(),
     verified boolean NOT NULL DEFAULT false
 );
-COMMENT ON TABLE @extschema@.idgen_moves IS
-    'unfinished shard moves from or to this node, kept by idgenctl';
-COMMENT ON COLUMN @extschema@.idgen_moves.verified IS
-    'on the source: the copy was found equal, so the target may have taken the shard over';
+COMMENT ON TABLE @extschema@.idgen_moves
+    IS 'unfinished shard moves from or to this node, kept by idgenctl';
+COMMENT ON COLUMN @extschema@.idgen_moves.verified
+    IS 'on the source: the copy was found equal, so the target may have taken the shard over';
 
 CREATE TABLE @extschema@.idgen_migrations (
-    shard int,
+    shard integer,
     name text,
     checksum text NOT NULL,
     applied_at timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (shard, name)
 );
-COMMENT ON TABLE @extschema@.idgen_migrations IS
-    'the files that idgenctl has applied to the shards of this node';
+COMMENT ON TABLE @extschema@.idgen_migrations
+    IS 'the files that idgenctl has applied to the shards of this node';
 
 SELECT pg_extension_config_dump('@extschema@.idgen_moves', '');
 SELECT pg_extension_config_dump('@extschema@.idgen_migrations', '');
@@ -30,7 +30,7 @@ GRANT INSERT, UPDATE, DELETE ON @extschema@.idgen_moves, @extschema@.idgen_migra
 
 -- The triggers that call this have a WHEN clause which holds while the node does not own the shard.
 CREATE FUNCTION idgen_private.frozen() RETURNS trigger
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RAISE object_not_in_prerequisite_state USING
         MESSAGE = format('shard %s is moving to node "%s"', TG_ARGV[0], TG_ARGV[1]),
@@ -39,12 +39,12 @@ BEGIN
         SCHEMA = TG_TABLE_SCHEMA, TABLE = TG_TABLE_NAME;
 END
 $$;
-COMMENT ON FUNCTION idgen_private.frozen() IS
-    'trigger with which idgenctl refuses writes to a shard that is moving';
+COMMENT ON FUNCTION idgen_private.frozen()
+    IS 'trigger with which idgenctl refuses writes to a shard that is moving';
 
-CREATE FUNCTION idgen_private.begin_migration(shard int, name text, checksum text)
-RETURNS boolean
-LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION idgen_private.begin_migration(shard integer, name text, checksum text)
+    RETURNS boolean
+    LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     -- Keeps moves out, which hold this lock shared. A psql can outlive the idgenctl that started
     -- it, and that one's locks.
@@ -57,16 +57,16 @@ BEGIN
     RETURN FOUND;
 END
 $$;
-COMMENT ON FUNCTION idgen_private.begin_migration(int, text, text) IS
-    'records that idgenctl applies a file to a shard; false if the shard has had it';
+COMMENT ON FUNCTION idgen_private.begin_migration(integer, text, text)
+    IS 'records that idgenctl applies a file to a shard; false if the shard has had it';
 
 CREATE FUNCTION idgen_private.refuse_commit() RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RAISE invalid_transaction_termination USING
         MESSAGE = 'a migration file must not commit',
         HINT = 'Take BEGIN and COMMIT out: idgenctl runs the file in one transaction a shard.';
 END
 $$;
-COMMENT ON FUNCTION idgen_private.refuse_commit() IS
-    'the error with which idgenctl keeps a migration file from committing part-way';
+COMMENT ON FUNCTION idgen_private.refuse_commit()
+    IS 'the error with which idgenctl keeps a migration file from committing part-way';

@@ -28,6 +28,7 @@ append_to_file($ini, <<~"INI");
     unix_socket_dir = $ENV{PGHOST}
     listen_port = $port{pgbouncer}
     auth_type = any
+    default_pool_size = 2
     [databases]
     postgres = host=$ENV{PGHOST} port=$port{direct} user=$user
     single = host=$ENV{PGHOST} port=$port{direct} user=$user dbname=postgres pool_size=1

@@ -39,7 +39,7 @@ sub is_fenced {
 }
 
 my $running = $node{a}->session;
-$running->query_until(qr/started/, "\\echo started\n" . endless(0) . "\n");
+$node{a}->send_to($running, endless(0));
 $node{a}->wait_until('SELECT count(*) = 1 FROM idgen_status WHERE shard = 0');
 is_fenced($running, 0, hand_over(0, 'a', 'b'), 'a running statement');
 

@@ -28,11 +28,6 @@ sub table_ahead {
         SQL
 }
 
-sub send_to {
-    my ($session, $sql) = @_;
-    return $session->query_until(qr/sent/, "\\echo sent\n$sql;\n");
-}
-
 sub wait_for_waiters {
     my ($count) = @_;
     return $node->wait_until("SELECT count(*) = $count FROM pg_locks WHERE NOT granted");
@@ -113,7 +108,7 @@ subtest 'a row that commits while the conversion waits' => sub {
     table_ahead('racing', '-1 hour');
     my ($writer, $converter) = map { $node->session } 1 .. 2;
     $writer->query_safe(q{BEGIN; INSERT INTO racing VALUES (make_id(now() + '50 s', 9, 0))});
-    send_to($converter, convert('racing'));
+    $node->send_to($converter, convert('racing'));
     wait_for_waiters(1);
     $writer->query_safe('COMMIT');
     $converter->query_safe('SELECT');
@@ -146,7 +141,7 @@ subtest 'writers throughout' => sub {
     my @command = (qw(pgbench -n -M prepared -D n=0 -c 4 -t 300 -f), $script, $node->connstr('postgres'));
     my $pgbench = IPC::Run::start(\@command, \undef, \my $out, \my $err);
     wait_for_waiters(4);
-    send_to($converter, convert('busy'));
+    $node->send_to($converter, convert('busy'));
     wait_for_waiters(5);
     $_->quit for $keeper, $converter;
     $pgbench->finish;

@@ -131,13 +131,19 @@ sub wait_until {
     return;
 }
 
+# Starts a statement in a session, and does not wait for its end.
+sub send_to {
+    my ($self, $session, $sql) = @_;
+    return $session->query_until(qr/sent/, "\\echo sent\n$sql;\n");
+}
+
 # Opens a session, sends it a statement that blocks, and returns it once pg_stat_activity shows it
 # waiting for `event`. Options: db, user, session (one that is open already).
 sub blocked_session {
     my ($self, $sql, $event, %option) = @_;
     my $session = $option{session} // $self->session(%option);
     my $pid     = $session->{pid} = $session->query_safe('SELECT pg_backend_pid()');
-    $session->query_until(qr/sent/, "\\echo sent\n$sql;\n");
+    $self->send_to($session, $sql);
     $self->wait_until("SELECT wait_event = '$event' FROM pg_stat_activity WHERE pid = $pid");
     return $session;
 }

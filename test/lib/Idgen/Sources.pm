@@ -11,7 +11,7 @@ use Test::More;
 our @EXPORT_OK = qw(set_up_sources draw_sql draw continues_after);
 
 # `next` is an expression for one number. An entry may add `set_up`, statements that the database's
-# owner runs once, and `resume`, statements that a copy of the database needs before it issues.
+# owner runs once.
 my @sources = (
     { name => 'default',   next => 'next_shard_id(5)' },
     { name => 'a batch',   next => 'next_shard_ids(8191, 30)' },
@@ -25,7 +25,7 @@ my @sources = (
 # These take Idgen::Node's options: db, user.
 sub set_up_sources {
     my ($node, %option) = @_;
-    return _run_all('set_up', $node, %option);
+    return $node->sql(join(q{;}, map { $_->{set_up} // () } @sources), %option);
 }
 
 # A query that draws several numbers from each source, and returns the greatest of each as a row.
@@ -44,20 +44,12 @@ sub draw {
 sub continues_after {
     my ($node, $seen, $name, %option) = @_;
     local $Test::Builder::Level = $Test::Builder::Level + 1;    ## no critic (ProhibitPackageVars)
-    _run_all('resume', $node, %option);
     my @seen = split /[|]/, $seen;
     my @next = split /\n/,
       $node->sql(join(q{}, map { "SELECT min(n) FROM $_->{next} n;" } @sources), %option);
     my @behind = grep { !$seen[$_] || $next[$_] <= $seen[$_] } 0 .. $#sources;
     return is join(q{, }, map { "$sources[$_]{name}: $next[$_] after $seen[$_]" } @behind), q{},
       $name;
-}
-
-sub _run_all {
-    my ($step, $node, %option) = @_;
-    my $sql = join q{;}, map { $_->{$step} // () } @sources;
-    $node->sql($sql, %option) if $sql;
-    return;
 }
 
 1;
