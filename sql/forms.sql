@@ -27,6 +27,11 @@ FROM ids;
 -- As people type them.
 SELECT id_from_text(E' oL23-4567-89abc\n', 'Crockford'), id_from_text(' 10 ', 'BASE62'),
     id_from_text('AAAAAAAAAAAAAAAAAAAAB', 'shortcode');
+-- Stored text may be compressed, or out of line.
+CREATE TEMP TABLE stored (compressed text, external text);
+ALTER TABLE stored ALTER external SET STORAGE EXTERNAL;
+INSERT INTO stored SELECT padded, padded FROM lpad('10', 10000, '0') AS padded;
+SELECT id_from_text(compressed, 'base62'), id_from_text(external, 'crockford') FROM stored;
 SELECT id_to_text(NULL, 'base62') IS NULL AND id_from_text('1', NULL) IS NULL
     AND id_from_uuid(NULL) IS NULL AS strict;
 

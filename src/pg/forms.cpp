@@ -15,8 +15,11 @@ std::int64_t any_id_arg(FunctionCallInfo fcinfo, int n) {
     return id_arg(fcinfo, n, default_layout);
 }
 
-std::string_view string_arg(FunctionCallInfo fcinfo, int n) {
-    text* string = PG_GETARG_TEXT_PP(n);
+// PG_GETARG_TEXT_PP makes this test too, but behind a call, which shows in the cost of a row.
+inline std::string_view string_arg(FunctionCallInfo fcinfo, int n) {
+    auto* string = reinterpret_cast<text*>(PG_GETARG_POINTER(n));
+    if (VARATT_IS_COMPRESSED(string) || VARATT_IS_EXTERNAL(string))
+        string = PG_GETARG_TEXT_PP(n);
     return {VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string)};
 }
 
@@ -66,8 +69,12 @@ SQL_FUNCTION(id_to_text) {
 }
 
 SQL_FUNCTION(id_from_text) {
+    const std::string_view string = string_arg(fcinfo, 0);
+    if (const std::int64_t id = parse_tidy_id(string, string_arg(fcinfo, 1)); id >= 0)
+        PG_RETURN_INT64(id);
+
     const TextFormat& format = format_arg(fcinfo, 1);
-    const ParsedId parsed = parse_id(string_arg(fcinfo, 0), format);
+    const ParsedId parsed = parse_id(string, format);
     if (parsed.error != IdTextError::none)
         refuse_text(text_to_cstring(PG_GETARG_TEXT_PP(0)), format, parsed);
     PG_RETURN_INT64(parsed.id);
