@@ -6,7 +6,7 @@ use Idgen::Bench qw(bench_node compare figure query_ms scaled series);
 use List::Util   qw(pairkeys pairmap);
 use Test::More;
 
-my $rows = scaled(5_000_000);
+my $rows = scaled(500_000);
 my $node = bench_node('main');
 
 my $id    = $node->sql('SELECT next_shard_id(5)');
@@ -33,14 +33,15 @@ sub contestant {
     return sub { query_ms($node, $sql) * 1e6 / $rows };
 }
 
-my $median = compare(
+# Many short rounds, since the differences are smaller than a machine's changes of speed.
+my $extra = compare(
     title       => 'Decoding',
     unit        => 'ns a row',
-    rounds      => 11,
+    rounds      => 101,
     contestants => [ pairmap { $a => contestant($b) } @calls ],
 );
 
 my ($shift, @decoders) = pairkeys @calls;
-figure("$_, beyond the $shift", $median->{$_} - $median->{$shift}, 'ns a row') for @decoders;
+figure("$_, beyond the $shift", $extra->{$_}, 'ns a row') for @decoders;
 
 done_testing;

@@ -60,7 +60,7 @@ compare(
 compare(
     title       => '1M ids, split between two clients',
     unit        => 'ms',
-    rounds      => 11,
+    rounds      => 21,
     contestants => [
         'next_shard_id, one shard' => loop($call{next_shard_id},   2),
         'next_shard_id, 64 shards' => loop('next_shard_id(n & 63)', 2),

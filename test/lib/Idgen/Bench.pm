@@ -67,7 +67,7 @@ sub _record { my @fields = @_; return append_to_file('build/out/bench.tsv', join
 # the baseline: the median of the rounds' ratios, then their range. Arguments:
 #   title, unit        contestants => [name => sub that returns a measurement, ...]
 #   baseline => a name, by default the first        rounds, by default 7
-# Returns each name's median.
+# Returns each name's difference from the baseline, again as the median of the rounds.
 sub compare {
     my (%argument) = @_;
     my @names      = pairkeys @{ $argument{contestants} };
@@ -83,15 +83,17 @@ sub compare {
 
     diag "\n$argument{title}\n", sprintf '  %-34s %12s  ratio to %s (range of %d rounds)', q{},
       $argument{unit}, $baseline, $rounds;
-    my %median = map { $_ => _median(@{ $values{$_} }) } @names;
+    my %difference;
     for my $name (@names) {
+        my $median = _median(@{ $values{$name} });
         my @ratios = map { $values{$name}[$_] / $values{$baseline}[$_] } 0 .. $rounds - 1;
-        diag sprintf '  %-34s %12s  %7.3f (%.3f to %.3f)', $name, _number($median{$name}),
+        diag sprintf '  %-34s %12s  %7.3f (%.3f to %.3f)', $name, _number($median),
           _median(@ratios), min(@ratios), max(@ratios);
-        _record($argument{title}, $argument{unit}, $name, $median{$name},
+        _record($argument{title}, $argument{unit}, $name, $median,
             min(@{ $values{$name} }), max(@{ $values{$name} }));
+        $difference{$name} = _median(map { $values{$name}[$_] - $values{$baseline}[$_] } 0 .. $rounds - 1);
     }
-    return \%median;
+    return \%difference;
 }
 
 # Prints a measurement that has no rival.
