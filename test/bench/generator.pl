@@ -42,18 +42,28 @@ sub loop {
 }
 
 sub make_table {
-    my ($name) = @_;
+    my ($name, $table) = @_;
     my $type = $name =~ /uuid/ ? 'uuid' : 'bigint';
     my $default = $call{$name} eq 'n' ? q{} : "DEFAULT $call{$name}";
-    $node->sql("DROP TABLE IF EXISTS t; CREATE TABLE t (id $type PRIMARY KEY $default, n int); CHECKPOINT");
+    $node->sql(<<~"SQL");
+        DROP TABLE IF EXISTS $table;
+        CREATE TABLE $table (id $type PRIMARY KEY $default, n int);
+        CHECKPOINT;
+        SQL
     return rest($node);
+}
+
+sub insert_ms {
+    my ($name, $table, $rows) = @_;
+    my $columns = $call{$name} eq 'n' ? 'SELECT n, n' : '(n) SELECT n';
+    return query_ms($node, "INSERT INTO $table $columns FROM $rows");
 }
 
 compare(
     title       => '1M ids, one client, from rest',
     unit        => 'ms',
     baseline    => 'next_shard_id',
-    rounds      => 11,
+    rounds      => 41,
     contestants => [ pairmap { $a => loop($b, 1) } @generators ],
 );
 
@@ -72,9 +82,8 @@ my %index_mib;
 
 sub bulk_insert {
     my ($name) = @_;
-    make_table($name);
-    my $insert = $call{$name} eq 'n' ? 'INSERT INTO t SELECT n, n' : 'INSERT INTO t (n) SELECT n';
-    my $ms     = query_ms($node, "$insert FROM " . series($million));
+    make_table($name, 't');
+    my $ms = insert_ms($name, 't', series($million));
     $index_mib{$name} = $node->sql(q{SELECT pg_relation_size('t_pkey')}) / 2**20;
     is $node->sql('SELECT count(*) FROM t'), $million, "$name inserts every row";
     return $ms;
@@ -102,18 +111,36 @@ compare(
     contestants => for_each(sub { $index_mib{ $_[0] } }, pairkeys @generators),
 );
 
+# The leaders differ by less than a machine's speed does from one second to the next. So they also
+# take turns within the million, each filling a table of its own, ten times over.
+my %slices_done;
+
+sub insert_slice {
+    my ($name) = @_;
+    my ($table, $size, $slice) = (qq{"by $name"}, int($million / 20), $slices_done{$name}++ % 20);
+    make_table($name, $table) if $slice == 0;
+    return insert_ms($name, $table, series($size, $slice * $size));
+}
+
+compare(
+    title       => 'The same rows, in slices of a twentieth',
+    unit        => 'ms a slice',
+    rounds      => 200,
+    contestants => for_each(\&insert_slice, 'no generator', 'next_shard_id', 'nextval', 'nextval, CACHE 1000'),
+);
+
 # Commits do not wait for the disk, which would hide any difference.
 for my $clients (1, 8) {
     local $ENV{PGOPTIONS} = '-c synchronous_commit=off';
     my $insert = sub {
-        make_table(@_);
+        make_table(@_, 't');
         my @options = ('-M', 'prepared', '-c', $clients, '-t', scaled(40_000 / $clients));
         return (pgbench($node, 'INSERT INTO t (n) VALUES (1)', @options))[0];
     };
     compare(
         title       => "Single-row prepared INSERT, $clients client(s)",
         unit        => 'rows/s',
-        rounds      => 11,
+        rounds      => 21,
         contestants => for_each($insert, 'nextval', 'next_shard_id', 'nextval, CACHE 1000'),
     );
 }

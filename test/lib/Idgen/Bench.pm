@@ -37,8 +37,12 @@ sub rest {
     return $node->sql('SELECT pg_sleep(extract(epoch FROM max(lead))) FROM idgen_status');
 }
 
-# The cheapest source of rows, numbered n.
-sub series { my ($count) = @_; return "(SELECT generate_series(1, $count) AS n) s" }
+# The cheapest source of rows, numbered n from 1, or on from a given number.
+sub series {
+    my ($count, $after) = @_;
+    $after //= 0;
+    return "(SELECT generate_series($after + 1, $after + $count) AS n) s";
+}
 
 # Runs a script, and returns transactions a second and the last statement's mean latency in ms.
 sub pgbench {
