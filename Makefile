@@ -55,5 +55,6 @@ deb:
 	rm -rf build/deb && mkdir -p build/deb/source
 	git archive HEAD | tar -x -C build/deb/source
 	cd build/deb/source && pg_buildext updatecontrol && \
-		MAKEFLAGS= DEB_BUILD_OPTIONS=nocheck dpkg-buildpackage --build=binary --no-sign -Pnocheck
+		MAKEFLAGS=-j$$(nproc) DEB_BUILD_OPTIONS=nocheck \
+		dpkg-buildpackage --build=binary --no-sign -Pnocheck
 	@ls build/deb/*.deb

@@ -37,7 +37,7 @@ src/ctl/main.o: src/ctl/main.cpp $(top)idgen.control
 
 src/ctl/parts.o: $(CTL_PARTS)
 	@$(MKDIR_P) $(@D)
-	printf '#include "%s"\n' $(addprefix $(top),$(CTL_PARTS)) | $(ctl_compile) -x c++ -
+	$(ctl_compile) $(addprefix -include $(top),$(filter-out $(firstword $(CTL_PARTS)),$(CTL_PARTS))) $<
 
 install-ctl: idgenctl
 	$(MKDIR_P) '$(DESTDIR)$(bindir)'
