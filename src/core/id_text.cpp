@@ -37,6 +37,11 @@ constexpr auto values_by_format = [] {
     return all;
 }();
 
+// False on overflow.
+bool append_digit(std::int64_t& id, std::int64_t base, std::int8_t value) {
+    return !__builtin_mul_overflow(id, base, &id) && !__builtin_add_overflow(id, value, &id);
+}
+
 // Tries each format from this one on. A template makes constants of the name and the base, which
 // more than halves the time.
 template <std::size_t Index>
@@ -54,8 +59,7 @@ std::int64_t parse_tidy_from(std::string_view text, std::string_view format_name
         if (i == text.size())
             return i > 0 ? id : -1;
         const std::int8_t value = values_by_format[Index][static_cast<unsigned char>(text[i])];
-        if (value < 0 || __builtin_mul_overflow(id, base, &id) ||
-            __builtin_add_overflow(id, value, &id))
+        if (value < 0 || !append_digit(id, base, value))
             return -1;
     }
     return -1;
@@ -65,8 +69,7 @@ std::int64_t parse_tidy_from(std::string_view text, std::string_view format_name
 
 const TextFormat* find_text_format(std::string_view name) {
     for (const TextFormat& format : text_formats) {
-        if (name.size() == format.name.size() &&
-            (name == format.name || Scanner(name).take(format.name)))
+        if (name.size() == format.name.size() && Scanner(name).take(format.name))
             return &format;
     }
     return nullptr;
@@ -98,7 +101,7 @@ ParsedId parse_id(std::string_view text, const TextFormat& format) {
             return {.error = IdTextError::bad_character, .offset = i};
         if (value == separator)
             continue;
-        if (__builtin_mul_overflow(id, base, &id) || __builtin_add_overflow(id, value, &id))
+        if (!append_digit(id, base, value))
             overflowed = true;
         has_digits = true;
     }

@@ -101,8 +101,9 @@ ShardMap Node::shard_map() const {
 
 std::set<int> Node::shard_schemas() const {
     std::set<int> shards;
-    for (const std::string& number : db().column(
-             "SELECT substr(nspname, 7) FROM pg_namespace WHERE nspname ~ '^shard_[0-9]{4,5}$'")) {
+    for (const std::string& number :
+         db().column("SELECT substr(nspname, 7) FROM pg_namespace WHERE nspname ~ %L",
+                     shard_schema_pattern)) {
         shards.insert(std::stoi(number));
     }
     return shards;

@@ -18,9 +18,10 @@ std::vector<IdColumn> id_columns(Db& db, const std::string& table) {
                  pg_get_expr(adbin, CASE attgenerated WHEN '' THEN 0 ELSE adrelid END) expression,
                  regexp_match(expression,
                      '\.next_shard_id\((?:.*shard => )?[('']*(-?[0-9]{1,9})(?:''|[,)])') call
-             WHERE nspname ~ '^shard_[0-9]{4,5}$' AND relkind IN ('r', 'p') AND call IS NOT NULL
+             WHERE nspname ~ %L AND relkind IN ('r', 'p') AND call IS NOT NULL
                  AND %s
              ORDER BY nspname, relname, attnum)re",
+                  shard_schema_pattern,
                   table.empty() ? "true" : format("c.oid = %L::regclass", table))) {
         columns.push_back({std::stoi(row[0]), row[1], row[2], std::stoi(row[3]), row[4],
                            row[5] == "t", row[6] == "t"});

@@ -61,7 +61,8 @@ void drop_server(Db& db, const Node& node) {
 
 std::vector<Route> routes(Db& db, int shard) {
     std::vector<Route> found;
-    for (const Row& row : db.query(R"(
+    for (const Row& row :
+         db.query(R"(
              SELECT c.oid::regclass, inhparent::regclass, pg_get_expr(relpartbound, 0),
                  relowner::regrole, srvname, t.option_value, substr(s.option_value, 7)
              FROM pg_foreign_table
@@ -70,10 +71,10 @@ std::vector<Route> routes(Db& db, int shard) {
                  JOIN pg_foreign_server fs ON fs.oid = ftserver
                  JOIN pg_options_to_table(ftoptions) s ON s.option_name = 'schema_name'
                  JOIN pg_options_to_table(ftoptions) t ON t.option_name = 'table_name'
-             WHERE relnamespace = to_regnamespace(%L) AND s.option_value ~ '^shard_[0-9]{4,5}$'
+             WHERE relnamespace = to_regnamespace(%L) AND s.option_value ~ %L
                  AND (%s < 0 OR 'schema_name=' || %L = ANY (ftoptions))
              ORDER BY s.option_value, relname)",
-                                   router_schema, shard, shard_schema(shard))) {
+                  router_schema, shard_schema_pattern, shard, shard_schema(shard))) {
         found.push_back({row[0], row[1], row[2], row[3], row[4], row[5], std::stoi(row[6])});
     }
     return found;

@@ -19,7 +19,8 @@ Sizes shard_sizes(const Node& node) {
                  SELECT substr(nspname, 7), coalesce(sum(pg_total_relation_size(c.oid)), 0)
                  FROM pg_namespace n
                      LEFT JOIN pg_class c ON relnamespace = n.oid AND relkind IN ('r', 'm')
-                 WHERE nspname ~ '^shard_[0-9]{4,5}$' GROUP BY nspname)")) {
+                 WHERE nspname ~ %L GROUP BY nspname)",
+                                              shard_schema_pattern)) {
             sizes[std::stoi(row[0])] = row[1];
         }
     } catch (const Error& error) {

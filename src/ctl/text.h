@@ -45,6 +45,9 @@ std::string seconds(double value);
 // "shard_0005".
 std::string shard_schema(int shard);
 
+// A regular expression for those names.
+constexpr const char* shard_schema_pattern = "^shard_[0-9]{4,5}$";
+
 // PostgreSQL's longest identifier, in bytes.
 constexpr size_t max_identifier = 63;
 
