@@ -97,16 +97,19 @@ void choose_for_scans(const Append* append, const QueryDesc* query) {
     const Oid router_schema = get_namespace_oid("idgen_router", true);
     if (router_schema == InvalidOid)
         return;
-    const bool concurrent = bms_is_empty(append->plan.extParam) && may_be_concurrent(query);
+    std::optional<bool> concurrent;  // Deciding reads a catalog, so only a router pays for it.
     for (int i = 0; i < list_length(append->appendplans); i++) {
         auto* child = static_cast<Plan*>(list_nth(append->appendplans, i));
         if (!IsA(child, ForeignScan))
             continue;
         const auto* scan = reinterpret_cast<ForeignScan*>(child);
         const Index index = scan->scan.scanrelid;
-        if (index != 0 &&
-            get_rel_namespace(rt_fetch(index, query->plannedstmt->rtable)->relid) == router_schema)
-            child->async_capable = concurrent && allows_async(scan->fs_server);
+        if (index == 0 ||
+            get_rel_namespace(rt_fetch(index, query->plannedstmt->rtable)->relid) != router_schema)
+            continue;
+        if (!concurrent.has_value())
+            concurrent = bms_is_empty(append->plan.extParam) && may_be_concurrent(query);
+        child->async_capable = *concurrent && allows_async(scan->fs_server);
     }
 }
 
