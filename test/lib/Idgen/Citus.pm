@@ -37,10 +37,12 @@ sub add_worker {
 }
 
 # A coordinator and two workers, in the order of their group ids, with idgen. All have the same
-# idgen.node_shard, which must count for nothing.
+# idgen.node_shard, which must count for nothing. The coordinator and one worker preload idgen.
 sub citus_cluster {
-    my ($coordinator, @workers) =
-      map { citus_server($_, 'idgen.node_shard = 7') } qw(coordinator worker1 worker2);
+    my $number  = "idgen.node_shard = 7\n";
+    my $preload = "shared_preload_libraries = 'citus, idgen'\n";
+    my $coordinator = citus_server('coordinator', $number . $preload);
+    my @workers     = (citus_server('worker1', $number), citus_server('worker2', $number . $preload));
     $coordinator->sql('CREATE EXTENSION citus; CREATE EXTENSION idgen');
     $coordinator->sql(sprintf q{SELECT citus_set_coordinator_host('%s')}, $coordinator->host);
     return ($coordinator, map { add_worker($coordinator, $_) } @workers);
