@@ -76,7 +76,7 @@ for my $rows (map { scaled($_) } split q{ }, $ENV{BENCH_ROWS} // '1000000 100000
     compare(
         title       => "Moving $rows rows",
         unit        => 's',
-        rounds      => $rows > 1e6 ? 1 : 7,
+        rounds      => $rows > 1e6 ? 3 : 7,
         contestants => [
             'offline, no load'   => sub { settle(); (move(qw(--offline --skip-rehearsal)))[0] },
             'online, under load' => $online,

@@ -8,7 +8,7 @@ use Carp     qw(croak);
 use Exporter qw(import);
 use Idgen::Node;
 use IPC::Run   ();
-use List::Util qw(max min pairkeys shuffle);
+use List::Util qw(max pairkeys shuffle);
 use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 use Test::More;
 use Time::HiRes ();
