@@ -5,6 +5,9 @@ use warnings;
 use Idgen::Fleet;
 use Test::More;
 
+# Each command here makes or drops thousands of files.
+local $PostgreSQL::Test::Utils::timeout_default = 4 * $PostgreSQL::Test::Utils::timeout_default;
+
 my $fleet = Idgen::Fleet->new(one => {}, two => {});
 my ($one, $two) = map { $fleet->node($_) } qw(one two);
 is $one->sql(q{SELECT count(*) FROM pg_settings WHERE name ~ '^max_(locks_per_tr|connections)' AND setting = boot_val}),
