@@ -33,12 +33,6 @@ sub dump_of {
 
 sub outcome { my ($run) = @_; return join ': ', $fleet->finish($run) }
 
-sub await_output {
-    my ($run, $pattern) = @_;
-    $run->{harness}->pump while $run->{harness}->pumpable && $run->{output} !~ $pattern;
-    return $run->{output};
-}
-
 note 'What changes during the copy arrives';
 $fleet->ends([ @move, '-n' ], 0, qr/would move from "one" to "two", online/, 'the dry run says how');
 my $run = $fleet->start_until(two => 'CREATE INDEX', @move);
@@ -134,7 +128,7 @@ my ($copying, $handover) = ($two->session, $one->session);
 $copying->query_safe(q{SELECT pg_advisory_lock(hashtext('CREATE INDEX'))});
 $handover->query_safe(q{SELECT pg_advisory_lock(hashtext('UPDATE idgen_shards'))});
 $fleet->open_gate($run);
-await_output($run, qr/copying/);
+$fleet->await_output($run, qr/copying/);
 my $at_gate = q{SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted};
 $two->wait_until($at_gate);
 $one->sql('INSERT INTO shard_0000.newcomer SELECT generate_series(1, 10000)');
@@ -172,7 +166,7 @@ is $one->sql('SELECT count(*) FROM shard_0000.accounts WHERE balance < 0'), $res
 
 note 'The budget';
 $run = $fleet->start_until(two => 'DROP TRIGGER', @move);
-like await_output($run, qr/was not enough/), qr/pausing writes.*was not enough; writes go on/s, 'a pause that runs over ends';
+like $fleet->await_output($run, qr/was not enough/), qr/pausing writes.*was not enough; writes go on/s, 'a pause that runs over ends';
 is $one->error("$write; $routed"), q{}, '... writers go on';
 $dump = dump_of('one');
 $fleet->open_gate($run);
@@ -190,7 +184,7 @@ my $long = $one->session;
 $run = $fleet->start_until(two => 'CREATE INDEX', @move);
 $long->query_safe('BEGIN; SELECT FROM shard_0000.accounts WHERE n = 3 FOR UPDATE');
 $fleet->open_gate($run);
-unlike await_output($run, qr/waiting for process/), qr/pausing/, 'a long transaction delays the pause';
+unlike $fleet->await_output($run, qr/waiting for process/), qr/pausing/, 'a long transaction delays the pause';
 is $one->error($write), q{}, '... and no other writer';
 $long->query_safe('UPDATE shard_0000.accounts SET balance = 333 WHERE n = 3; COMMIT');
 like outcome($run), qr/\A0: /, '... until it ends';
@@ -206,7 +200,7 @@ like $two->error($_), qr/55000/, "the copy is frozen: $_" for $write, 'TRUNCATE 
 my $early = $two->session;
 $early->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
 $long->query_safe("$write; COMMIT");
-like await_output($run, qr/was not enough/), qr/was not enough/, 'no snapshot on the target may miss the last batch';
+like $fleet->await_output($run, qr/was not enough/), qr/was not enough/, 'no snapshot on the target may miss the last batch';
 $_->quit for $early, $long;
 like outcome($run), qr/\A0: /, '... so the move waits for its end';
 $fleet->ctl(@back);

@@ -136,6 +136,24 @@ $old->sql('INSERT INTO orders DEFAULT VALUES', @app);
 $fleet->ends([ @import, '--finish' ], 1, qr/key "user_id" is null/, 'a null key is never passed over');
 is $old->error('DELETE FROM orders WHERE user_id IS NULL', @app), q{}, '... and the source stays writable';
 
+note 'A writer that begins just before the source becomes read-only';
+my ($keeper, $late) = map { $old->session(@app) } 1, 2;
+$keeper->query_safe('SELECT pg_advisory_lock(1)');
+$old->sql(<<~'SQL', db => 'app');
+    CREATE FUNCTION gate() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(1); END';
+    CREATE EVENT TRIGGER gate ON ddl_command_end WHEN TAG IN ('CREATE FUNCTION') EXECUTE FUNCTION gate();
+    SQL
+$run = $fleet->start(@import, '--finish');
+$old->wait_until(q{SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted});
+$late->query_safe(q{BEGIN; UPDATE users SET name = 'late' WHERE id = 5});
+$keeper->quit;
+like $fleet->await_output($run, qr/slow to end/), qr/slow to end; writes go on/, 'the import does not finish without it';
+is $old->error('UPDATE users SET name = name WHERE id = 4', @app), q{}, '... and lets other writers in meanwhile';
+$fleet->kill_run($run);
+$late->query_safe('COMMIT');
+$late->quit;
+$old->sql('DROP FUNCTION gate CASCADE', db => 'app');
+
 note '--finish, under load';
 $fleet->ctl('router', $_) for qw(users orders);
 my $script = $fleet->file(load => <<~'SQL');

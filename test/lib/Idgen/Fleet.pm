@@ -76,6 +76,13 @@ sub start {
     return $run;
 }
 
+# Returns a run's output once that matches, or the run has ended.
+sub await_output {
+    my ($self, $run, $pattern) = @_;
+    $run->{harness}->pump while $run->{harness}->pumpable && $run->{output} !~ $pattern;
+    return $run->{output};
+}
+
 # Waits for a run, and returns its exit code and output.
 sub finish {
     my ($self, $run) = @_;
