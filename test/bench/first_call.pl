@@ -2,7 +2,8 @@
 use strict;
 use warnings;
 
-use Idgen::Bench qw(bench_node compare pgbench scaled);
+use Idgen::Bench qw(bench_node compare scaled);
+use List::Util   qw(sum);
 use Test::More;
 
 # A commit's wait for the disk would hide the difference between the inserts.
@@ -28,10 +29,11 @@ my @servers = (
 );
 my $plain = $servers[0][1];
 
-# The statement's latency leaves out the time to connect.
+# The mean time of the statement alone, each in a psql of its own. pgbench would count 0 whenever the
+# answer came before it next had the processor. After \connect, the old session's exit would count too.
 sub first_ms {
     my ($node, $sql) = @_;
-    return sub { (pgbench($node, $sql, '--connect', '-t', scaled(40)))[1] };
+    return sub { sum(map { $node->sql("\\timing on\n$sql") =~ /^Time: ([\d.]+) ms/m } 1 .. scaled(40)) / scaled(40) };
 }
 
 # What the server takes to load a small library at all, which no extension can go below.
