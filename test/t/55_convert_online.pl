@@ -32,12 +32,6 @@ sub kill_at {
     return $node->sql('UPDATE gate.pattern SET pattern = NULL', db => $db);
 }
 
-sub said {
-    my ($run, $pattern) = @_;
-    $run->{harness}->pump until $run->{output} =~ $pattern;
-    return;
-}
-
 subtest 'a run that is killed at each step' => sub {
     my @ideal = untidy_database($fleet, 'ideal', 'bigint');
     $fleet->ctl(@convert);
@@ -113,7 +107,7 @@ subtest 'long transactions, and changes along the way' => sub {
     $snapshot->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
 
     my $run = $fleet->start(qw(convert --shard 5 accounts.id --lock-timeout 0.1 --stall-timeout 1));
-    said($run, qr/waiting for process \d+/);
+    $fleet->await_output($run, qr/waiting for process \d+/);
     is $node->error(q{SET lock_timeout = '20s'; INSERT INTO accounts (balance) VALUES (0)}, @db), q{},
       'a reader delays the conversion, and not a writer';
     $fleet->ends([qw(convert --abort --lock-timeout 0.1)], 5, qr/another idgenctl/, 'a second run gives up');
@@ -130,7 +124,7 @@ subtest 'long transactions, and changes along the way' => sub {
     $reader->query_safe(q{BEGIN; SELECT nextval('accounts_id_seq'); PREPARE TRANSACTION 'drawn'});
     $run->{output} = q{};
     $snapshot->query_safe('COMMIT');
-    said($run, qr/swapping\nwaiting for a prepared transaction/);
+    $fleet->await_output($run, qr/swapping\nwaiting for a prepared transaction/);
     $reader->query_safe(q{COMMIT PREPARED 'drawn'});
     is + ($fleet->finish($run))[0], 0, 'it goes on after them';
     is $node->sql(q{SELECT account, pg_typeof(account), pg_get_indexdef('late'::regclass) FROM more}, @db),
@@ -226,7 +220,7 @@ subtest 'a key without an index' => sub {
     my $snapshot = $node->session(@db);
     $snapshot->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
     my $run = $fleet->start(qw(convert --shard 5 t.id));
-    said($run, qr/older snapshot|converted/);
+    $fleet->await_output($run, qr/older snapshot|converted/);
     is $snapshot->query_safe('SELECT count(id) FROM t'), 10_000, 'keeps its ids for an older snapshot';
     $fleet->kill_run($run);
     $snapshot->quit;

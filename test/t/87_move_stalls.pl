@@ -173,7 +173,7 @@ $reader->query_safe('BEGIN; SELECT FROM shard_0000.t');
 $fleet->kill_run($run);
 $fleet->open_gate($run);
 $run = $fleet->start(qw(move --abort 0 --lock-timeout 1000));
-$run->{harness}->pump until $run->{output} =~ /waiting for process/;
+$fleet->await_output($run, qr/waiting for process/);
 is $source->sql(q{SET lock_timeout = '20 s'; SELECT takes_writes()}), 't', 'while --abort waits to drop its triggers';
 $reader->quit;
 is(($fleet->finish($run))[0], 0, '... which it then does');

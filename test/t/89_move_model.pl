@@ -73,7 +73,7 @@ await_agreement('east');
 for my $fault (@faults) {
     my @move = ('move', 0, $role{target}, '--lock-timeout', 60);
     my $run  = $fleet->start(@move);
-    $fleet->await_output($run, qr/: $fault->{phase}/);
+    $run->{harness}->pump while $run->{harness}->pumpable && $run->{output} !~ /: $fault->{phase}/;
     sleep $fault->{delay};
     if ($fault->{victim} eq 'mover') {
         $run->{harness}->signal('KILL');

@@ -166,7 +166,7 @@ my $load = start_load($old->connstr('app'), qw(-c 2 -R 100 -f), $script);
 my $slow = $old->session(@app);
 $slow->query_safe(q{BEGIN; UPDATE users SET name = 'slow' WHERE id = 3});
 $run = $fleet->start(@import, '--finish');
-$run->{harness}->pump until $run->{output} =~ /waiting for process/;
+$fleet->await_output($run, qr/waiting for process/);
 is $old->error('UPDATE users SET name = name WHERE id = 4', @app), q{}, 'a long transaction delays it, and no writer';
 $slow->query_safe(q{INSERT INTO "Old: logs"."Events" VALUES (8, now(), 'under its new key'); COMMIT});
 $slow->quit;

@@ -76,10 +76,10 @@ sub start {
     return $run;
 }
 
-# Returns a run's output once that matches, or the run has ended.
+# Returns a run's output once that matches. Dies if the run ends first.
 sub await_output {
     my ($self, $run, $pattern) = @_;
-    $run->{harness}->pump while $run->{harness}->pumpable && $run->{output} !~ $pattern;
+    $run->{harness}->pump until $run->{output} =~ $pattern;
     return $run->{output};
 }
 
