@@ -2,7 +2,7 @@ EXTENSION = idgen
 top := $(dir $(firstword $(MAKEFILE_LIST)))
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(top)idgen.control)
 # The version before this one.
-RELEASED = 1.0.0
+RELEASED = 1.1.0
 
 # Sorted, and relative to the top even in an out-of-tree build.
 files = $(sort $(patsubst $(top)%,%,$(wildcard $(addprefix $(top),$(1)))))
@@ -10,7 +10,7 @@ files = $(sort $(patsubst $(top)%,%,$(wildcard $(addprefix $(top),$(1)))))
 MODULE_big = idgen
 OBJS = $(patsubst %.cpp,%.o,$(call files,src/core/*.cpp src/pg/*.cpp src/pg/*/*.cpp))
 DATA = $(call files,src/sql/versions/idgen--*.sql)
-DATA_built = idgen--$(EXTVERSION).sql idgen--$(RELEASED)--$(EXTVERSION).sql
+DATA_built = idgen--$(EXTVERSION).sql
 REGRESS = $(basename $(notdir $(call files,sql/*.sql)))
 REGRESS_OPTS = --load-extension=idgen
 EXTRA_CLEAN = $(OBJS:.o=.d) build
@@ -41,13 +41,7 @@ $(OBJS): | object-folders
 object-folders:
 	@mkdir -p $(sort $(dir $(OBJS)))
 
-idgen--$(EXTVERSION).sql: $(addprefix $(top),$(call files,src/sql/*.sql))
-	awk 'FNR == 1 && NR > 1 { print "" } 1' $^ >$@
-
-versions := $(top)src/sql/versions
-idgen--$(RELEASED)--$(EXTVERSION).sql: $(versions)/update.awk $(versions)/idgen--$(RELEASED).sql \
-		idgen--$(EXTVERSION).sql $(versions)/$(RELEASED)--$(EXTVERSION).sql
-	awk -f $^ >$@
+include $(top)src/sql/sql.mk
 
 # Each of these installs the packages that it lacks, and uses throw-away servers only.
 .PHONY: demo psql demo-cluster test torture bench

@@ -1,5 +1,5 @@
 -- next_node_id() on a server that has no number. Giving it one takes a reload, so the rest is in
--- test/t/21_two_primaries.pl.
+-- test/t/generator_two_primaries.pl.
 \set SHOW_CONTEXT never
 SELECT idgen_node_shard() IS NULL AS has_none;
 SELECT next_node_id();

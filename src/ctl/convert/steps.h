@@ -1,4 +1,4 @@
-// The steps of an online conversion. src/sql/80_online_twins.sql explains the method. The extension
+// The steps of an online conversion. src/sql/convert/online_twins.sql explains the method. The extension
 // writes the statements, and works out from the catalogs which are still needed. So a run can be
 // killed at any point, and the next one goes on from there.
 #pragma once

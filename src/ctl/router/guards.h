@@ -1,5 +1,5 @@
 // The triggers on shards' tables that fail a router's statement before it can damage them.
-// src/sql/44_router_guards.sql has their functions.
+// src/sql/router/guards.sql has their functions.
 #pragma once
 
 #include <set>

@@ -25,7 +25,7 @@ sub untidy_database {
     my $node = $fleet->node('main');
     my @db   = (db => $name, user => 'owner');
     $node->sql("CREATE DATABASE $name OWNER owner");
-    $node->sql("CREATE EXTENSION idgen; CREATE EXTENSION citext;\n\\set key $type\n\\i test/t/54_untidy.sql", @db);
+    $node->sql("CREATE EXTENSION idgen; CREATE EXTENSION citext;\n\\set key $type\n\\i test/t/convert_untidy.sql", @db);
     $fleet->enter($node->connstr($name) . ' user=owner');
     return @db;
 }

@@ -1,4 +1,4 @@
-# A client that writes at random to shard 0 of test/t/89_model.sql, wherever that is, and keeps its
+# A client that writes at random to shard 0 of test/t/move_model.sql, wherever that is, and keeps its
 # own model of the rows. It dies as soon as the two disagree.
 #
 # It runs in one of three lanes, each with its own rows: quick transactions, long ones, or prepared

@@ -80,7 +80,7 @@ sub withstands_lookalikes {
     my $ours   = $node->sql(<<~'SQL');
         SELECT array_agg(DISTINCT proname) FROM pg_proc WHERE pronamespace = 'public'::regnamespace
         SQL
-    $node->sql("\\set words '{$words}'\n\\set ours '$ours'\n\\i test/t/38_lookalikes.sql", @db);
+    $node->sql("\\set words '{$words}'\n\\set ours '$ours'\n\\i test/t/extension_lookalikes.sql", @db);
     cmp_ok $node->sql(q{SELECT count(*) FROM pg_proc WHERE proowner = 'owner'::regrole}, @db), '>',
       500, 'is planted with lookalikes';
 

@@ -53,7 +53,7 @@ $session->quit;
 # is left over depends on the server's settings. Loading this library leaves none on any server.
 my $glutton = $node->basedir . '/glutton.so';
 my ($headers) = run_command([ $ENV{PG_CONFIG}, '--includedir-server', '--includedir' ]);
-system_or_bail(qw(cc -shared -fPIC test/t/29_glutton.c), (map { "-I$_" } split /\n/, $headers), '-o', $glutton);
+system_or_bail(qw(cc -shared -fPIC test/t/generator_glutton.c), (map { "-I$_" } split /\n/, $headers), '-o', $glutton);
 my $starved = "LOAD '$glutton'; SELECT id_shard(next_shard_id(5))";
 
 $node->restart;

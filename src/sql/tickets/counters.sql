@@ -146,7 +146,7 @@ FROM idgen_private.counters();
 COMMENT ON VIEW @extschema@.idgen_counter_status
     IS 'each ticket counter, and a value that none of its tickets has passed';
 
--- Counters are dumped in the same way as the horizon: see 25_horizon.sql. The dump has them as rows
+-- Counters are dumped in the same way as the horizon: see horizon.sql. The dump has them as rows
 -- of idgen_restored_counters, whose CHECK calls this function. So loading a row creates its counter
 -- if that is missing, and advances it, but never lowers it.
 CREATE FUNCTION idgen_private.restore_counter(name text, start bigint, stride bigint,

@@ -12,7 +12,7 @@ my $fleet = Idgen::Fleet->new(one => {}, two => {});
 my ($one, $two) = map { $fleet->node($_) } qw(one two);
 $_->sql('CREATE ROLE app LOGIN; CREATE EXTENSION citext') for $one, $two;
 $fleet->add($_) for qw(one two);
-$fleet->ctl(qw(init --shards 2 --file test/t/88_awkward.sql));
+$fleet->ctl(qw(init --shards 2 --file test/t/move_awkward.sql));
 for my $name (qw(two one)) {
     $fleet->enter($fleet->conninfo($name));
     $fleet->ctl(qw(router accounts --key owner));

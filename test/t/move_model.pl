@@ -32,7 +32,7 @@ local $ENV{PGPASSWORD} = 'secret';
 my %conninfo = map { $_ => $fleet->conninfo($_, 'app') =~ tr/'//dr . ' user=keeper' } qw(east west);
 $fleet->enter($conninfo{east});
 $fleet->ctl('add-node', $_, $conninfo{$_}) for qw(east west);
-$fleet->ctl(qw(init --shards 1 --file test/t/89_model.sql));
+$fleet->ctl(qw(init --shards 1 --file test/t/move_model.sql));
 
 sub definitions {
     my ($name) = @_;

@@ -1,0 +1,26 @@
+# The SQL scripts that are joined from the topics' files. The Makefile includes this.
+
+# In the order in which they run: a file may use what those before it define.
+extension_sql := \
+	base/preamble base/private \
+	ids/layout ids/decode ids/time_range ids/forms \
+	generator/generator generator/horizon \
+	map/tables map/admin map/balance map/routing \
+	router/guards router/by_key \
+	fleet/operations \
+	tickets/definitions tickets/counters \
+	workers/pools workers/leases \
+	base/shared_triggers \
+	$(addprefix convert/,columns definitions obstacles rehearsal citus warnings ids locks steps \
+		convert online_twins online_swap online_checks) \
+	leave/leave
+
+idgen--$(EXTVERSION).sql: $(extension_sql:%=$(top)src/sql/%.sql) $(top)src/sql/sql.mk
+	awk 'FNR == 1 && NR > 1 { print "" } 1' $(filter %.sql,$^) >$@
+
+# Rewrites the drafted part of the committed update script. No build does this by itself.
+versions := $(top)src/sql/versions
+update_script := $(versions)/idgen--$(RELEASED)--$(EXTVERSION).sql
+.PHONY: update-script
+update-script: $(versions)/update.awk $(versions)/idgen--$(RELEASED).sql idgen--$(EXTVERSION).sql
+	draft=$$(awk -f $^ $(update_script)) && printf '%s\n' "$$draft" >$(update_script)
