@@ -1,10 +1,10 @@
 // What would make a shard behave differently on another node: replication, collations and types.
 #include <map>
 
+#include "ctl/catalog/node_differences.h"
 #include "ctl/check/inspection.h"
 #include "ctl/fleet/node.h"
 #include "ctl/fleet/shard_names.h"
-#include "ctl/move/node_differences.h"
 #include "ctl/util/text.h"
 
 namespace idgen::ctl {

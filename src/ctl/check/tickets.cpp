@@ -1,8 +1,8 @@
 // Whether the shards' columns that take tickets have a counter, and one that will not repeat them.
+#include "ctl/catalog/node_differences.h"
 #include "ctl/check/inspection.h"
 #include "ctl/fleet/node.h"
 #include "ctl/fleet/shard_names.h"
-#include "ctl/move/node_differences.h"
 #include "ctl/util/error.h"
 #include "ctl/util/text.h"
 

@@ -1,11 +1,11 @@
 // router: partitioned tables over the shards' tables. By id there are two: TABLE finds a row by its
 // id, and TABLE_in sends a new row to the shard of its key. By key, TABLE does both. Running the
 // command again brings them up to date.
+#include "ctl/catalog/node_differences.h"
 #include "ctl/commands/command.h"
 #include "ctl/db/db.h"
 #include "ctl/fleet/fleet.h"
 #include "ctl/fleet/node.h"
-#include "ctl/move/node_differences.h"
 #include "ctl/router/design.h"
 #include "ctl/router/foreign_tables.h"
 #include "ctl/router/guards.h"

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <map>
 
+#include "ctl/catalog/node_differences.h"
 #include "ctl/copy/keyed_table.h"
 #include "ctl/fleet/version.h"
-#include "ctl/move/node_differences.h"
 #include "ctl/move/preflight.h"
 #include "ctl/move/restore_plan.h"
 #include "ctl/router/servers.h"

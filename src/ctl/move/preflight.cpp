@@ -1,9 +1,9 @@
 #include "ctl/move/preflight.h"
 
+#include "ctl/catalog/dependencies.h"
 #include "ctl/db/db.h"
 #include "ctl/db/transaction.h"
 #include "ctl/fleet/node.h"
-#include "ctl/move/dependencies.h"
 #include "ctl/move/record.h"
 #include "ctl/move/restore.h"
 #include "ctl/move/side_effects.h"

@@ -1,5 +1,6 @@
 #include "ctl/move/protocol.h"
 
+#include "ctl/catalog/dependencies.h"
 #include "ctl/copy/change_log.h"
 #include "ctl/copy/drop_schema.h"
 #include "ctl/db/db.h"
@@ -7,7 +8,6 @@
 #include "ctl/fleet/map_changes.h"
 #include "ctl/move/announce.h"
 #include "ctl/move/chores.h"
-#include "ctl/move/dependencies.h"
 #include "ctl/move/freeze.h"
 #include "ctl/move/record.h"
 #include "ctl/move/schema_copy.h"

@@ -1,7 +1,7 @@
 #include "ctl/move/restore_plan.h"
 
-#include "ctl/move/dependencies.h"
-#include "ctl/move/node_differences.h"
+#include "ctl/catalog/dependencies.h"
+#include "ctl/catalog/node_differences.h"
 
 namespace idgen::ctl {
 namespace {

@@ -3,8 +3,8 @@
 #include <mutex>
 #include <set>
 
-#include "ctl/move/dependencies.h"
-#include "ctl/move/node_differences.h"
+#include "ctl/catalog/dependencies.h"
+#include "ctl/catalog/node_differences.h"
 #include "ctl/util/console.h"
 
 namespace idgen::ctl {

@@ -1,8 +1,8 @@
-#include "ctl/move/node_differences.h"
+#include "ctl/catalog/node_differences.h"
 
 #include <algorithm>
 
-#include "ctl/move/dependencies.h"
+#include "ctl/catalog/dependencies.h"
 
 namespace idgen::ctl {
 namespace {

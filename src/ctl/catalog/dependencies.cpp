@@ -1,4 +1,4 @@
-#include "ctl/move/dependencies.h"
+#include "ctl/catalog/dependencies.h"
 
 #include "ctl/util/error.h"
 
