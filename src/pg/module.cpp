@@ -1,6 +1,5 @@
 // What runs when a backend, or the postmaster, loads the library.
 #include "pg/generator/node_shard.h"
-#include "pg/router/concurrent_scans.h"
 #include "pg/server/catalog.h"
 #include "pg/server/server.h"
 #include "pg/server/settings.h"
@@ -14,7 +13,6 @@ PGDLLEXPORT void _PG_init() {
     idgen::settings::define();
     idgen::watch_catalog();
     idgen::watch_node_shard();
-    idgen::scan_routers_concurrently();
     idgen::secure_shared_memory();
 }
 }

@@ -1,4 +1,4 @@
-# The price of a router: building one, a lookup through it, and a query over all shards.
+# The price of a router: building one, and a lookup through it.
 use strict;
 use warnings;
 
@@ -60,38 +60,15 @@ sub compare_lookups {
     );
 }
 
-# The best possible ratio is 0.5, with two nodes and a free core for each.
-sub compare_scans {
-    my ($shards, $rows_in_each) = @_;
-    $fleet->node($_)->sql(<<~"SQL") for qw(one two);
-        SELECT format('INSERT INTO shard_%s.photos (user_id, caption)
-                       SELECT %s, md5(n::text) FROM generate_series(1, $rows_in_each) n', to_char(shard, 'FM0000'), shard)
-        FROM idgen_shards WHERE node = idgen_local_node() \\gexec
-        SQL
-    my $query = q{SELECT count(*) FROM photos WHERE md5(caption) LIKE '0000%'};
-    $hub->sql($query);
-
-    my $ms = sub {
-        my $script = "SET enable_async_append = $_[0];\n$query;\n";
-        return sub { 1000 / (pgbench($hub, $script, '-t', 2))[0] };
-    };
-    return compare(
-        title       => "A query over $shards shards of $rows_in_each rows",
-        unit        => 'ms',
-        contestants => [ 'one node after another' => $ms->('off'), 'all nodes at once' => $ms->('on') ],
-    );
-}
-
 compare(
     title       => 'idgenctl router',
     unit        => 's',
-    rounds      => 6,
+    rounds      => 2,
     contestants => [ "$some shards" => sub { build($some) }, "$many shards" => sub { build($many) } ],
 );
-for my $size ([ $few, scaled(10_000) ], [ $many, 10 ]) {
-    build($size->[0]);
-    compare_lookups($size->[0]);
-    compare_scans(@{$size});
+for my $shards ($few, $many) {
+    build($shards);
+    compare_lookups($shards);
 }
 figure("idgenctl router, $most shards", build($most), 's');
 

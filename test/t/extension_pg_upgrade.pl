@@ -63,6 +63,13 @@ subtest 'pg_upgrade' => sub {
     $old->sql(q{SELECT idgen_create_worker_pool('web', 900, 900)}, @app);
     my ($token, $expires_at) = split /[|]/,
       $old->sql(q{SELECT token, expires_at FROM idgen_claim_worker('web', '1 h')}, @app);
+
+    # pg_upgrade looks up every C function that a database's script has named.
+    my @released = map {/--([\d.]+)[.]sql$/} grep { !/--.*--/ } glob 'src/sql/versions/idgen--*.sql';
+    for my $version (@released) {
+        $old->sql(qq{CREATE DATABASE "$version"});
+        $old->sql("CREATE EXTENSION idgen VERSION '$version'", db => $version);
+    }
     $old->stop;
 
     my $new = Idgen::Node->new('new');
@@ -83,6 +90,9 @@ subtest 'pg_upgrade' => sub {
         'runs');
     chdir $ENV{TESTDIR} or BAIL_OUT("could not leave the new server's folder: $!");
     $new->start;
+    like join(q{ }, map { $new->sql(<<~'SQL', db => $_) } @released), qr/^1[.]0[.]0 1[.]1[.]0\b/, 'also under released scripts';
+        SELECT extversion FROM pg_extension WHERE extname = 'idgen' AND next_shard_id(1) > 0
+        SQL
 
     $new->command_ok([ qw(pg_dump --no-sync --file), my $dump = $new->basedir . '/dump', 'app' ],
         'the result can be dumped');

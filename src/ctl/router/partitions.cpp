@@ -2,13 +2,11 @@
 
 #include <algorithm>
 #include <set>
-#include <span>
 #include <vector>
 
 #include "ctl/db/identifier.h"
 #include "ctl/db/transaction.h"
 #include "ctl/fleet/shard_names.h"
-#include "ctl/fleet/version.h"
 #include "ctl/router/foreign_tables.h"
 #include "ctl/router/servers.h"
 #include "ctl/util/console.h"
@@ -19,37 +17,6 @@ namespace {
 
 // The partitions of one transaction. Thousands would not fit the server's lock table.
 constexpr size_t batch_size = 64;
-
-using Batch = std::span<const ForeignTable>;
-
-void create_directly(Db& db, Batch batch) {
-    Transaction transaction(db);
-    for (const ForeignTable& foreign : batch) {
-        create_foreign_table(db, foreign);
-    }
-    transaction.commit();
-}
-
-// Each CREATE takes time in proportion to the partitions that its parent has already. This gets
-// around that: see src/pg/router/adopt_partitions.cpp. It returns false, having changed nothing, if
-// someone has given the parent a trigger, a constraint or the like.
-bool create_through_donor(Db& db, const Parent& parent, Batch batch) {
-    const std::string& table = batch.front().parent;
-    const std::string donor = compose("%I.idgen_donor", router_schema);
-    Transaction transaction(db);
-    db.query(Sql("CREATE TABLE %s (LIKE %s INCLUDING ALL) PARTITION BY %s", donor, table,
-                 parent.partitioning));
-    for (ForeignTable foreign : batch) {
-        foreign.parent = donor;
-        create_foreign_table(db, foreign);
-    }
-    if (!db.test("SELECT idgen_private.adopt_partitions($1, $2)", table, donor)) {
-        return false;
-    }
-    db.query(Sql("DROP TABLE %s", donor));
-    transaction.commit();
-    return true;
-}
 
 }  // namespace
 
@@ -86,15 +53,13 @@ void define_partitions(const Fleet& fleet, const ShardMap& map, const Parent& pa
         }
     }
 
-    bool use_donor = missing.size() > batch_size && has_version(db, version_1_1);
-    for (size_t done = 0; done < missing.size(); done += batch_size) {
-        show_progress(parent.name, done, missing.size());
-        const Batch batch =
-            Batch(missing).subspan(done, std::min(batch_size, missing.size() - done));
-        use_donor = use_donor && create_through_donor(db, parent, batch);
-        if (!use_donor) {
-            create_directly(db, batch);
+    for (size_t done = 0; done < missing.size();) {
+        Transaction transaction(db);
+        for (const size_t end = std::min(done + batch_size, missing.size()); done < end; done++) {
+            show_progress(parent.name, done, missing.size());
+            create_foreign_table(db, missing[done]);
         }
+        transaction.commit();
     }
 }
 

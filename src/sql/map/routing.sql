@@ -32,8 +32,3 @@ CREATE OPERATOR CLASS @extschema@.id_shard_ops FOR TYPE bigint USING hash AS
 COMMENT ON OPERATOR CLASS @extschema@.id_shard_ops USING hash
     IS 'PARTITION BY HASH with this puts shard s in (MODULUS n, REMAINDER s % n)';
 COMMENT ON OPERATOR FAMILY @extschema@.id_shard_ops USING hash IS 'partitions ids by their shard';
-
-CREATE FUNCTION idgen_private.adopt_partitions(parent regclass, donor regclass) RETURNS boolean
-    AS 'MODULE_PATHNAME', 'idgen_adopt_partitions' LANGUAGE c STRICT;
-COMMENT ON FUNCTION idgen_private.adopt_partitions(regclass, regclass)
-    IS 'moves a table''s foreign partitions to a router that is being built';
