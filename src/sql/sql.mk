@@ -2,7 +2,7 @@
 
 # In the order in which they run: a file may use what those before it define.
 extension_sql := \
-	base/preamble base/private \
+	base/preamble base/private base/calls \
 	ids/layout ids/decode ids/time_range ids/forms \
 	generator/generator generator/horizon \
 	map/tables map/admin map/balance map/routing \

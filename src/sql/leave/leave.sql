@@ -75,15 +75,13 @@ AS $$
     WITH RECURSIVE calls AS (
         SELECT e.oid AS def, adrelid AS rel, attname AS col, CASE pronargs
             WHEN (proname = 'next_shard_id')::integer THEN 'default'  -- no argument but the shard
-            ELSE substring(expr FROM '[( ]''([^'']*)''::(?:(?:"[^"]*")+|[^ '']+)[.]id_layout[)]$')
-            END AS layout
+            ELSE call.layout END AS layout
         FROM pg_attrdef e JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
         JOIN pg_depend d ON (d.classid, d.objid) = (e.tableoid, e.oid)
         JOIN pg_proc p ON (p.tableoid, p.oid) = (d.refclassid, d.refobjid),
-        pg_get_expr(adbin, adrelid) expr
+        idgen_private.generator_calls(pg_get_expr(adbin, adrelid)) call
         WHERE (p.tableoid, p.oid) IN (SELECT * FROM idgen_private.own_objects())
-            AND proname IN ('next_shard_id', 'next_node_id')
-            AND expr ^@ format('%s.%I(', pronamespace::regnamespace, proname)
+            AND proname IN ('next_shard_id', 'next_node_id') AND generator = proname AND is_whole
     ), above (rel, col, ancestor, height) AS (
         SELECT rel, col, rel, 0 FROM calls
         UNION
