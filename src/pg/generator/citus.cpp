@@ -17,9 +17,7 @@ HeapTuple first_row(Relation table, Snapshot snapshot) {
     return row;
 }
 
-bool serves_another_node() {
-    return std::string_view(application_name).starts_with("citus_internal");
-}
+bool serves_another_node() { return std::string_view(application_name).starts_with("citus_"); }
 
 CitusNode classify(HeapTuple local_group, bool knows_nodes) {
     // The table is empty between pg_upgrade and citus_finish_pg_upgrade().
@@ -31,11 +29,10 @@ CitusNode classify(HeapTuple local_group, bool knows_nodes) {
     if (knows_nodes)
         return {CitusRole::coordinator, 0};
 
-    // A worker whose metadata was cleared holds the same values as a fresh installation. Two things
-    // tell it apart. Citus updates the group's row on workers only, and the tuple's header records
-    // that. pg_upgrade loses that mark, but the statements still come from another node.
-    const bool was_worker = (local_group->t_data->t_infomask & HEAP_UPDATED) != 0;
-    return {was_worker || serves_another_node() ? CitusRole::unsynced : CitusRole::standalone, 0};
+    // A worker whose metadata was cleared has the catalogs of a fresh installation, and to its own
+    // clients it is one: they see no distributed table. Rows reach its Citus shards only in
+    // statements from other nodes.
+    return {serves_another_node() ? CitusRole::unsynced : CitusRole::standalone, 0};
 }
 
 }  // namespace

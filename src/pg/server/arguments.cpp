@@ -46,7 +46,7 @@ Datum result_row(FunctionCallInfo fcinfo, std::initializer_list<Datum> values) {
         MemoryContext caller = MemoryContextSwitchTo(function->fn_mcxt);
         TupleDesc described = nullptr;
         if (get_call_result_type(fcinfo, nullptr, &described) != TYPEFUNC_COMPOSITE ||
-            described->natts > static_cast<int>(values.size()))
+            described->natts != static_cast<int>(values.size()))
             elog(ERROR, "function's result type does not match its library");
         row_type = BlessTupleDesc(described);
         MemoryContextSwitchTo(caller);

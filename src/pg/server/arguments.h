@@ -52,8 +52,7 @@ inline void require_writable(const char* function) {
         not_writable_error(function);
 }
 
-// The row that a function with OUT parameters returns, none of it null. An older version of
-// the extension may declare only the first of these values.
+// The row that a function with OUT parameters returns, none of it null.
 Datum result_row(FunctionCallInfo fcinfo, std::initializer_list<Datum> values);
 
 }  // namespace idgen

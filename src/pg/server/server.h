@@ -20,28 +20,18 @@ extern "C" {
 #include <access/table.h>
 #include <access/xact.h>
 #include <access/xlog.h>
-#include <catalog/dependency.h>
 #include <catalog/namespace.h>
-#include <catalog/partition.h>
-#include <catalog/pg_am.h>
 #include <catalog/pg_authid.h>
 #include <catalog/pg_class.h>
 #include <catalog/pg_collation.h>
-#include <catalog/pg_depend.h>
 #include <catalog/pg_extension.h>
-#include <catalog/pg_inherits.h>
 #include <catalog/pg_namespace.h>
-#include <catalog/pg_partitioned_table.h>
 #include <catalog/pg_proc.h>
-#include <commands/defrem.h>
 #include <commands/extension.h>
-#include <commands/tablecmds.h>
 #include <commands/trigger.h>
 #include <common/hashfn.h>
 #include <executor/executor.h>
 #include <fmgr.h>
-#include <foreign/fdwapi.h>
-#include <foreign/foreign.h>
 #include <funcapi.h>
 #include <libpq/pqformat.h>
 #include <mb/pg_wchar.h>
@@ -49,10 +39,7 @@ extern "C" {
 #include <nodes/makefuncs.h>
 #include <nodes/nodeFuncs.h>
 #include <nodes/supportnodes.h>
-#include <optimizer/cost.h>
 #include <optimizer/optimizer.h>
-#include <parser/parsetree.h>
-#include <partitioning/partbounds.h>
 #include <port/pg_bswap.h>
 #include <replication/logicalworker.h>
 #include <replication/origin.h>
@@ -69,8 +56,6 @@ extern "C" {
 #include <storage/procarray.h>
 #include <storage/shmem.h>
 #include <storage/sinval.h>
-#include <storage/smgr.h>
-#include <tcop/pquery.h>
 #include <tcop/utility.h>
 #include <utils/acl.h>
 #include <utils/builtins.h>
@@ -93,8 +78,9 @@ extern "C" {
 #endif
 }
 
-#if PG_VERSION_NUM < 140000
-#error "idgen needs PostgreSQL 14 or later"
+// The minor releases of May 2025 brought WalSndCtl->sync_standbys_status.
+#if PG_VERSION_NUM < 140000 || !defined(SYNC_STANDBY_DEFINED)
+#error "idgen needs PostgreSQL 14.18, 15.13, 16.9, 17.5, or a later release"
 #endif
 
 #if PG_VERSION_NUM < 150000
@@ -122,6 +108,10 @@ inline Datum PointerGetDatum(const void* pointer) { return reinterpret_cast<uint
     extern "C" Datum name(PG_FUNCTION_ARGS)
 
 namespace idgen {
+
+// The first release of this major version that idgen runs on, as in server_version_num.
+constexpr int oldest_server = std::array{140018, 150013, 160009, 170005, 180000}.at(
+    std::min(PG_VERSION_NUM / 10000, 18) - 14);
 
 // Before 17, a named struct comes out of the spare memory in the server's main segment.
 constexpr bool named_structs_use_spare_memory = PG_VERSION_NUM < 170000;
@@ -153,16 +143,6 @@ T* named_shared_struct(const char* name) {
 #else
     return struct_in_spare_memory<T>(name);
 #endif
-}
-
-// The size of a permanent relation of this database, by its row in pg_class.
-inline BlockNumber pages_of(const FormData_pg_class& relation) {
-    // This is InvalidBackendId, renamed in 17. The braces avoid naming RelFileNode, renamed in 16.
-    constexpr int no_backend = -1;
-    const Oid space =
-        OidIsValid(relation.reltablespace) ? relation.reltablespace : MyDatabaseTableSpace;
-    return smgrnblocks(smgropen({space, MyDatabaseId, relation.relfilenode}, no_backend),
-                       MAIN_FORKNUM);
 }
 
 // Gives `tranche`, which is in shared memory, the id of a new group of LWLocks if it is 0. Before
@@ -197,24 +177,13 @@ inline uint32 named_wait_event([[maybe_unused]] const char* name) {
 #endif
 }
 
-// Whether synchronous_standby_names is set, according to shared memory: a backend that waits reads
-// no configuration file. The minor releases of May 2025 changed this byte from a boolean to flags,
-// and the running server need not be of the same minor release as these headers.
-inline bool sync_standbys_are_defined() {
-    constexpr std::array first_with_flags{140018, 150013, 160009, 170005};
-    constexpr std::size_t major = PG_VERSION_NUM / 10000 - 14;
-    constexpr uint8 initialized = 1;
-    constexpr uint8 defined = 2;
-
-    const uint8 status =
-        *reinterpret_cast<volatile uint8*>(WalSndCtl->lsn + NUM_SYNC_REP_WAIT_MODE);
-    if constexpr (major < first_with_flags.size())
-        if (pg_strtoint32(GetConfigOption("server_version_num", false, false)) <
-            first_with_flags[major])
-            return status != 0;
-    if ((status & initialized) == 0)
-        return SyncRepStandbyNames != nullptr && SyncRepStandbyNames[0] != '\0';
-    return (status & defined) != 0;
+// Whether this session replays another server's changes, as a replication tool does.
+inline bool has_replication_origin() {
+#if PG_VERSION_NUM >= 190000
+    return replorigin_xact_state.origin != InvalidReplOriginId;
+#else
+    return replorigin_session_origin != InvalidRepOriginId;
+#endif
 }
 
 }  // namespace idgen

@@ -5,20 +5,6 @@
 
 namespace idgen {
 
-// True if the table's file is empty. This is several times cheaper than a session's first
-// table_open(). The caller must hold a lock, or the file may be one that TRUNCATE has replaced.
-inline bool has_no_pages(Oid relid) {
-    HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-    if (tuple == nullptr)
-        elog(ERROR, "cache lookup failed for relation %u", relid);
-    const auto& form = *reinterpret_cast<Form_pg_class>(GETSTRUCT(tuple));
-    // Another access method may keep its rows elsewhere.
-    const bool result = form.relam == HEAP_TABLE_AM_OID &&
-                        form.relpersistence == RELPERSISTENCE_PERMANENT && pages_of(form) == 0;
-    ReleaseSysCache(tuple);
-    return result;
-}
-
 template <typename Visit>
 void visit_rows(Relation table, SysScanDesc scan, Visit visit) {
     while (HeapTuple tuple = systable_getnext(scan))
@@ -38,8 +24,6 @@ void visit_rows(Relation table, SysScanDesc scan, Visit visit) {
 // the transaction's own may be from before a change that must be obeyed.
 template <typename Visit>
 void for_each_row(Oid relid, Visit visit, Snapshot snapshot = nullptr) {
-    if (has_no_pages(relid))
-        return UnlockRelationOid(relid, AccessShareLock);
     Relation table = table_open(relid, NoLock);
     visit_rows(table, systable_beginscan(table, InvalidOid, false, snapshot, 0, nullptr), visit);
 }

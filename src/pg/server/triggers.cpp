@@ -22,7 +22,7 @@ SQL_FUNCTION(idgen_invalidate) {
 // too much: people also set session_replication_role to load a dump.
 SQL_FUNCTION(idgen_skip_replicated) {
     const TriggerData& trigger = trigger_data(fcinfo);
-    if (IsLogicalWorker() || replorigin_session_origin != InvalidRepOriginId)
+    if (IsLogicalWorker() || idgen::has_replication_origin())
         return Datum{};
     return PointerGetDatum(TRIGGER_FIRED_BY_UPDATE(trigger.tg_event) ? trigger.tg_newtuple
                                                                      : trigger.tg_trigtuple);

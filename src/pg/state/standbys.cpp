@@ -3,6 +3,18 @@
 #include "pg/server/settings.h"
 
 namespace idgen {
+namespace {
+
+// Whether synchronous_standby_names is set. Shared memory knows better than a backend that waits,
+// and so reads no configuration file, but only once the checkpointer has started.
+bool sync_standbys_are_defined() {
+    const auto status = static_cast<volatile WalSndCtlData*>(WalSndCtl)->sync_standbys_status;
+    if ((status & SYNC_STANDBY_INIT) == 0)
+        return SyncRepStandbyNames != nullptr && SyncRepStandbyNames[0] != '\0';
+    return (status & SYNC_STANDBY_DEFINED) != 0;
+}
+
+}  // namespace
 
 bool standbys_are_awaited() {
     return settings::wait_for_standbys && max_wal_senders > 0 && sync_standbys_are_defined();
