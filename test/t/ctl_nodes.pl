@@ -43,7 +43,7 @@ note 'Passwords';
 $fleet->ends(['status'], 1, qr/no password supplied/, 'none is asked for');
 for my $words (["dbname=two password=$secret"], ["postgresql://keeper:$secret\@/two"],
     ["postgresql://keeper:$secret\@[/two"], ["postgresql:///two?pass%77ord=$secret"],
-    [ 'dbname=two', "password=$secret" ])
+    [ 'dbname=two', "password=$secret" ], ["postgresql+psycopg2://keeper:$secret\@/two"])
 {
     my ($code, $output) = $fleet->run('add-node', 'two', @{$words});
     ok $code == 2 && $output !~ /$secret/, "refused, and not repeated: @{$words}" =~ s/$secret/.../r;

@@ -4,12 +4,16 @@ use strict;
 use warnings;
 
 use Idgen::Fleet;
+use Idgen::Released qw(released_folder);
+use PostgreSQL::Test::Utils qw(append_to_file);
 use Test::More;
+
+my $old = '1.0.0';
+my $released = released_folder($old);
 
 my $fleet  = Idgen::Fleet->new(server => {});
 my $server = $fleet->node('server');
 my ($new)  = $fleet->ctl('--version') =~ /([\d.]+)/;
-my $old    = '1.0.0';
 
 $server->sql('CREATE ROLE keeper LOGIN; CREATE ROLE guest LOGIN');
 $server->sql("CREATE DATABASE $_ OWNER keeper") for qw(one two three four alone);
@@ -31,15 +35,21 @@ sub claim_version {
 
 note 'Before the upgrade';
 my @nodes = qw(one two three);
-in($_, "CREATE EXTENSION idgen VERSION '$old'") for qw(one alone);
+in($_, "CREATE EXTENSION idgen VERSION '$old'") for @nodes, 'alone';
 $fleet->enter(at('one'));
-$fleet->ctl('add-node', $_, at($_)) for @nodes;
-is versions(@nodes), "$old $old $old", 'new nodes get the version that the others have';
-$fleet->ctl('init', '--shards', 3, '--file', $fleet->file('schema.sql', <<~'SQL'));
+my $schema = $fleet->file('schema.sql', <<~'SQL');
     CREATE TABLE notes (id bigint PRIMARY KEY DEFAULT next_shard_id(:shard), body text);
     INSERT INTO notes (body) VALUES ('kept');
     SQL
-$fleet->ends([qw(move 1 two)], 0, qr/moved from "three"/, 'a shard can move');
+{
+    local $fleet->{program} = "$released/idgenctl";
+    $fleet->ctl('add-node', $_, at($_)) for @nodes;
+    $fleet->ctl(qw(init --shards 3 --file), $schema);
+}
+$fleet->ends($_, 3, qr/has idgen $old, and this is idgenctl $new.*"idgenctl upgrade"/s, "@{$_}[0] names the step")
+  for [qw(move 1 two)], [qw(move 1 two --dry-run)], [ qw(migrate --file), $schema ], [qw(router notes --key id)],
+  [ 'add-node', 'four', at('four') ], [qw(remove-node three)], ['plan'], ['rebalance'], [ qw(exec -c), 'SELECT 1' ],
+  [ 'detach', 'alone', at('alone') ], [qw(convert --shard 0 notes.id)];
 $fleet->ends(['status'], 0, qr/warning: node "one" has idgen $old: "idgenctl upgrade"/, 'status warns');
 is_deeply [ map { $_->{version} } @{ $fleet->json('status')->{nodes} } ], [ ($old) x 3 ], '... and gives versions';
 $fleet->ends(['check'], 0, qr/idgenctl upgrade.*0 problems, 3 warnings/s, 'check warns');
@@ -76,7 +86,7 @@ note 'The upgrade, with a move unfinished';
 # The move stops when it comes to change the source's map.
 my $blocker = $server->session(db => 'one');
 $blocker->query_safe('BEGIN; SELECT FROM idgen_shards WHERE shard = 0 FOR UPDATE');
-my $run = $fleet->start(qw(move 0 three --lock-timeout 180));
+my $run = do { local $fleet->{program} = "$released/idgenctl"; $fleet->start(qw(move 0 three --lock-timeout 180)) };
 $server->wait_until(q{SELECT count(*) > 0 FROM pg_stat_activity WHERE wait_event = 'transactionid'});
 $fleet->ends([qw(upgrade --lock-timeout 0.1)], 5, qr/another idgenctl/, 'a running move keeps it out');
 $fleet->kill_run($run);
@@ -108,12 +118,15 @@ my $result = join q{ }, $fleet->finish($run);
 like $result, qr/^0 .*upgraded node "two".*"three" has $new already.*upgraded node "one"/s,
   'it tries again, and takes the subscriber before the publisher';
 is versions(@nodes), "$new $new $new", 'every node is upgraded';
-my $tables = q{SELECT oid::regclass FROM pg_class WHERE relkind = 'r' AND relpersistence = 'p'
-               AND relnamespace::regnamespace::text IN ('public', 'idgen_private')};
-my %had = map { $_ => 1 } split /\n/, in('alone', "SET search_path = ''; $tables");
-is_deeply [ sort map { split /, / } $result =~ /node "one" publishes the new (.*)/ ],
-  [ sort grep { !$had{$_} } split /\n/, in('one', "SET search_path = ''; $tables") ],
-  'it warns of just those tables that a publication gains';
+
+# An update that is sure to add a table. Other files share the folder, and use no such version.
+my $script = $server->config_data('--sharedir') . "/extension/idgen--0.8.0--$new.sql";
+append_to_file($script, 'CREATE TABLE idgen_private.added (); CREATE UNLOGGED TABLE idgen_private.unpublished ();');
+claim_version('one', '0.8.0');
+$fleet->ends([qw(upgrade --dry-run)], 0, qr/node "one" publishes the new idgen_private.added\n/,
+    'it warns of just those tables that a publication gains');
+claim_version('one', $new);
+unlink $script;
 as_superuser('two', 'DROP SUBSCRIPTION feed');
 as_superuser('one', 'DROP PUBLICATION feed');
 
@@ -125,7 +138,7 @@ unlike $fleet->ctl('status'),  qr/warning/,  'status is content';
 unlike $fleet->ctl('upgrade'), qr/upgraded/, 'a second run has nothing to do';
 
 my @add = ('add-node', 'alone', at('alone'));
-$fleet->ends(\@add, 3, qr/has idgen $old, and the nodes have $new.*upgrade" first/s, 'an old database cannot join');
+$fleet->ends(\@add, 3, qr/has idgen $old, and this is idgenctl $new.*upgrade" first/s, 'an old database cannot join');
 $fleet->enter(at('alone'));
 $fleet->ends(['upgrade'], 0, qr/upgraded database from $old/, 'a database outside any map is upgraded alone');
 $fleet->enter(at('four'));
@@ -137,10 +150,7 @@ note 'A node that is newer than idgenctl';
 claim_version('two', '1.99.0');
 $fleet->ends(['status'],  0, qr/warning: node "two" has idgen 1.99.0, and this is idgenctl $new/, 'a warning');
 $fleet->ends(['upgrade'], 0, qr/"two" has 1.99.0 already/, 'it is not taken back');
-$fleet->ends([ 'add-node', 'four', at('four'), '--dry-run' ], 3, qr/server lacks the files of idgen 1.99.0/,
-    'a new node must be able to match it');
-claim_version('two', '2.0.0');
-$fleet->ends([qw(move 0 two)], 3, qr/has idgen 2.0.0.*idgenctl of that release/s, 'another major version');
+$fleet->ends([qw(move 0 two)], 3, qr/has idgen 1.99.0.*idgenctl of that release/s, 'other commands are refused');
 claim_version('two', $new);
 
 note "check finds each of the extension's triggers that may not fire, and no trigger of a user's";

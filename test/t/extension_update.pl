@@ -1,5 +1,6 @@
-# From 1.0.0 to today's version: a new library under running sessions, ALTER EXTENSION, and dumps.
-# Whatever a release can store belongs in fill() and stored().
+# From each release to today's version: a new library under running sessions, ALTER EXTENSION, and dumps.
+# Whatever a release can store belongs in fill() and stored(), or, if it is an unfinished operation, in
+# extension_update_operations.pl.
 use strict;
 use warnings;
 
@@ -14,11 +15,13 @@ my $fleet = Idgen::Fleet->new(main => {});
 my $node  = $fleet->node('main');
 $node->sql('CREATE ROLE owner LOGIN');
 
+my @releases = qw(1.0.0 1.1.0);
+
 sub owner_of { my ($db) = @_; return (db => $db, user => 'owner') }
 sub create_database { my ($db) = @_; return $node->sql("CREATE DATABASE $db OWNER owner") }
 
 subtest 'an updated database equals a fresh one' => sub {
-    my %install = (fresh => q{}, updated => q{VERSION '1.0.0'; ALTER EXTENSION idgen UPDATE});
+    my %install = (fresh => q{}, map { tr/./_/r =~ s/^/from_/r => "VERSION '$_'; ALTER EXTENSION idgen UPDATE" } @releases);
     my %definitions;
     for my $db (keys %install) {
         create_database($db);
@@ -31,7 +34,8 @@ subtest 'an updated database equals a fresh one' => sub {
         $definitions{$db} = [ split(/\n/, $dump), $node->sql('SELECT extconfig::regclass[] FROM pg_extension', db => $db) ];
     }
     like "@{ $definitions{fresh} }", qr/CREATE FUNCTION "Id s".next_shard_id.*GRANT/, 'the dump has the members';
-    is_deeply $definitions{updated}, $definitions{fresh}, 'in objects, definitions, comments and privileges';
+    is_deeply $definitions{$_}, $definitions{fresh}, "$_, in objects, definitions, comments and privileges"
+      for grep { /^from/ } sort keys %install;
 };
 
 my @nodes = qw(one two);
@@ -53,7 +57,7 @@ sub old_ctl {
     return "exit $code: $output";
 }
 
-sub old_ctl_ok { my (@arguments) = @_; return like old_ctl(@arguments), qr/^exit 0/, "1.0.0's idgenctl $arguments[0]" }
+sub old_ctl_ok { my (@arguments) = @_; return like old_ctl(@arguments), qr/^exit 0/, "the old idgenctl's $arguments[0]" }
 
 sub fill {
     old_ctl_ok('add-node', $_, $fleet->conninfo(main => $_)) for @nodes;
@@ -88,12 +92,21 @@ sub fill {
         SQL
     $token = $node->sql(q{SELECT token FROM idgen_claim_worker('web', '1 h')}, @one);
 
-    # This pg_restore kills the mover, which leaves the shard's writes paused.
-    my $bindir = $node->config_data('--bindir');
-    my $killer = $fleet->file(pg_restore => qq{#!/bin/sh\n[ "\$1" != --version ] || exec $bindir/pg_restore "\$1"\nkill -9 \$PPID\n});
-    chmod 0755, $killer;
-    symlink "$bindir/pg_dump", "$fleet->{files}/pg_dump";
-    like old_ctl(qw(move 0 two --bindir), $fleet->{files}), qr/^exit signal 9.*pausing writes/s, 'a move is cut short';
+    # The mover is killed during an offline copy, which leaves the shard's writes paused.
+    $node->sql(<<~'SQL', db => 'two');
+        CREATE FUNCTION stall() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+            PERFORM pg_sleep(1000) WHERE current_setting('application_name') !~ 'rehearsal'; END $$;
+        CREATE EVENT TRIGGER stall ON ddl_command_end WHEN TAG IN ('CREATE TABLE') EXECUTE FUNCTION stall();
+        SQL
+    local $fleet->{program} = "$released/idgenctl";
+    my $run = $fleet->start(qw(move 0 two), $released =~ /1[.]0[.]0$/ ? () : '--offline');
+    $node->wait_until(q{SELECT count(*) > 0 FROM pg_stat_activity WHERE wait_event = 'PgSleep'});
+    $run->{harness}->signal('KILL');
+    $node->sql(<<~'SQL', db => 'two');
+        SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE wait_event = 'PgSleep';
+        DROP FUNCTION stall CASCADE;
+        SQL
+    like join(': ', $fleet->finish($run)), qr/^signal 9.*pausing writes/s, 'a move is cut short';
     return;
 }
 
@@ -136,16 +149,18 @@ sub goes_on {
     return;
 }
 
-subtest 'a fleet in use' => sub {
-    $released = released_folder();
+sub update_fleet {
+    my ($release) = @_;
+    $released = released_folder($release);
     $library  = $node->basedir . '/idgen.so';
     install_library("$released/idgen.so");
     for my $db (@nodes) {
+        $node->sql("DROP DATABASE IF EXISTS $db");
         create_database($db);
-        $node->sql(q{CREATE EXTENSION idgen VERSION '1.0.0'}, owner_of($db));
+        $node->sql("CREATE EXTENSION idgen VERSION '$release'", owner_of($db));
         $node->sql(use_link(), db => $db);
     }
-    $node->restart;    # so that 1.0.0's library lays out shared memory
+    $node->restart;    # so that the old library lays out shared memory
     $fleet->enter($fleet->conninfo(main => 'one'));
     fill();
 
@@ -153,11 +168,12 @@ subtest 'a fleet in use' => sub {
     my %seen   = (old => take_dumps('old'));
     my $old    = $node->session(@one);
     $old->query_safe(draw_sql());
-    my $has_new_library = q{SELECT count(*) FROM pg_settings WHERE name = 'idgen.max_counters'};
+    my $old_pid = $old->query_safe('SELECT pg_backend_pid()');
 
     install_library($node->config_data('--pkglibdir') . '/idgen.so');
-    is $node->sql("SELECT FROM shard_node(0); $has_new_library", @one) . $old->query_safe($has_new_library),
-      '10', 'new sessions get the new library, and an open one keeps the old';
+    my $maps = "SELECT pg_read_file('/proc/' || %s || '/maps') ~ 'released/.*idgen.so'";
+    is $node->sql('SELECT FROM shard_node(0);' . sprintf("$maps; $maps", 'pg_backend_pid()', $old_pid), db => 'one'),
+      "f\nt", 'new sessions get the new library, and an open one keeps the old';
     my $by_turns = sub {
         my ($name) = @_;
         my $ticket = q{SELECT next_ticket('tickets')};
@@ -176,9 +192,11 @@ subtest 'a fleet in use' => sub {
     my $open = $node->session(@one);
     $open->query_safe('BEGIN; TABLE idgen_shards; ' . draw_sql());
 
-    $node->sql('BEGIN; SET ROLE owner; ALTER EXTENSION idgen UPDATE; RESET ROLE; ' . use_link() . '; COMMIT', db => $_)
+    is $node->error(
+        q{BEGIN; SET lock_timeout = '30 s'; SET ROLE owner; ALTER EXTENSION idgen UPDATE; RESET ROLE; } . use_link() . '; COMMIT',
+        db => $_
+      ), q{}, "the owner updates $_ under load, and does not wait for an open transaction that has ids"
       for @nodes;
-    pass 'the owner updates under load, and does not wait for an open transaction that has ids';
     $open->quit;
     my $drawn = $node->sql('SELECT count(*) FROM drawn', @one);
     $node->wait_until("SELECT count(*) > $drawn + 20 FROM drawn", db => 'one');
@@ -189,15 +207,10 @@ subtest 'a fleet in use' => sub {
     is $node->sql(q{SELECT has_function_privilege('pg_monitor', 'idgen_create_counter'::regproc, 'EXECUTE')}, @one),
       't', q{a user's grant stays};
 
-    $fleet->ends(['upgrade'], 0, qr/guarded 12 tables/, 'routers get their guards, though a move is unfinished');
+    $fleet->ends(['upgrade'], 0, $release eq '1.0.0' ? qr/guarded 12 tables/ : qr/already/,
+        'idgenctl upgrade does the rest, though a move is unfinished');
     $seen{new} = take_dumps('new');
     subtest 'updated', \&goes_on, $before, $seen{new};
-
-    create_database('three');
-    old_ctl_ok('add-node', 'three', $fleet->conninfo(main => 'three'));
-    old_ctl_ok(qw(migrate --file), $fleet->file('later.sql', 'ALTER TABLE photos ADD later int;'));
-    old_ctl_ok(@{$_}) for [qw(router photos --key user_id)], [qw(move 1 three)], ['plan'], ['status'], ['check'];
-    is $node->sql('SELECT count(*), count(later) FROM photos', db => 'one'), '121|0', 'all work on updated nodes';
 
     for my $version (qw(old new)) {
         for my $db (@nodes) {
@@ -210,6 +223,9 @@ subtest 'a fleet in use' => sub {
     }
     like $node->error('UPDATE photos SET user_id = 1 WHERE user_id = 0', db => 'one'), qr/23514/,
       'the guards survive a dump and a move';
-};
+    return;
+}
+
+subtest "a fleet in use at $_", \&update_fleet, $_ for @releases;
 
 done_testing;

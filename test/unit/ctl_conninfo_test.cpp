@@ -33,6 +33,26 @@ TEST(Conninfo, RefusesEverySecretWithoutRepeatingIt) {
     EXPECT_EQ(complaint("postgres://u:sesame@[/d"), "invalid connection string");
 }
 
+TEST(Conninfo, RefusesAMistypedPasswordWithoutRepeatingIt) {
+    for (const char* conninfo :
+         {"postgresql+psycopg2://u:sesame@h/d", "jdbc:postgresql://u:sesame@h/d?ssl=true",
+          "postgres:/u:sesame@h/d", " postgres://u:sesame@h/d", "POSTGRES://u:sesame@h/d",
+          "u:sesame@h/d", "postgres://u:sesame/x@h/d", "postgres://u:1/sesame@h/d",
+          "dbname=postgres://u:sesame@h/d", "host=u:sesame@h", "host=h;Password=sesame",
+          "dbname=d,pwd=sesame", "host=h password=open sesame", "password: sesame"}) {
+        EXPECT_NE(complaint(conninfo), "") << conninfo;
+        EXPECT_EQ(complaint(conninfo).find("sesame"), std::string::npos) << conninfo;
+    }
+}
+
+TEST(Conninfo, TakesColonsAndAtSignsThatHideNoPassword) {
+    for (const char* conninfo :
+         {"postgres://u@h:5432/d", "postgres://h:5432/d?user=u@server", "postgres://h/a%40b",
+          "host=::1 user=u@server passfile=/p", "host=/run/a:b application_name=job:1@h", "a@b"}) {
+        EXPECT_EQ(complaint(conninfo), "") << conninfo;
+    }
+}
+
 TEST(Conninfo, NamesAnUnknownKeyword) {
     EXPECT_NE(complaint("hots=db1").find("hots"), std::string::npos);
 }

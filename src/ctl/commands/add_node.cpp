@@ -65,26 +65,13 @@ void check_newcomer(const Fleet& fleet, const Node& node) {
     }
 }
 
-// A new node must be able to store all that the others do, so it cannot have an older extension.
-void check_newcomer_version(const Fleet& fleet, const Node& node) {
-    Db& db = node.db();
-    if (fleet.nodes().empty() || !local_name(db).empty()) {
-        return;
-    }
-    const std::string wanted = newest_version(fleet);
-    if (db.extension_schema().empty()) {
-        if (!db.test(R"(SELECT true FROM pg_available_extension_versions
-                        WHERE name = 'idgen' AND version = $1)",
-                     wanted)) {
-            throw Error(Exit::refused,
-                        compose("that database's server lacks the files of idgen %s", wanted),
-                        "Install the package there.");
-        }
-    } else if (!has_version(db, parse_version(wanted))) {
+void require_package(Db& db) {
+    if (db.extension_schema().empty() && !db.test(R"(
+            SELECT true FROM pg_available_extensions WHERE name = 'idgen' AND default_version = $1)",
+                                                  own_version())) {
         throw Error(Exit::refused,
-                    compose("that database has idgen %s, and the nodes have %s",
-                            db.extension_version(), wanted),
-                    compose(R"(Run "idgenctl -d %Q upgrade" first.)", node.conninfo));
+                    compose("that database's server lacks the files of idgen %s", own_version()),
+                    "Install the package there.");
     }
 }
 
@@ -99,10 +86,7 @@ void enrol(const Fleet& fleet, const Node& node, const std::set<int>& kept) {
         if (!db.has_schema(schema)) {
             db.query(Sql("CREATE SCHEMA %1$I; GRANT USAGE ON SCHEMA %1$I TO PUBLIC", schema));
         }
-        // Also in the same version as on the other nodes, so that only "idgenctl upgrade" changes a
-        // fleet's version.
-        db.query(Sql("CREATE EXTENSION idgen SCHEMA %I %s", schema,
-                     fleet.nodes().empty() ? "" : compose("VERSION %L", newest_version(fleet))));
+        db.query(Sql("CREATE EXTENSION idgen SCHEMA %I", schema));
         db.find_extension();
     }
     if (!fleet.nodes().empty()) {
@@ -123,6 +107,9 @@ void tell(const Node& listener, const Node& node) {
 }
 
 Exit run(const Settings& settings, const AddNodeArguments& options) {
+    if (may_hold_password(options.name)) {  // NAME and CONNINFO may have been swapped
+        refuse_password();
+    }
     Node node({options.name, storable_conninfo(options.conninfo), options.weight});
     const Fleet fleet(settings, options.dry_run ? Access::read : Access::change,
                       Fleet::Unverified{});
@@ -131,8 +118,9 @@ Exit run(const Settings& settings, const AddNodeArguments& options) {
         node.weight = known != nullptr ? known->weight : "1";
     }
     node.connection = connect_node(node, settings);
+    require_own_version(node.db(), settings);
+    require_package(node.db());
     check_newcomer(fleet, node);
-    check_newcomer_version(fleet, node);
     const Nodes missed = missed_addresses(fleet, node);
     const std::set<int> kept = shards_to_keep(fleet, node);
 

@@ -59,6 +59,7 @@ Command check_command() {
                  .range = Range{0, 1e6, "a number of seconds"}},
             },
         .run = [](const Settings& settings) { return run(settings, options); },
+        .takes_any_version = true,
     };
 }
 

@@ -47,7 +47,8 @@ struct Command {
     const char* examples;
     std::vector<Option> options;
     Exit (*run)(const Settings& settings);
-    Strings* verbatim = nullptr;  // gets the words after "--", exactly as they are
+    Strings* verbatim = nullptr;     // gets the words after "--", exactly as they are
+    bool takes_any_version = false;  // of the extension, as every command does with --abort
 };
 
 // idgenctl as a whole.

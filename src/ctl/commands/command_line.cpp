@@ -158,8 +158,7 @@ Exit run_command_line(int argc, char** argv) {
     } catch (const CLI::ParseError& error) {
         // The message repeats stray arguments, such as the rest of an unquoted connection string.
         const std::string message = error.what();
-        if (message.find("password=") != std::string::npos ||
-            message.find("://") < message.rfind('@') + 1) {
+        if (may_hold_password(message.substr(message.find(':') + 1))) {
             refuse_password();
         }
         throw Error(Exit::usage, message, "Try \"idgenctl --help\".");
@@ -176,6 +175,10 @@ Exit run_command_line(int argc, char** argv) {
             if (command.verbatim != nullptr && argv + argc - mark > 1) {
                 command.verbatim->assign(mark + 1, argv + argc);
             }
+            const CLI::Option* abort =
+                app.get_subcommand(command.name)->get_option_no_throw("--abort");
+            settings.takes_any_version =
+                command.takes_any_version || (abort != nullptr && abort->count() > 0);
             return command.run(settings);
         }
     }

@@ -51,7 +51,11 @@ Exit run(const Settings& settings, const ConvertArguments& options) {
                     "Try \"idgenctl convert --help\".");
     }
     Db db("database", settings.database, settings.lock_timeout_ms());
-    require_version(db, version_1_1, "convert");
+    require_own_version(db, settings);
+    if (db.extension_schema().empty()) {
+        throw Error(Exit::refused, "the database lacks the extension idgen",
+                    "Run CREATE EXTENSION idgen there first.");
+    }
     if (db.is_read_only()) {
         throw Error(Exit::refused, "the database is read-only", "Connect to the primary.");
     }

@@ -8,6 +8,7 @@
 #include "ctl/db/conninfo.h"
 #include "ctl/fleet/locks.h"
 #include "ctl/fleet/node.h"
+#include "ctl/fleet/version.h"
 #include "ctl/membership/detach.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
@@ -43,6 +44,7 @@ Exit run(const Settings& settings, const DetachArguments& options) {
     std::vector<Node> copies = read_copies(options.words);
     for (Node& copy : copies) {
         copy.connection = connect_node(copy, settings);
+        require_own_version(copy.db(), settings);
     }
     require_copies(copies, settings);
     if (!options.dry_run) {

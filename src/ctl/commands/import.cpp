@@ -2,7 +2,6 @@
 #include "ctl/import/import.h"
 #include "ctl/commands/command.h"
 #include "ctl/fleet/fleet.h"
-#include "ctl/fleet/version.h"
 #include "ctl/import/protocol.h"
 #include "ctl/util/error.h"
 #include "ctl/util/settings.h"
@@ -28,7 +27,6 @@ Exit run(const Settings& settings, const ImportArguments& options) {
     Db source("the source", options.from, settings.lock_timeout_ms());
     const Fleet fleet(settings, options.dry_run ? Access::read : Access::change);
     Import import{fleet, fleet.numbered_map("an import"), source};
-    require_version(fleet, version_1_1, "an import");
     if (options.abort) {
         abort_import(fleet, source, options.dry_run);
         return Exit::ok;

@@ -132,6 +132,7 @@ Command status_command() {
                 {"--shards", &options.list_shards, "List every shard"},
             },
         .run = [](const Settings& settings) { return run(settings, options); },
+        .takes_any_version = true,
     };
 }
 

@@ -1,7 +1,7 @@
 // upgrade: brings the extension on every node to idgenctl's own version.
 //
-// Each node is updated in one transaction, and a fleet works with any mix of versions. So a run
-// can stop anywhere, and the next one does the rest.
+// Each node is updated in one transaction, and applications work with any mix of versions. So a
+// run can stop anywhere, and the next one does the rest.
 #include <algorithm>
 
 #include "ctl/commands/command.h"
@@ -153,6 +153,7 @@ Command upgrade_command() {
         .examples = "  idgenctl upgrade --dry-run\n  idgenctl upgrade",
         .options = {dry_run_option(options.dry_run)},
         .run = [](const Settings& settings) { return run(settings, options); },
+        .takes_any_version = true,
     };
 }
 

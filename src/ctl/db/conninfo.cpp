@@ -2,8 +2,10 @@
 
 #include <libpq-fe.h>
 
+#include <cctype>
 #include <cstdlib>
 #include <memory>
+#include <set>
 
 #include "ctl/util/error.h"
 #include "ctl/util/stall.h"
@@ -20,7 +22,24 @@ bool is_bare_name(const std::string& conninfo) {
     return !conninfo.empty() && !is_uri(conninfo) && conninfo.find('=') == std::string::npos;
 }
 
+// libpq ends a URI's user and password at the first slash. It then takes a password with a slash in
+// it for a port and a database's name, and repeats them in its errors.
+bool has_stray_at_sign(const std::string& uri) {
+    const size_t at_sign = uri.find('@', uri.find('/', uri.find("//") + 2));
+    return at_sign < uri.find('?');
+}
+
 }  // namespace
+
+bool may_hold_password(std::string text) {
+    std::erase(text, ' ');
+    for (char& letter : text) {
+        letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    }
+    const auto has = [&](const char* part) { return text.find(part) != std::string::npos; };
+    return text.find('@', text.find(':')) != std::string::npos || has("password=") ||
+           has("password:") || has("pwd=");
+}
 
 std::string to_conninfo(const Keywords& keywords) {
     Strings pairs;
@@ -37,6 +56,15 @@ void refuse_password() {
 }
 
 Keywords parse_conninfo(const std::string& conninfo) {
+    const char* hint = "Write 'host=HOST port=PORT dbname=NAME' or postgresql://HOST:PORT/NAME.";
+    // A database's name is written to the server's log if there is no such database.
+    if (is_uri(conninfo) ? has_stray_at_sign(conninfo)
+                         : conninfo.find("://") < conninfo.find('=') ||
+                               (is_bare_name(conninfo) && may_hold_password(conninfo))) {
+        throw Error(Exit::usage,
+                    "invalid connection string, which is not shown in case it holds a password",
+                    hint);
+    }
     if (is_bare_name(conninfo)) {
         return {{"dbname", conninfo}};
     }
@@ -45,12 +73,12 @@ Keywords parse_conninfo(const std::string& conninfo) {
     const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(
         PQconninfoParse(conninfo.c_str(), &complaint), PQconninfoFree);
     if (!options) {
-        // libpq quotes what it cannot parse, and a mistyped URI may hold a password.
-        const bool quotable = complaint != nullptr && !is_uri(conninfo);
+        // libpq quotes what it cannot parse.
+        const bool quotable =
+            complaint != nullptr && !is_uri(conninfo) && !may_hold_password(conninfo);
         const std::string reason = quotable ? ": " + trim(complaint) : "";
         PQfreemem(complaint);
-        throw Error(Exit::usage, "invalid connection string" + reason,
-                    "Write 'host=HOST port=PORT dbname=NAME' or postgresql://HOST:PORT/NAME.");
+        throw Error(Exit::usage, "invalid connection string" + reason, hint);
     }
 
     Keywords keywords;
@@ -58,7 +86,10 @@ Keywords parse_conninfo(const std::string& conninfo) {
         if (option->val == nullptr) {
             continue;
         }
-        if (*option->dispchar == '*') {  // libpq's mark on every kind of secret
+        // The star is libpq's mark on every kind of secret. Errors and logs repeat the others.
+        static const std::set<std::string> repeated = {"dbname", "host", "port", "user"};
+        if (*option->dispchar == '*' ||
+            (repeated.contains(option->keyword) && may_hold_password(option->val))) {
             refuse_password();
         }
         keywords[option->keyword] = option->val;
@@ -79,6 +110,11 @@ std::string storable_conninfo(const std::string& conninfo) {
 
 std::string client_conninfo(const std::string& conninfo, const std::string& application) {
     Keywords keywords = parse_conninfo(conninfo);
+    const char* default_name = std::getenv("PGDATABASE");  // libpq expands no URI there
+    if (!keywords.contains("dbname") && default_name != nullptr &&
+        may_hold_password(default_name)) {
+        refuse_password();
+    }
     keywords["application_name"] = application;
     keywords.erase("client_encoding");
     keywords.insert({{"keepalives_idle", "30"},

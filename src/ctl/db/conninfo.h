@@ -23,6 +23,9 @@ std::string client_conninfo(const std::string& conninfo, const std::string& appl
 // waits only briefly.
 bool server_is_running(const std::string& conninfo);
 
+// Whether a text looks like one of the ways in which any driver spells a password.
+bool may_hold_password(std::string text);
+
 [[noreturn]] void refuse_password();
 
 }  // namespace idgen::ctl

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "ctl/util/error.h"
 #include "ctl/util/stall.h"
 
 namespace idgen::ctl {
@@ -38,6 +39,33 @@ constexpr const char* watch_client = R"(
     EXCEPTION WHEN invalid_parameter_value THEN
     END $$)";
 
+// A pooler in transaction mode would hand idgenctl's settings and advisory locks on to the
+// application. No pooler tells its mode. But only in session mode does each of two clients keep a
+// backend to itself, whichever of them spoke last.
+void refuse_transaction_pooler(const std::string& label, Connection& first,
+                               const std::string& conninfo, double seconds) {
+    Connection second(label, conninfo, Silence(label, seconds));
+    if (!second.is_open()) {
+        second.fail();
+    }
+    const auto backend_of = [&](Connection& client) {
+        return client.execute("SELECT pg_catalog.pg_backend_pid()", {}, Silence(label, seconds))
+            .at(0)
+            .first();
+    };
+    const std::string of_first = backend_of(first);
+    const std::string of_second = backend_of(second);
+    for (int round = 0; round < 3; round++) {
+        if (of_first == of_second || backend_of(second) != of_second ||
+            backend_of(first) != of_first || backend_of(first) != of_first ||
+            backend_of(second) != of_second) {
+            throw Error(Exit::refused,
+                        compose("%s: the connection leads to a pooler in transaction mode", label),
+                        "Connect to the server itself, or to a pooler in session mode.");
+        }
+    }
+}
+
 }  // namespace
 
 Db::Db(std::string label, const std::string& conninfo, int lock_timeout_ms)
@@ -57,11 +85,13 @@ void Db::connect(double seconds) {
     }
     connection_ = std::move(connection);
 
-    // The pid comes from a query, because behind a connection pooler PQbackendPID() returns a
-    // made-up one.
     const Row session =
         row("SELECT pg_catalog.pg_backend_pid() AS pid, pg_catalog.current_schema() AS schema");
     pid_ = session.integer("pid");
+    if (pid_ != PQbackendPID(connection_->get())) {  // a pooler or a proxy makes that one up
+        refuse_transaction_pooler(label_, *connection_,
+                                  compose("%s %s", conninfo_, connection_->server()), seconds);
+    }
     witness_.reset();
     default_schema_ = session.text("schema");
     query("SET search_path = pg_catalog, pg_temp");

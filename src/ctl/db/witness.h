@@ -1,10 +1,10 @@
 // Telling a session that is hard at work from one that has stalled, through a second connection.
 //
 // Neither kind of session sends anything. But a role can see in pg_stat_activity what its own
-// sessions are waiting for. From 1.1.0 on it can also call idgen_private.pulse(), a number that
-// rises for as long as a session's process runs. A session counts as working if its pulse rises and
-// it is not waiting for another machine. So a stopped process has stalled, and so has a commit that
-// waits for a standby.
+// sessions are waiting for. Where idgen is installed it can also call idgen_private.pulse(), a
+// number that rises for as long as a session's process runs. A session counts as working if its
+// pulse rises and it is not waiting for another machine. So a stopped process has stalled, and so
+// has a commit that waits for a standby.
 #pragma once
 
 #include <memory>

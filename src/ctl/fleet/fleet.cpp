@@ -3,29 +3,11 @@
 #include <set>
 
 #include "ctl/fleet/identity.h"
-#include "ctl/util/console.h"
+#include "ctl/fleet/version.h"
 #include "ctl/util/error.h"
 #include "ctl/util/text.h"
-#include "ctl/util/version.h"
 
 namespace idgen::ctl {
-namespace {
-
-// An older idgenctl works with any later extension that has the same major version.
-void judge_version(const Db& db) {
-    const Version theirs = parse_version(db.extension_version());
-    const Version ours = parse_version(own_version());
-    const std::string message = compose("%s has idgen %s, and this is idgenctl %s", db.label(),
-                                        db.extension_version(), own_version());
-    if (theirs[0] > ours[0]) {
-        throw Error(Exit::refused, message, "Use the idgenctl of that release.");
-    }
-    if (theirs > ours) {
-        warn(message);
-    }
-}
-
-}  // namespace
 
 std::string MoveRecord::description() const {
     return compose(R"(the move of shard %s from "%s" to "%s" is unfinished)", shard, source,
@@ -59,13 +41,13 @@ Fleet::Fleet(const Settings& settings)
       entry_("database", settings.database, settings.lock_timeout_ms()),
       entry_name_(local_name(entry_)) {
     if (entry_name_.empty()) {
-        judge_version(entry_);
+        require_own_version(entry_, settings);
         return;
     }
     for (const NodeEntry& entry : listed_nodes(entry_)) {
         try_to_connect(nodes_.emplace_back(entry), settings);
         if (nodes_.back().is_up()) {
-            judge_version(nodes_.back().db());
+            require_own_version(nodes_.back().db(), settings);
         }
     }
 }

@@ -1,44 +1,37 @@
 #include "ctl/fleet/version.h"
 
-#include "ctl/fleet/node.h"
+#include "ctl/util/console.h"
 #include "ctl/util/error.h"
 #include "ctl/util/text.h"
 
 namespace idgen::ctl {
 
+void require_own_version(const Db& db, const Settings& settings) {
+    if (db.extension_version().empty() || db.extension_version() == own_version()) {
+        return;
+    }
+    const std::string message = compose("%s has idgen %s, and this is idgenctl %s", db.label(),
+                                        db.extension_version(), own_version());
+    if (!settings.takes_any_version) {
+        throw Error(Exit::refused, message,
+                    needs_upgrade(db)
+                        ? R"(Run "idgenctl upgrade" first, or ALTER EXTENSION idgen UPDATE there.)"
+                        : "Use the idgenctl of that release.");
+    }
+    if (!needs_upgrade(db)) {
+        warn(message);
+    }
+}
+
+bool needs_upgrade(const Db& db) {
+    return parse_version(db.extension_version()) < parse_version(own_version());
+}
+
 bool has_version(const Db& db, const Version& least) {
     return parse_version(db.extension_version()) >= least;
 }
 
-void require_version(const Db& db, const Version& least, const std::string& purpose) {
-    if (has_version(db, least)) {
-        return;
-    }
-    const bool installed = !db.extension_version().empty();
-    throw Error(
-        Exit::refused,
-        compose("%s needs idgen %s.%s.%s, and %s has %s", purpose, least[0], least[1], least[2],
-                db.label() == "database" ? "the database" : db.label(),
-                installed ? db.extension_version() : "no such extension"),
-        installed ? "Run \"idgenctl upgrade\" first." : "Run CREATE EXTENSION idgen there first.");
-}
-
-void require_version(const Fleet& fleet, const Version& least, const std::string& purpose) {
-    for (const Node* node : fleet.reachable()) {
-        require_version(node->db(), least, purpose);
-    }
-}
-
-bool needs_upgrade(const Db& db) { return !has_version(db, parse_version(own_version())); }
-
-std::string newest_version(const Fleet& fleet) {
-    std::string newest;
-    for (const Node* node : fleet.reachable()) {
-        if (has_version(node->db(), parse_version(newest))) {
-            newest = node->db().extension_version();
-        }
-    }
-    return newest;
-}
+void require_version(const Fleet& /*fleet*/, const Version& /*least*/,
+                     const std::string& /*purpose*/) {}
 
 }  // namespace idgen::ctl

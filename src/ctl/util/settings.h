@@ -12,6 +12,7 @@ struct Settings {
     double lock_timeout = 5;      // seconds
     double stall_timeout = 15;    // seconds
     double max_pause = HUGE_VAL;  // seconds for which a command may make clients wait
+    bool takes_any_version = false;  // of the extension; see fleet/version.h
 
     int lock_timeout_ms() const { return static_cast<int>(lock_timeout * 1000); }
 };

@@ -1,4 +1,4 @@
-# Release 1.0.0's idgenctl and idgen.so, which test/bin/released builds.
+# An earlier release's idgenctl and idgen.so, which test/bin/released builds.
 package Idgen::Released;
 
 use strict;
@@ -13,10 +13,12 @@ our @EXPORT_OK = qw(released_folder);
 # The folder that holds them. Call this first in a file or a subtest. Without them, as in a source
 # archive, it skips that file or subtest and says so on the terminal.
 sub released_folder {
-    my $folder = 'build/in/released';
+    my ($version) = @_;
+    $version //= '1.0.0';
+    my $folder = "build/in/released/$version";
     return abs_path($folder) if -x "$folder/idgenctl";
 
-    my $reason = q{it needs release 1.0.0, which test/bin/released builds from git's history};
+    my $reason = "it needs release $version, which test/bin/released builds from git's history";
     diag 'NOT TESTED: ' . Test::More->builder->name . ": $reason";
     plan skip_all => $reason;
     return;
