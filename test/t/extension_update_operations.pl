@@ -34,6 +34,7 @@ sub kill_at {
         CREATE FUNCTION stall() RETURNS event_trigger LANGUAGE plpgsql
             AS \$\$ BEGIN $stall AND current_query() ~ '$pattern'; END \$\$;
         CREATE EVENT TRIGGER stall ON ddl_command_end EXECUTE FUNCTION stall();
+        ALTER EVENT TRIGGER stall ENABLE ALWAYS;
         SQL
     local $fleet->{program} = "$released/idgenctl";
     my $run = $fleet->start(@arguments);
