@@ -1,9 +1,10 @@
+\set SHOW_CONTEXT never
 SET timezone = 'UTC';
 SET datestyle = 'ISO';
 
 -- Ids from the documentation and tests of Instagram, unfurl, instagrapi, twitter-ruby, Discord,
 -- Sapphire, Mastodon and tsid-creator, with the times given there, which some round.
-SELECT layout, id, (id_parts(id, layout)).*,
+SELECT id, (id_parts(id, layout)).*,
     abs(extract(epoch FROM id_time(id, layout) - stated) * 1000) <= slack_ms
         AND id_shard(id, layout) = shard AND id_sequence(id, layout) = sequence
         AND make_id(id_time(id, layout), shard, sequence, layout) = id AS agrees

@@ -1,3 +1,4 @@
+\set SHOW_CONTEXT never
 -- The forms are fixed for ever, so no value in this test may change.
 SELECT id, id_to_text(id, 'base62') AS base62, id_to_text(id, 'crockford') AS crockford,
     id_to_text(id, 'shortcode') AS shortcode, id_to_uuid(id), id_scatter(id)

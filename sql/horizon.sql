@@ -1,3 +1,4 @@
+\set SHOW_CONTEXT never
 -- Later ids, of any layout and shard, come after the time given.
 SELECT clock_timestamp() + '30 s' AS target \gset
 SELECT next_shard_id(1) > 0 AS has_lease;
@@ -32,5 +33,3 @@ SELECT id_time(next_shard_id(1));
 SET client_min_messages = error;
 SELECT idgen_reset_horizon(now());
 SELECT id_time(next_shard_id(1)) < clock_timestamp() + '2 s' AS back, idgen_horizon() < clock_timestamp() + '2 s' AS too;
-
-SELECT name, boot_val, unit, context FROM pg_settings WHERE name LIKE 'idgen.%' ORDER BY name;

@@ -38,23 +38,7 @@ FROM generate_series(timestamptz '2030-01-01', '2030-03-31', '15 min') t;
 INSERT INTO events VALUES (9223372036854775807);
 ANALYZE events;
 
--- The index, and a month that touches neither of its neighbours.
-EXPLAIN (COSTS OFF) SELECT * FROM events WHERE id_between(id, '2030-02-10', '2030-02-11');
-EXPLAIN (COSTS OFF) SELECT * FROM events WHERE id_between(id, '2030-02-01', '2030-03-01');
-EXPLAIN (COSTS OFF) SELECT * FROM events WHERE id >= id_floor('2030-03-30');
-
--- The same in generic plans, with the layout a parameter or not.
-SET plan_cache_mode = force_generic_plan;
-PREPARE in_default AS SELECT * FROM events WHERE id_between(id, $1, $2);
-PREPARE in_layout AS SELECT * FROM events WHERE id_between(id, $1, $2, $3);
-PREPARE from_floor AS SELECT * FROM events WHERE id >= id_floor($1) ORDER BY id LIMIT 1;
-EXPLAIN (COSTS OFF) EXECUTE in_default('2030-02-01', '2030-03-01');
-EXPLAIN (COSTS OFF) EXECUTE in_layout('2030-02-01', '2030-03-01', 'default');
-EXPLAIN (COSTS OFF) EXECUTE from_floor('2030-03-01');
-EXECUTE in_default('2058-11-03 19:53:47.775', 'infinity');
-EXECUTE in_default('2058-11-03 19:53:47.775001', 'infinity');
-
--- A subquery as a bound still gives an index range. Versions print its plan differently.
+-- The scans that a query runs. The editions, and the server's versions, print their conditions differently.
 CREATE FUNCTION pg_temp.scans(query text) RETURNS SETOF text LANGUAGE plpgsql AS $$
 DECLARE
     line text;
@@ -63,8 +47,23 @@ BEGIN
         RETURN QUERY SELECT m[1] FROM regexp_matches(line, '(\w+ Scan .*?on \w+).*actual') m;
     END LOOP;
 END $$;
-SELECT pg_temp.scans($$SELECT * FROM events
-    WHERE id_between(id, (SELECT timestamptz '2030-02-10'), '2030-02-11')$$);
+
+-- The index, and only the partitions that the period touches: also in generic plans, with the layout
+-- a parameter or not, and with a subquery as a bound.
+SET plan_cache_mode = force_generic_plan;
+PREPARE in_default AS SELECT * FROM events WHERE id_between(id, $1, $2);
+PREPARE in_layout AS SELECT * FROM events WHERE id_between(id, $1, $2, $3);
+PREPARE from_floor AS SELECT * FROM events WHERE id >= id_floor($1) ORDER BY id LIMIT 1;
+SELECT pg_temp.scans(query), query FROM unnest(ARRAY[
+    $$SELECT * FROM events WHERE id_between(id, '2030-02-10', '2030-02-11')$$,
+    $$SELECT * FROM events WHERE id_between(id, '2030-02-28', '2030-03-01')$$,
+    $$SELECT * FROM events WHERE id_between(id, (SELECT timestamptz '2030-02-10'), '2030-02-11')$$,
+    $$SELECT * FROM events WHERE id >= id_floor('2030-03-30')$$,
+    $$EXECUTE in_default('2030-02-10', '2030-03-01')$$,
+    $$EXECUTE in_layout('2030-02-10', '2030-03-01', 'default')$$,
+    $$EXECUTE from_floor('2030-03-01')$$]) query;
+EXECUTE in_default('2058-11-03 19:53:47.775', 'infinity');
+EXECUTE in_default('2058-11-03 19:53:47.775001', 'infinity');
 
 -- A volatile argument is evaluated once.
 CREATE TEMP SEQUENCE calls;

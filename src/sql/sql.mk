@@ -2,10 +2,10 @@
 
 # In the order in which they run: a file may use what those before it define.
 extension_sql := \
-	base/preamble base/private base/calls \
+	base/preamble base/private base/excerpt base/calls \
 	ids/layout ids/decode ids/time_range ids/forms \
 	generator/generator generator/horizon \
-	map/tables map/admin map/balance map/routing \
+	map/tables map/admin map/balance map/routing ids/common \
 	router/guards router/by_key \
 	fleet/operations \
 	tickets/definitions tickets/counters \
@@ -24,3 +24,19 @@ update_script := $(versions)/idgen--$(RELEASED)--$(EXTVERSION).sql
 .PHONY: update-script
 update-script: $(versions)/update.awk $(versions)/idgen--$(RELEASED).sql idgen--$(EXTVERSION).sql
 	draft=$$(awk -f $^ $(update_script)) && printf '%s\n' "$$draft" >$(update_script)
+
+# The SQL edition needs neither a compiler nor PostgreSQL. A file outside edition/ serves both.
+edition_sql := \
+	base/private \
+	$(addprefix edition/,layout decode time_range forms keys clock generator horizon members) \
+	ids/common
+
+SCHEMA = idgen
+fill = awk -v version=$(EXTVERSION) -f $(top)src/sql/edition/fill.awk
+
+# Made every time, since SCHEMA may differ, but written only if it changes.
+.PHONY: every-time
+idgen.sql: export IDGEN_SCHEMA = $(SCHEMA)
+idgen.sql: $(top)src/sql/edition/install.sql $(edition_sql:%=$(top)src/sql/%.sql) every-time
+	@text=$$($(fill) $(filter %.sql,$^)) && \
+		{ [ "$$text" = "$$(cat $@ 2>/dev/null)" ] || printf '%s\n' "$$text" >$@; }

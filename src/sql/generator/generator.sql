@@ -4,20 +4,12 @@ CREATE FUNCTION @extschema@.next_shard_id(shard integer)
     RETURNS bigint AS 'MODULE_PATHNAME' LANGUAGE c;
 CREATE FUNCTION @extschema@.next_shard_id(shard integer, layout @extschema@.id_layout)
     RETURNS bigint AS 'MODULE_PATHNAME', 'next_shard_id_in_layout' LANGUAGE c;
-COMMENT ON FUNCTION @extschema@.next_shard_id(integer)
-    IS 'a new id, greater than all before it in this shard';
-COMMENT ON FUNCTION @extschema@.next_shard_id(integer, @extschema@.id_layout)
-    IS 'a new id, greater than all before it in this shard and layout';
 
 CREATE FUNCTION @extschema@.next_shard_ids(shard integer, count integer)
     RETURNS SETOF bigint AS 'MODULE_PATHNAME' LANGUAGE c;
 CREATE FUNCTION @extschema@.next_shard_ids(shard integer, count integer,
         layout @extschema@.id_layout)
     RETURNS SETOF bigint AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION @extschema@.next_shard_ids(integer, integer)
-    IS 'that many new ids, in rising order';
-COMMENT ON FUNCTION @extschema@.next_shard_ids(integer, integer, @extschema@.id_layout)
-    IS 'that many new ids, in rising order';
 
 -- These must stay VOLATILE, or a Citus coordinator would call them once for all its workers.
 CREATE FUNCTION @extschema@.next_node_id()
@@ -40,7 +32,6 @@ COMMENT ON FUNCTION idgen_private.require_node_shard(@extschema@.id_layout)
 
 CREATE FUNCTION @extschema@.last_shard_id()
     RETURNS bigint AS 'MODULE_PATHNAME' LANGUAGE c PARALLEL RESTRICTED;
-COMMENT ON FUNCTION @extschema@.last_shard_id() IS 'the id last returned in this session';
 
 CREATE FUNCTION idgen_private.status_rows(OUT layout text, OUT shard integer,
         OUT last_id bigint, OUT last_time timestamptz, OUT lead interval, OUT waits bigint,

@@ -25,23 +25,6 @@ CREATE FUNCTION @extschema@.id_layout_eq(@extschema@.id_layout, @extschema@.id_l
 CREATE FUNCTION @extschema@.id_layout_ne(@extschema@.id_layout, @extschema@.id_layout)
     RETURNS boolean AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 
-CREATE OPERATOR @extschema@.= (
-    LEFTARG = @extschema@.id_layout, RIGHTARG = @extschema@.id_layout,
-    FUNCTION = @extschema@.id_layout_eq, RESTRICT = eqsel, JOIN = eqjoinsel
-);
-CREATE OPERATOR @extschema@.<> (
-    LEFTARG = @extschema@.id_layout, RIGHTARG = @extschema@.id_layout,
-    FUNCTION = @extschema@.id_layout_ne, RESTRICT = neqsel, JOIN = neqjoinsel
-);
-
-COMMENT ON TYPE @extschema@.id_layout IS 'how an id''s bits divide among time, shard and sequence';
 COMMENT ON FUNCTION @extschema@.id_layout_in(cstring) IS 'I/O';
 COMMENT ON FUNCTION @extschema@.id_layout_out(@extschema@.id_layout) IS 'I/O';
 COMMENT ON FUNCTION @extschema@.id_layout_recv(internal) IS 'I/O';
-COMMENT ON FUNCTION @extschema@.id_layout_send(@extschema@.id_layout) IS 'I/O';
-COMMENT ON FUNCTION @extschema@.id_layout_eq(@extschema@.id_layout, @extschema@.id_layout)
-    IS 'implementation of = operator';
-COMMENT ON FUNCTION @extschema@.id_layout_ne(@extschema@.id_layout, @extschema@.id_layout)
-    IS 'implementation of <> operator';
-COMMENT ON OPERATOR @extschema@.= (@extschema@.id_layout, @extschema@.id_layout) IS 'equal';
-COMMENT ON OPERATOR @extschema@.<> (@extschema@.id_layout, @extschema@.id_layout) IS 'not equal';

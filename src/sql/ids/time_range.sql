@@ -4,10 +4,6 @@ CREATE FUNCTION @extschema@.id_floor(since timestamptz)
     RETURNS bigint AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 CREATE FUNCTION @extschema@.id_floor(since timestamptz, layout @extschema@.id_layout)
     RETURNS bigint AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION @extschema@.id_floor(timestamptz)
-    IS 'the least id whose time is not before this one';
-COMMENT ON FUNCTION @extschema@.id_floor(timestamptz, @extschema@.id_layout)
-    IS 'the least id whose time is not before this one';
 
 CREATE FUNCTION idgen_private.last_id_between(since timestamptz, until timestamptz,
         layout @extschema@.id_layout)
@@ -33,7 +29,3 @@ CREATE FUNCTION @extschema@.id_between(id bigint, since timestamptz, until times
 CREATE FUNCTION @extschema@.id_between(id bigint, since timestamptz, until timestamptz)
     RETURNS boolean LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN @extschema@.id_between(id, since, until, 'default'::@extschema@.id_layout);
-COMMENT ON FUNCTION @extschema@.id_between(bigint, timestamptz, timestamptz)
-    IS 'since <= id_time(id) < until, as a range of ids';
-COMMENT ON FUNCTION @extschema@.id_between(bigint, timestamptz, timestamptz, @extschema@.id_layout)
-    IS 'since <= id_time(id) < until, as a range of ids';

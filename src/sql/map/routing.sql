@@ -14,12 +14,9 @@ COMMENT ON FUNCTION @extschema@.id_node(bigint, @extschema@.id_layout)
 
 CREATE FUNCTION @extschema@.shard_for_key(key bigint, shards integer)
     RETURNS integer AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION @extschema@.shard_for_key(bigint, integer) IS 'key mod shards, never negative';
 
 CREATE FUNCTION @extschema@.shard_for_text(key text, shards integer)
     RETURNS integer AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION @extschema@.shard_for_text(text, integer)
-    IS 'the first 32 bits of the key''s SHA-256, mod shards';
 
 CREATE FUNCTION @extschema@.id_shard_hash(id bigint, seed bigint)
     RETURNS bigint AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
