@@ -140,14 +140,15 @@ note 'A writer that begins just before the source becomes read-only';
 my ($keeper, $late) = map { $old->session(@app) } 1, 2;
 $keeper->query_safe('SELECT pg_advisory_lock(1)');
 $old->sql(<<~'SQL', db => 'app');
-    CREATE FUNCTION gate() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(1); END';
+    CREATE FUNCTION gate() RETURNS event_trigger LANGUAGE plpgsql
+        AS 'BEGIN PERFORM pg_advisory_xact_lock(1) WHERE current_query() ~ ''seal_''; END';
     CREATE EVENT TRIGGER gate ON ddl_command_end WHEN TAG IN ('CREATE FUNCTION') EXECUTE FUNCTION gate();
     SQL
 $run = $fleet->start(@import, '--finish');
 $old->wait_until(q{SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted});
 $late->query_safe(q{BEGIN; UPDATE users SET name = 'late' WHERE id = 5});
 $keeper->quit;
-like $fleet->await_output($run, qr/slow to end/), qr/slow to end; writes go on/, 'the import does not finish without it';
+like $fleet->await_output($run, qr/not enough/), qr/not enough; writes go on/, 'the import does not finish without it';
 is $old->error('UPDATE users SET name = name WHERE id = 4', @app), q{}, '... and lets other writers in meanwhile';
 $fleet->kill_run($run);
 $late->query_safe('COMMIT');

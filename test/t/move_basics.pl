@@ -140,7 +140,7 @@ $held->query_safe(q{BEGIN; UPDATE shard_0000.posts SET body = 'in flight' WHERE 
 my $second_gate = $two->session;
 $second_gate->query_safe(q{SELECT pg_advisory_lock(hashtext('CREATE INDEX'))});
 $fleet->open_gate($run);
-$one->wait_until(q{SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'relation' AND NOT granted});
+$fleet->await_output($run, qr/waiting for process/);
 $held->query_safe('COMMIT');
 $two->wait_until('SELECT count(*) > 0 FROM pg_locks WHERE NOT granted');
 
@@ -191,13 +191,13 @@ for my $case (
 my $early = $two->session;
 my $begin = 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1';
 $early->query_safe($begin);
-$fleet->ends([ @move, '--lock-timeout', '0.1' ], 5, qr/preparing\n[^\n]*older transactions on node "two"/,
+$fleet->ends([ @move, '--lock-timeout', '0.1' ], 5, qr/preparing\n[^\n]*node "two": gave up.* older snapshot/,
     'a long transaction on the target stops a move before the pause');
 $early->query_safe('COMMIT');
 $run = $fleet->start_until('two', 'CREATE TABLE', @move, '--lock-timeout', 2);
 $early->query_safe($begin);
 $fleet->open_gate($run);
-like join(q{ }, $fleet->finish($run)), qr/^5 .*keeps the shard.*older transactions/s,
+like join(q{ }, $fleet->finish($run)), qr/^5 .*keeps the shard.*older snapshot/s,
   'and so does one that began during the copy';
 $early->quit;
 

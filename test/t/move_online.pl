@@ -4,7 +4,6 @@ use warnings;
 
 use Idgen::Bench qw(finish_load start_load);
 use Idgen::Fleet;
-use Idgen::Released qw(released_folder);
 use IPC::Run ();
 use Test::More;
 
@@ -79,17 +78,6 @@ cmp_ok $fleet->json('status')->{moves}[0]{log_bytes}, '>', $log_bytes, 'status s
 $fleet->ends(['check'], 4, qr/unfinished.*log.* \d+ kB/s, 'and so does check');
 $fleet->ctl(qw(move --abort 0), @patient);
 is $fleet->snapshot, $before, '--abort leaves no trace';
-
-subtest 'idgenctl 1.0.0 undoes it' => sub {
-    my $released = released_folder();
-    $run = $fleet->start_until(two => 'CREATE INDEX', @move);
-    $fleet->kill_run($run);
-    $fleet->open_gate($run);
-    do { local $fleet->{program} = "$released/idgenctl"; $fleet->ctl(qw(move --abort 0)) };
-    $fleet->ends(['check'], 4, qr/shard_0000_moving.*idgenctl move 0 one/s, 'check finds the log');
-    $fleet->ctl(@back);
-    is $fleet->snapshot, $before, '... and its advice removes that';
-};
 
 $dump = dump_of('one');
 $run  = $fleet->start_until(two => 'UPDATE idgen_shards', @move);
@@ -176,7 +164,7 @@ $fleet->ctl(@back);
 
 $before = $fleet->snapshot;
 $run    = $fleet->start_until(two => 'DROP TRIGGER', qw(move 0 two --max-pause 1 --lock-timeout 3));
-like outcome($run), qr/\A5: .*could not be handed over within a pause of 1/s, '--max-pause gives up';
+like outcome($run), qr/\A5: .*could not finish within a pause of 1/s, '--max-pause gives up';
 $fleet->open_gate($run);
 is $fleet->snapshot, $before, '... and leaves nothing';
 

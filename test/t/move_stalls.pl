@@ -14,7 +14,6 @@ my $fleet = Idgen::Fleet->new(source => { conf => "listen_addresses = '127.0.0.1
     target => { init => [ allows_streaming => 1, extra => [ '--encoding=UTF8', '--locale=C' ] ] });
 my ($source, $target) = map { $fleet->node($_) } qw(source target);
 my %network = map { $_ => Idgen::Proxy->start($fleet->node($_)) } qw(source target);
-$_->sql(q{CREATE EXTENSION idgen VERSION '1.0.0'}) for $source, $target;
 $fleet->ctl('add-node', $_, $network{$_}->conninfo) for qw(source target);
 
 # busy() works for longer than the stall timeout, once after each restart of the sequence.
@@ -93,9 +92,7 @@ sub resumes {
 }
 
 my $stalled = qr/has stalled/;
-resumes('the target is stopped, on 1.0.0', start_copy(@move), \&suspend_target, $stalled);
-$fleet->ctl('upgrade');
-
+resumes('the target is stopped', start_copy(@move), \&suspend_target, $stalled);
 resumes("only the restore's backend is stopped",
     start_copy(@move), sub { suspend(sessions($target, q{wait_event = 'advisory'})) }, $stalled);
 resumes('all packets to the target are dropped', start_copy(@move), sub { $network{target}->drop_all }, $stalled);
@@ -116,10 +113,9 @@ resumes('a signal during a statement', $run, sub { $run->{harness}->signal('TERM
 like slurp_file($target->logfile), qr/canceling statement due to user request(?:\n.*){0,4}DROP TRIGGER/,
   'the statement was cancelled';
 
-# A table that takes a sequence's name has no row to read, which the mover's code does not foresee.
 $source->sql('CREATE SEQUENCE shard_0000.s');
 $run = $fleet->start_until(target => 'DROP TRIGGER', @patient);
-resumes('an unforeseen exception', $run, sub {
+resumes("a table takes a sequence's name", $run, sub {
     my $session = $source->session;
     $session->query_safe(q{BEGIN; ALTER SEQUENCE shard_0000.s RENAME TO old;
                            CREATE TABLE shard_0000.s (last_value int, is_called boolean)});
@@ -127,7 +123,7 @@ resumes('an unforeseen exception', $run, sub {
     $source->wait_until(q{SELECT count(*) > 0 FROM pg_locks WHERE NOT granted});
     $session->query_safe('COMMIT');
     $session->quit;
-}, qr/keeps the shard.*error: vector/s);
+}, qr/keeps the shard.*error: shard_0000.s is no longer a sequence/s);
 $source->sql('DROP TABLE shard_0000.s');
 
 # The mover's record says that the target may have the shard, and its own open transaction there does.

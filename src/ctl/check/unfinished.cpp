@@ -1,11 +1,21 @@
 // Whether a move or an import is unfinished, or has left something behind.
+#include "ctl/check/unfinished.h"
+
 #include "ctl/check/inspection.h"
+#include "ctl/copy/change_log.h"
 #include "ctl/fleet/node.h"
+#include "ctl/fleet/shard_names.h"
 #include "ctl/import/marks.h"
-#include "ctl/move/record.h"
 #include "ctl/util/text.h"
 
 namespace idgen::ctl {
+
+int64_t log_bytes(const Fleet& fleet, const MoveRecord& move) {
+    const Node* source = fleet.find(move.source);
+    return source != nullptr && source->is_up()
+               ? ChangeLog(source->db(), shard_work_schema(move.shard)).bytes()
+               : 0;
+}
 
 void check_moves(Inspection& inspection) {
     for (const MoveRecord& move : inspection.fleet.unfinished_moves()) {
@@ -29,7 +39,7 @@ void check_moves(Inspection& inspection) {
 void check_leftovers(Inspection& inspection, const Node& node) {
     for (const Row& row : node.db().query(R"(
              SELECT nspname, part[1] AS shard, part[2] AS kind
-             FROM pg_namespace, regexp_match(nspname, '^shard_([0-9]{4,5})_(partial|retired|moving)$') part
+             FROM pg_namespace, regexp_match(nspname, '^shard_([0-9]{4,5})_(partial|retired)$') part
              WHERE part IS NOT NULL ORDER BY 1)")) {
         const int shard = row.integer("shard");
         const std::string schema = row.text("nspname");
@@ -44,18 +54,11 @@ void check_leftovers(Inspection& inspection, const Node& node) {
                  compose(R"(If that was cut short, "idgenctl move --dry-run %s %Q" drops it.)",
                          shard, node.name),
                  true});
-        } else if (kind == "retired") {
+        } else {
             inspection.report(
                 {"kept-copy", node.name, has + ", which a move kept",
                  compose("When you no longer want it, run DROP SCHEMA %s CASCADE there.", schema),
                  true});
-        } else {
-            inspection.report(
-                {"move-remains", node.name,
-                 has + ", left by a move that idgenctl 1.0.0 finished or undid",
-                 compose(
-                     R"(Run "idgenctl move %s %Q".)", shard,
-                     inspection.settled.contains(shard) ? inspection.settled.at(shard) : "NODE")});
         }
     }
 }

@@ -2,7 +2,7 @@
 #include "ctl/commands/command.h"
 #include "ctl/commands/move_options.h"
 #include "ctl/fleet/fleet.h"
-#include "ctl/move/mover.h"
+#include "ctl/move/protocol.h"
 #include "ctl/util/error.h"
 #include "ctl/util/settings.h"
 

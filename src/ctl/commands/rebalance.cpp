@@ -5,7 +5,7 @@
 #include "ctl/commands/command.h"
 #include "ctl/commands/move_options.h"
 #include "ctl/fleet/fleet.h"
-#include "ctl/move/mover.h"
+#include "ctl/move/protocol.h"
 #include "ctl/rebalance/execute.h"
 #include "ctl/rebalance/plan.h"
 #include "ctl/util/console.h"

@@ -2,13 +2,13 @@
 #include <algorithm>
 #include <map>
 
+#include "ctl/check/unfinished.h"
 #include "ctl/commands/command.h"
 #include "ctl/db/db.h"
 #include "ctl/fleet/fleet.h"
 #include "ctl/fleet/identity.h"
 #include "ctl/fleet/node.h"
 #include "ctl/fleet/version.h"
-#include "ctl/move/record.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
 #include "ctl/util/report.h"

@@ -9,7 +9,7 @@
 #include "ctl/db/transaction.h"
 #include "ctl/fleet/fleet.h"
 #include "ctl/fleet/version.h"
-#include "ctl/locking/patience.h"
+#include "ctl/locking/locks.h"
 #include "ctl/router/guards.h"
 #include "ctl/util/console.h"
 
@@ -35,15 +35,15 @@ Strings published_tables(Db& db) {
 // Returns the tables that the update adds to a publication.
 Strings update(Db& db, const Settings& settings, Ending ending) {
     Strings added;
-    lock_patiently(db, settings, [&](Transaction& transaction) {
+    with_locks(db, LockSet("{}", Excludes::everyone), {.total = settings.lock_timeout}, [&] {
         const Strings before = published_tables(db);
         db.query(Sql("ALTER EXTENSION idgen UPDATE TO %L", own_version()));
         added = published_tables(db);
         std::erase_if(added, [&](const std::string& table) {
             return std::ranges::find(before, table) != before.end();
         });
-        if (ending == Ending::commit) {
-            transaction.commit();
+        if (ending != Ending::commit) {
+            db.query("ROLLBACK AND CHAIN");
         }
     });
     return added;

@@ -2,8 +2,8 @@
 
 #include "ctl/convert/analysis.h"
 #include "ctl/convert/backfill.h"
-#include "ctl/locking/brief_locks.h"
-#include "ctl/locking/outwait.h"
+#include "ctl/locking/locks.h"
+#include "ctl/locking/waits.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
 #include "ctl/util/text.h"
@@ -13,6 +13,13 @@ namespace {
 
 // How long the swap may spend on filling materialized views, so that small ones are never empty.
 constexpr int refresh_budget_ms = 150;
+
+std::optional<double> with_brief_locks(Db& db, const std::string& relations,
+                                       const std::function<void()>& work,
+                                       const std::function<bool()>& ready = {}) {
+    return with_locks(db, {relations, Excludes::everyone, Reach::families}, {.pause = 0.8}, work,
+                      ready);
+}
 
 // One round trip, since the tables are locked meanwhile.
 void run_all(Db& db, const Strings& statements) { db.query(Sql("%s", join(statements, ";\n"))); }
@@ -135,7 +142,7 @@ void convert_online(Db& db, const ConvertRequest& request) {
         // such snapshots must have ended. CREATE INDEX CONCURRENTLY has waited for them already, if
         // any index was built.
         if (builds.empty() && db.test("SELECT true FROM idgen_private.online_unfinished()")) {
-            outwait_snapshots(db);
+            Snapshots(db).outwait(HUGE_VAL);
         }
         analyze_twins(db, linked);
         swapped = swap_twins(db, request);

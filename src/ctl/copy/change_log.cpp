@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
+#include <functional>
 #include <utility>
 
 #include "ctl/copy/triggers.h"
@@ -32,11 +32,6 @@ constexpr const char* print_settings = R"(
     SET DateStyle = 'ISO' SET IntervalStyle = 'postgres' SET extra_float_digits = 3
     SET lc_monetary = 'C' SET search_path = pg_catalog, pg_temp)";
 
-std::string logged_keys(const KeyedTable* table) {
-    return table == nullptr ? "NULL, NULL"
-                            : compose("ARRAY[%s], ARRAY[%s]", table->key_of_old, table->key_of_new);
-}
-
 }  // namespace
 
 bool announces_log_trigger(const std::string& comment) {
@@ -45,61 +40,80 @@ bool announces_log_trigger(const std::string& comment) {
     });
 }
 
-void ChangeLog::start(const KeyedTables& tables, const Settings& settings) const {
+void ChangeLog::start(const KeyedTables& tables, const Settings& settings) {
     db_.query(Sql(create_log, schema_));
-    const std::string log_all = create_function(0, nullptr);
-    std::map<std::pair<std::string, bool>, std::string> functions;  // most tables can share one
-    for (const auto& [oid, table] : tables) {
-        std::string& function = functions[{table.key_of_old, table.prints_alike}];
-        if (function.empty()) {
-            function = table.has_key() ? create_function(functions.size(), &table) : log_all;
+    const std::string log_all = function_for({});
+    for (const KeyedTable& table : tables) {
+        function_for(table);
+    }
+    define_functions();
+    for (const KeyedTable& table : tables) {
+        for (const auto& [oid, member] : table.members) {
+            add_triggers(db_, settings, member,
+                         {{log_trigger, "AFTER INSERT OR UPDATE OR DELETE",
+                           "FOR EACH ROW EXECUTE FUNCTION " + function_for(table)},
+                          {truncate_trigger, "AFTER TRUNCATE", "EXECUTE FUNCTION " + log_all}});
         }
-        add_triggers(db_, settings, table.name,
-                     {{log_trigger, "AFTER INSERT OR UPDATE OR DELETE",
-                       "FOR EACH ROW EXECUTE FUNCTION " + function},
-                      {truncate_trigger, "AFTER TRUNCATE", "EXECUTE FUNCTION " + log_all}});
     }
 }
 
-// Every write pays for this function, so it is one statement. It qualifies each name and uses no
-// operator, which makes it safe without the cost of setting a search_path.
-std::string ChangeLog::create_function(size_t number, const KeyedTable* table) const {
-    const std::string name = compose("%I.note_%s()", schema_, number);
-    db_.query(Sql(R"(
-        CREATE FUNCTION %1$s RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER %s AS %L;
-        REVOKE ALL ON FUNCTION %1$s FROM PUBLIC)",
-                  name, table == nullptr || table->prints_alike ? "" : print_settings,
-                  compose("BEGIN INSERT INTO %I.%s VALUES (TG_RELID, TG_OP, %s); RETURN NULL; END",
-                          schema_, active_, logged_keys(table))));
+// A function is named after the key that it logs, so most tables share one, and a later run can
+// tell from a trigger what it logs.
+std::string ChangeLog::function_for(const KeyedTable& table) {
+    const std::string name =
+        compose("%I.note_%s()", schema_,
+                std::hash<std::string>()(compose("%s %s", table.key_of_old, table.prints_alike)));
+    functions_.try_emplace(name, table);
     return name;
+}
+
+// Every write pays for such a function, so it is one statement. It qualifies each name and uses no
+// operator, which makes it safe without the cost of setting a search_path.
+void ChangeLog::define_functions() const {
+    std::string statements;
+    for (const auto& [name, table] : functions_) {
+        const std::string keys =
+            table.has_key() ? compose("ARRAY[%s], ARRAY[%s]", table.key_of_old, table.key_of_new)
+                            : "NULL, NULL";
+        statements += compose(
+            R"(CREATE OR REPLACE FUNCTION %1$s RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER %s AS %L;
+               REVOKE ALL ON FUNCTION %1$s FROM PUBLIC;)",
+            name, table.prints_alike || !table.has_key() ? "" : print_settings,
+            compose("BEGIN INSERT INTO %I.%s VALUES (TG_RELID, TG_OP, %s); RETURN NULL; END",
+                    schema_, active_, keys));
+    }
+    db_.query(Sql("%s", statements));
 }
 
 bool ChangeLog::resume(const KeyedTables& tables) {
     Strings oids;
-    Strings keys;
-    for (const auto& [oid, table] : tables) {
-        oids.push_back(oid);
-        keys.push_back(logged_keys(&table));
+    Strings functions;
+    for (const KeyedTable& table : tables) {
+        for (const auto& [oid, member] : table.members) {
+            oids.push_back(oid);
+            functions.push_back(function_for(table));
+        }
     }
-    const Row found =
-        db_.row(R"(
-        SELECT count(*) = 2 * cardinality($2::oid[]) AS is_whole, bool_or(prosrc ~ $4) AS uses_spare
-        FROM unnest($2::oid[], $3::text[]) t (rel, key) JOIN pg_trigger ON tgrelid = rel
-            JOIN pg_proc p ON p.oid = tgfoid
-        WHERE pronamespace = to_regnamespace($1) AND tgenabled = 'A'
-            AND (tgname = $5 OR strpos(prosrc, key) > 0))",
-                schema_, oids, keys, compose("[.]%s VALUES", spare_), truncate_trigger);
-    if (found.flag("uses_spare")) {
-        std::swap(active_, spare_);
+    const bool is_whole =
+        db_.has_schema(schema_) && db_.test(R"(
+        SELECT count(*) = 2 * cardinality($1::oid[])
+        FROM unnest($1::oid[], $2::text[]) t (rel, function) JOIN pg_trigger ON tgrelid = rel
+        WHERE tgenabled = 'A' AND tgfoid = to_regprocedure(CASE tgname WHEN $3 THEN $4 ELSE function END))",
+                                            oids, functions, truncate_trigger, function_for({}));
+    if (is_whole) {
+        define_functions();  // the earlier run may have left them writing to the spare table
     }
-    return found.flag("is_whole") && db_.has_schema(schema_);
+    return is_whole;
 }
 
-void ChangeLog::remove(const Strings& logged_schemas, const Settings& settings) const {
+void ChangeLog::remove(const Settings& settings) const {
+    for (const std::string& table : db_.column(R"(
+             SELECT DISTINCT tgrelid::regclass FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid
+             WHERE pronamespace = to_regnamespace($1) AND tgname IN ($2, $3))",
+                                               schema_, log_trigger, truncate_trigger)) {
+        drop_triggers(db_, settings, table, {log_trigger, truncate_trigger});
+    }
     if (db_.has_schema(schema_)) {
-        for (const std::string& schema : logged_schemas) {
-            remove_triggers(db_, settings, schema, {log_trigger, truncate_trigger});
-        }
         db_.query(Sql("DROP SCHEMA %I CASCADE", schema_));
     }
 }
@@ -130,12 +144,8 @@ void ChangeLog::shrink() {
             }
         }
     } else if (is_large(active_)) {
-        db_.query(Sql("%s", db_.value(R"(
-            SELECT string_agg(replace(pg_get_functiondef(oid), $2, $3), ';') FROM pg_proc
-            WHERE pronamespace = to_regnamespace($1))",
-                                      schema_, compose(".%s VALUES (TG_RELID", active_),
-                                      compose(".%s VALUES (TG_RELID", spare_))));
         std::swap(active_, spare_);
+        define_functions();
     }
 }
 

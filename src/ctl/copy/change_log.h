@@ -1,4 +1,4 @@
-// A log of the keys of the rows that change, which triggers keep while a schema is being copied.
+// A log of the keys of the rows that change, which triggers keep while tables are being copied.
 //
 // The log has a schema of its own, and needs nothing but PL/pgSQL. Its tables are unlogged, so a
 // crash of the server empties them. A caller can rely on the log being complete only if its session
@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 
 #include "ctl/copy/keyed_table.h"
@@ -24,14 +25,14 @@ public:
     ChangeLog(Db& db, std::string schema) : db_(db), schema_(std::move(schema)) {}
 
     // From when this returns, no change to these tables can commit without an entry.
-    void start(const KeyedTables& tables, const Settings& settings) const;
+    void start(const KeyedTables& tables, const Settings& settings);
 
     // Takes over the log that an earlier run started. Returns false unless that logs the same keys
     // of all these tables. Even then, it may have lost entries.
     bool resume(const KeyedTables& tables);
 
-    // Drops the log, if there is one, and its triggers on the tables in logged_schemas.
-    void remove(const Strings& logged_schemas, const Settings& settings) const;
+    // Drops the log, if there is one, and its triggers.
+    void remove(const Settings& settings) const;
 
     // The name of a view of the log, with the columns relid and key. A null key stands for all of a
     // table's rows.
@@ -49,11 +50,13 @@ public:
     int64_t bytes() const;
 
 private:
-    std::string create_function(size_t number, const KeyedTable* table) const;
+    std::string function_for(const KeyedTable& table);
+    void define_functions() const;
 
     Db& db_;
     std::string schema_;
-    const char* active_ = "log_a";  // the table that the triggers write to
+    std::map<std::string, KeyedTable> functions_;  // by name, each with a table that it suits
+    const char* active_ = "log_a";                 // the table that the triggers write to
     const char* spare_ = "log_b";
 };
 

@@ -9,7 +9,9 @@ namespace {
 constexpr const char* definitions_query = R"(
     WITH member AS (
         SELECT classid, objid FROM pg_depend
-        WHERE refclassid = 'pg_namespace'::regclass AND refobjid = to_regnamespace($1)
+        WHERE refclassid = 'pg_namespace'::regclass
+            AND refobjid = (SELECT oid FROM pg_namespace WHERE nspname = $1)
+        UNION ALL SELECT 'pg_class'::regclass, unnest($2::oid[])
     ), rel AS (
         SELECT objid AS relid FROM member WHERE classid = 'pg_class'::regclass
     ), part AS (
@@ -26,8 +28,8 @@ constexpr const char* definitions_query = R"(
              WHERE (objoid, classoid) = (objid, classid)),
             CASE classid
                 WHEN 'pg_class'::regclass THEN concat(
-                    (SELECT ROW(relname, relowner, relam, reltablespace, relpersistence, relacl,
-                                relrowsecurity, relforcerowsecurity, relispopulated, relreplident,
+                    (SELECT ROW(relname, relnamespace, relowner, relam, reltablespace, relpersistence,
+                                relacl, relrowsecurity, relforcerowsecurity, relispopulated, relreplident,
                                 reloptions, relpartbound)
                      FROM pg_class WHERE oid = objid),
                     ARRAY(SELECT xmin FROM pg_attribute WHERE attrelid = objid ORDER BY attnum),
@@ -59,7 +61,11 @@ constexpr const char* definitions_query = R"(
 }  // namespace
 
 std::string definitions_version(Db& db, const std::string& schema) {
-    return db.value(definitions_query, schema);
+    return db.value(definitions_query, schema, "{}");
+}
+
+std::string tables_version(Db& db, const std::string& oids) {
+    return db.value(definitions_query, "", oids);
 }
 
 std::string files_version(Db& db, const std::string& schema) {

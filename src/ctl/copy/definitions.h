@@ -1,4 +1,4 @@
-// Noticing DDL on a schema, which no lock or trigger of ours can stop.
+// Noticing DDL on a schema or on tables, which no lock or trigger of ours can stop.
 #pragma once
 
 #include <string>
@@ -10,6 +10,9 @@ namespace idgen::ctl {
 // A hash that changes with any DDL in the schema, but not with TRUNCATE or VACUUM. Its cost depends
 // only on the schema's own objects.
 std::string definitions_version(Db& db, const std::string& schema);
+
+// The same for the tables of an oid[], and for what depends on them directly.
+std::string tables_version(Db& db, const std::string& oids);
 
 // A value that changes when a table is truncated or rewritten, or a materialized view is refreshed.
 std::string files_version(Db& db, const std::string& schema);

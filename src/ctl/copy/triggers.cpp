@@ -1,7 +1,6 @@
 #include "ctl/copy/triggers.h"
 
-#include "ctl/db/transaction.h"
-#include "ctl/locking/patience.h"
+#include "ctl/locking/locks.h"
 
 namespace idgen::ctl {
 namespace {
@@ -22,12 +21,10 @@ std::string drop_statements(const std::string& table, const Strings& names) {
     return statements;
 }
 
-void run_patiently(Db& db, const Settings& settings, const std::string& table, Holders holders,
-                   const std::string& statements) {
-    lock_patiently(db, settings, table, holders, [&](Transaction& attempt) {
-        db.query(Sql("%s", statements));
-        attempt.commit();
-    });
+void run_locked(Db& db, const Settings& settings, const std::string& table, Excludes excludes,
+                const std::string& statements) {
+    with_locks(db, LockSet(Strings{table}, excludes), {settings.max_pause, settings.lock_timeout},
+               [&] { db.query(Sql("%s", statements)); });
 }
 
 }  // namespace
@@ -50,7 +47,7 @@ Strings refusing_trigger_names(const std::string& name) { return {name, name + "
 
 void add_triggers(Db& db, const Settings& settings, const std::string& table,
                   const std::vector<Trigger>& triggers) {
-    run_patiently(db, settings, table, Holders::writers, trigger_addition(db, table, triggers));
+    run_locked(db, settings, table, Excludes::writers, trigger_addition(db, table, triggers));
 }
 
 // An owner may have revoked its own privileges, as on an append-only table. The TRIGGER privilege
@@ -75,7 +72,7 @@ std::string trigger_addition(Db& db, const std::string& table,
 
 void drop_triggers(Db& db, const Settings& settings, const std::string& table,
                    const Strings& names) {
-    run_patiently(db, settings, table, Holders::all, drop_statements(table, names));
+    run_locked(db, settings, table, Excludes::everyone, drop_statements(table, names));
 }
 
 void remove_triggers(Db& db, const Settings& settings, const std::string& schema,

@@ -14,7 +14,7 @@ enum class Access {
     change,    // changes the map or the shards' schemas
     move_one,  // moves one shard; other shards may move meanwhile
     move_any,  // may move any shard, or needs none to move
-    undo,      // takes no locks yet, since a stalled run may hold them; see move/takeover.h
+    undo,      // takes no locks yet, since a stalled run may hold them; see move/stalls.h
 };
 
 // shard counts only for Access::move_one.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <list>
 
+#include "ctl/copy/fingerprint.h"
 #include "ctl/db/transaction.h"
 #include "ctl/fleet/shard_names.h"
 #include "ctl/util/background.h"
@@ -12,14 +13,12 @@ namespace idgen::ctl {
 namespace {
 
 // The lists of columns come from a shard's table, so that a column that is generated there is
-// compared but not copied. Integers are hashed as bigint, since the shards' columns may be wider
-// than the source's.
+// compared but not copied.
 constexpr const char* columns_query = R"(
-    SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FILTER (WHERE attgenerated = '')
-            AS columns,
-        string_agg(quote_ident(attname) || CASE WHEN atttypid = ANY ('{int2,int4,int8}'::regtype[])
-            THEN '::bigint' ELSE '::text COLLATE "C"' END, ', ' ORDER BY attnum) AS hashed
-    FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped)";
+    SELECT (%s) AS hashed, (
+        SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FROM pg_attribute
+        WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = '') AS columns
+    FROM (SELECT to_regclass($1) AS oid) c)";
 
 Row find_table(Db& source, const std::string& name, const std::string& key) {
     const Transaction with_own_path(source);
@@ -107,7 +106,8 @@ void add_table(Import& import, const std::string& argument) {
     if (import.find(table.name) != nullptr) {
         throw Error(Exit::usage, compose("two tables are named \"%s\"", table.name));
     }
-    const Row columns = import.owner(0).row(columns_query, table.in_shard(0));
+    const Row columns =
+        import.owner(0).row(Sql(columns_query, hashed_columns_query), table.in_shard(0));
     if (columns.is_null("columns")) {
         throw Error(Exit::refused, compose("shard 0 has no table \"%s\"", table.name),
                     R"(Create it with "idgenctl init" or "idgenctl migrate".)");

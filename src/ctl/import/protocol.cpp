@@ -1,74 +1,47 @@
 #include "ctl/import/protocol.h"
 
 #include <algorithm>
-#include <cmath>
 
+#include "ctl/copy/pause.h"
 #include "ctl/fleet/imported.h"
 #include "ctl/import/marks.h"
 #include "ctl/import/preflight.h"
 #include "ctl/import/references.h"
 #include "ctl/import/seal.h"
 #include "ctl/import/sync.h"
-#include "ctl/locking/outwait.h"
+#include "ctl/locking/waits.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
 #include "ctl/util/interrupt.h"
 #include "ctl/util/stall.h"
-#include "ctl/util/stopwatch.h"
 
 namespace idgen::ctl {
 namespace {
 
-// Runs batches until one is quick, or until three in a row are no quicker than the best so far.
-void catch_up(Sync& sync) {
-    constexpr double short_seconds = 0.05;
-    double best = HUGE_VAL;
-    for (int setbacks = 0; best > short_seconds && setbacks < 3;) {
-        const Stopwatch batch;
-        const int64_t changes = sync.run_batch();
-        show_progress("catching up: backlog " + counted(static_cast<size_t>(changes), "change"));
-        setbacks = batch.elapsed() < best ? 0 : setbacks + 1;
-        best = std::min(best, batch.elapsed());
-    }
-}
-
-void outwait_writers(const Import& import, double limit) {
-    Strings oids;
-    for (const SourceTable& table : import.tables) {
-        oids.push_back(import.source.value(
-            Sql("SELECT string_agg(oid::text, ',') FROM (%s) c", family_query), table.oid));
-    }
-    outwait_holders(import.source, compose("{%s}", join(oids, ",")), Holders::writers, limit);
-}
-
-// Makes the source read-only, and waits for the transactions that were already writing. If those
-// are slow to end, it lets writes resume and tries again. The stopwatch counts from the start of
-// the pause.
-Stopwatch stop_writers(const Import& import, Sync& sync, const Seal& seal) {
-    constexpr double drain_seconds = 0.4;
-    for (int attempt = 1;; attempt++) {
-        outwait_writers(import, import.fleet.settings().lock_timeout);
-        catch_up(sync);
-        const Stopwatch pause;
+// Makes the source read-only, and waits for the transactions that were already writing. The writers
+// get errors meanwhile, so there are few attempts, and each has time for most transactions to end.
+void stop_writers(const Import& import, Sync& sync, const Seal& seal, Pause& pause) {
+    const auto outwait_writers = [&](double limit) {
+        outwait_holders(import.source, sync.oids(), Excludes::writers, limit);
+    };
+    const auto outwait = [&] { outwait_writers(import.fleet.settings().lock_timeout); };
+    const auto attempt = [&](double seconds) {
         seal.close();
-        try {
-            outwait_writers(import, drain_seconds);
-            return pause;
-        } catch (const Error& error) {
-            if (error.code != Exit::busy || attempt == 3) {
-                throw;
-            }
-        }
+        outwait_writers(seconds);
+        return true;
+    };
+    const auto resume = [&] {
+        recover_from_attempt(import.source);
         seal.open();
-        say("a transaction on the source is slow to end; writes go on until the next attempt");
-    }
+    };
+    pause.begin(sync.replay(), {outwait, {}, attempt, resume}, {.least = 0.6, .attempts = 3});
 }
 
 void finish(const Import& import, Sync& sync, const Seal& seal) {
-    Stopwatch pause;
+    Pause pause;
     try {
-        pause = stop_writers(import, sync, seal);
-        sync.run_batch();
+        stop_writers(import, sync, seal, pause);
+        sync.replay().run_batch();
         sync.old_ids().advance_shards();
     } catch (...) {
         const Grace grace;
@@ -81,12 +54,12 @@ void finish(const Import& import, Sync& sync, const Seal& seal) {
     const Grace grace;
     unmark_nodes(import.fleet);
     say(compose("the shards are ready, %s after the source became read-only",
-                seconds(pause.elapsed())));
+                seconds(pause.end())));
 }
 
-void tidy_up(const Import& import, const Seal& seal) {
+void tidy_up(const Import& import) {
     try {
-        ChangeLog(import.source, import_log).remove(seal.schemas(), import.fleet.settings());
+        ChangeLog(import.source, import_log).remove(import.fleet.settings());
         require_whole_references(import);
     } catch (Error& error) {
         error.hint = trim(error.hint + " The import is finished all the same: use the shards.");
@@ -147,7 +120,7 @@ void require_own_source(const Import& import, const Mark& mark) {
 void run_import(const Import& import, bool finish_now, bool dry_run) {
     const std::optional<Mark> found = find_mark(import.fleet);
     if (const std::string token = finished_token(import); !found && !token.empty()) {
-        dry_run ? say("the import is finished") : tidy_up(import, Seal(import.source, token));
+        dry_run ? say("the import is finished") : tidy_up(import);
         return;
     }
     const Mark wanted = new_mark(import);
@@ -179,15 +152,15 @@ void run_import(const Import& import, bool finish_now, bool dry_run) {
     }
     const Seal seal(import.source, mark.token);
     seal.prepare(import);
-    Sync sync(import, seal.schemas());
-    sync.run_batch();
+    Sync sync(import);
+    sync.replay().run_batch();
     require_whole_references(import);
     sync.old_ids().advance_shards();  // now, so that a failure shows before the pause
     if (finish_now) {
         finish(import, sync, seal);
-        tidy_up(import, seal);
+        tidy_up(import);
     } else {
-        catch_up(sync);
+        sync.replay().catch_up();
         say("the shards have caught up; run this again with --finish to switch over");
     }
 }
@@ -210,7 +183,7 @@ void abort_import(const Fleet& fleet, Db& source, bool dry_run) {
     if (!dry_run) {
         if (seal.exists()) {
             seal.open();
-            ChangeLog(source, import_log).remove(seal.schemas(), fleet.settings());
+            ChangeLog(source, import_log).remove(fleet.settings());
             seal.remove(fleet.settings());
         }
         discard_rows(fleet, *mark);

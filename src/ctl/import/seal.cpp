@@ -57,13 +57,6 @@ void Seal::define(const char* body) const {
                       function_, compose("BEGIN %s END", body)));
 }
 
-Strings Seal::schemas() const {
-    return source_.column(R"(
-        SELECT DISTINCT relnamespace::regnamespace FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid
-        WHERE tgfoid = to_regprocedure($1))",
-                          function_);
-}
-
 // Other tables of the same schemas may have the seal of an earlier import.
 void Seal::remove(const Settings& settings) const {
     for (const std::string& table : source_.column(

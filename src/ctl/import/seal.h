@@ -27,8 +27,6 @@ public:
     void close() const;
     void open() const;
 
-    // The schemas of the tables that have the seal's triggers.
-    Strings schemas() const;
     void remove(const Settings& settings) const;
 
     // The token of the import whose seal is on this table, or "".

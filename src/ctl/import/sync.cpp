@@ -1,7 +1,11 @@
 #include "ctl/import/sync.h"
 
+#include <algorithm>
+#include <map>
+
+#include "ctl/copy/definitions.h"
 #include "ctl/copy/fingerprint.h"
-#include "ctl/db/transaction.h"
+#include "ctl/import/loader.h"
 #include "ctl/util/background.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
@@ -39,105 +43,95 @@ std::vector<int> differing_shards(const Import& import, const Sums& originals, c
     return shards;
 }
 
+KeyedTables describe(const Import& import) {
+    KeyedTables tables;
+    for (const SourceTable& table : import.tables) {
+        tables.push_back(keyed_family(import.source, table.oid, table.key));
+    }
+    return tables;
+}
+
 }  // namespace
 
-Sync::Sync(const Import& import, const Strings& schemas)
-    : import_(import), log_(import.source, import_log), old_ids_(import) {
-    KeyedTables members;
-    for (const SourceTable& table : import.tables) {
-        const LoggedTable& logged = tables_.emplace_back(import, table);
-        if (!logged.has_primary_key &&
+Sync::Sync(const Import& import)
+    : import_(import),
+      log_(import.source, import_log),
+      old_ids_(import),
+      tables_(describe(import)),
+      replay_(import.source, log_, tables_, *this, [this](Db&) { require_unaltered(); }) {
+    Strings oids;
+    for (const KeyedTable& table : tables_) {
+        if (!table.is_indexed &&
             import.source.test(
                 Sql("SELECT sum(pg_relation_size(oid)) > 8e6 FROM (%s) c", family_query),
                 table.oid)) {
             warn(compose("%s has no primary key of a built-in type, so each batch reads all of it",
-                         table.relation),
+                         table.name),
                  "That makes the pause of --finish longer.");
         }
-        members.insert(logged.members.begin(), logged.members.end());
+        oids.push_back(import.source.value(
+            Sql("SELECT string_agg(oid::text, ',') FROM (%s) c", family_query), table.oid));
     }
-    if (!log_.resume(members)) {
-        log_.remove(schemas, import.fleet.settings());
-        log_.start(members, import.fleet.settings());
+    oids_ = compose("{%s}", join(oids, ","));
+    if (!log_.resume(tables_)) {
+        log_.remove(import.fleet.settings());
+        log_.start(tables_, import.fleet.settings());
     }
-    for (const LoggedTable& logged : tables_) {
-        const SourceTable& table = logged.table;
-        const std::string shape = shape_of(import.source, table);
-        // A partition that was made just now has no triggers, and must fail the first batch.
-        shapes_[table.oid] = LoggedTable(import, table).oids == logged.oids ? shape : "";
+    // A partition that was made just now has no triggers, and must fail the first batch.
+    version_ = tables_version(import.source, oids_);
+    if (describe(import) != tables_) {
+        version_.clear();
     }
 }
 
-int64_t Sync::run_batch() {
-    Db& source = import_.source;
-    log_.shrink();
-    Transaction reading(source);
-    source.query("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ");
-    int64_t changes = 0;
-    for (const LoggedTable& logged : tables_) {
-        const SourceTable& table = logged.table;
-        if (shape_of(source, table) != shapes_.at(table.oid) ||
-            !source.test("SELECT to_regclass($1) = $2::oid", table.relation, table.oid)) {
-            throw Error(Exit::failed, compose("%s was altered during the import", table.relation),
-                        "Alter the shards' tables alike, if need be, and run the command again.");
-        }
-        // Rolling back to the savepoint releases each table's lock before the next is taken. So
-        // this cannot deadlock with a TRUNCATE of several tables.
-        source.query(Sql("SAVEPOINT unlocked; SELECT FROM %s LIMIT 0", table.relation));
-        const std::string files = files_of(source, table);
-        const Row log = source.row(Sql(R"(
-            SELECT count(*) AS changes, bool_or(key[1] IS NULL) AS is_unclear
-            FROM %s WHERE relid IN (%s))",
-                                       log_.keys(), logged.oids));
-        const bool in_doubt = log.flag("is_unclear") || files != files_[table.oid];
-        changes += log.bigint("changes");
-        if (log.bigint("changes") > 0) {
-            replay(logged, in_doubt ? Conflict::is_lost : Conflict::fails);
-        }
-        source.query(
-            "SET LOCAL enable_nestloop TO DEFAULT; SET LOCAL max_parallel_workers_per_gather TO "
-            "DEFAULT");
-        if (in_doubt) {
-            compare_and_mend(table);
-            files_[table.oid] = files;
-        }
-        source.query("ROLLBACK TO unlocked");
+void Sync::require_unaltered() const {
+    if (tables_version(import_.source, oids_) != version_) {
+        throw Error(Exit::failed, "a table of the source was altered during the import",
+                    "Alter the shards' tables alike, if need be, and run the command again.");
     }
-    log_.clear();
-    reading.commit();
-    return changes;
 }
 
-void Sync::replay(const LoggedTable& logged, Conflict conflict) {
+bool Sync::update(Db& source, const Backlog& backlog) {
+    const SourceTable& table =
+        *std::ranges::find(import_.tables, backlog.table.oid, &SourceTable::oid);
+    const bool in_doubt = backlog.is_whole || backlog.is_new;
+    if (backlog.has_changed) {
+        source.query(Sql("%s", backlog.planning(false)));
+        delete_keys(table, backlog);
+        const std::string rows = backlog.rows(table.relation);
+        load_rows(import_, table, rows, in_doubt ? Conflict::is_lost : Conflict::fails);
+        old_ids_.observe(table, rows);
+    }
+    if (in_doubt) {
+        source.query(Sql("%s", backlog.planning(true)));
+        compare_and_mend(table);
+    }
+    return true;
+}
+
+// A key begins with the column that says which shard has the old version of its row.
+void Sync::delete_keys(const SourceTable& table, const Backlog& backlog) const {
     Db& source = import_.source;
-    const SourceTable& table = logged.table;
-    const std::string keys = compose(
-        "(SELECT DISTINCT to_jsonb(key) AS key FROM %s WHERE relid IN (%s) AND key[1] IS NOT NULL) "
-        "k",
-        log_.keys(), logged.oids);
     source.query(Sql(R"(
-        SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL enable_nestloop = %s;
         DECLARE stale NO SCROLL CURSOR FOR
-        SELECT shard, jsonb_agg(key) AS keys
+        SELECT shard, array_agg(key::text) AS keys
         FROM (SELECT shard, key, row_number() OVER (PARTITION BY shard) / 1000 AS piece
-              FROM %s, LATERAL (SELECT %s) h (shard)) pieces
+              FROM (SELECT DISTINCT %s AS shard, key FROM %s) k) pieces
         GROUP BY shard, piece)",
-                     logged.has_primary_key, keys, import_.home("(key ->> 0)")));
+                     import_.home("key[1]"), backlog.entries()));
     for (Rows pieces; !(pieces = source.query("FETCH 100 FROM stale")).empty();) {
         for (const Row& piece : pieces) {
             const int shard = piece.integer("shard");
             import_.owner(shard).query(
-                Sql("DELETE FROM %s WHERE (%s) IN (SELECT %s FROM (SELECT value AS key FROM "
-                    "jsonb_array_elements($1)) k)",
-                    table.in_shard(shard), logged.key_columns, logged.typed_key),
+                Sql(R"(
+                DELETE FROM %s t
+                USING (SELECT %s FROM unnest($1::text[]) spelled, CAST(spelled AS text[]) key) k
+                WHERE %s)",
+                    table.in_shard(shard), backlog.table.typed_key, backlog.table.matches),
                 piece.text("keys"));
         }
     }
     source.query("CLOSE stale");
-    const std::string rows = compose("%s WHERE (%s) IN (SELECT %s FROM %s)", table.relation,
-                                     logged.key_columns, logged.typed_key, keys);
-    load_rows(import_, table, rows, conflict);
-    old_ids_.observe(table, rows);
 }
 
 void Sync::compare_and_mend(const SourceTable& table) {

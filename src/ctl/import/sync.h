@@ -1,47 +1,45 @@
-// Making the shards equal to the source, a batch at a time.
+// Placing the source's rows in the shards, each by its key.
 //
-// A batch reads the source under one snapshot. It deletes the logged keys from the shards, and
-// copies their rows again. The first batch of a run also compares each table in each shard with the
-// source, and copies afresh those that differ. That one step makes the first copy, and repairs
-// whatever a killed run or a lost log has left. So no run has to rely on an earlier one.
+// The first batch of a run compares each table in each shard with the source, and copies afresh
+// those that differ. That one step makes the first copy, and repairs whatever a killed run or a
+// lost log has left. So no run has to rely on an earlier one.
 #pragma once
 
-#include <cstdint>
-#include <map>
 #include <string>
-#include <vector>
 
-#include "ctl/copy/change_log.h"
+#include "ctl/copy/replay.h"
 #include "ctl/import/import.h"
-#include "ctl/import/loader.h"
-#include "ctl/import/logged_table.h"
 #include "ctl/import/old_ids.h"
 
 namespace idgen::ctl {
 
 constexpr const char* import_log = "idgen_import_log";
 
-class Sync {
+class Sync final : public Placement {
 public:
     // Takes over an earlier run's log if it covers all the tables, and otherwise starts a new one.
-    // schemas are those in which the earlier log may have triggers.
-    Sync(const Import& import, const Strings& schemas);
+    explicit Sync(const Import& import);
 
-    // Returns the number of changes.
-    int64_t run_batch();
-
+    Replay& replay() { return replay_; }
     const OldIds& old_ids() const { return old_ids_; }
 
+    // The source's tables, with their partitions and children, as an oid[].
+    const std::string& oids() const { return oids_; }
+
+    bool update(Db& source, const Backlog& backlog) override;
+
 private:
-    void replay(const LoggedTable& logged, Conflict conflict);
+    void require_unaltered() const;
+    void delete_keys(const SourceTable& table, const Backlog& backlog) const;
     void compare_and_mend(const SourceTable& table);
 
     const Import& import_;
     ChangeLog log_;
     OldIds old_ids_;
-    std::vector<LoggedTable> tables_;
-    std::map<std::string, std::string> shapes_;
-    std::map<std::string, std::string> files_;  // as of each table's last comparison
+    KeyedTables tables_;
+    Replay replay_;
+    std::string oids_;
+    std::string version_;
 };
 
 }  // namespace idgen::ctl

@@ -3,6 +3,11 @@
 
 #include <cmath>
 #include <functional>
+#include <memory>
+#include <string>
+
+#include "ctl/copy/fingerprint.h"
+#include "ctl/move/move.h"
 
 namespace idgen::ctl {
 
@@ -31,5 +36,16 @@ public:
     // seconds.
     virtual double end_pause() = 0;
 };
+
+// Copies the shard whole, while its writes fail.
+std::unique_ptr<Copier> offline_copier(const Move& move);
+
+// Copies it while it takes writes, and makes its clients wait only for the last batch.
+std::unique_ptr<Copier> online_copier(const Move& move);
+
+void require_equal(const Move& move, const Fingerprint& original, const Fingerprint& copy);
+
+// version is what definitions_version() said of the source before the copy.
+void require_unaltered(const Move& move, const std::string& version);
 
 }  // namespace idgen::ctl

@@ -1,14 +1,11 @@
-#include "ctl/move/copy_method.h"
-
+// Choosing between the two ways to copy a shard.
 #include <cmath>
 #include <map>
 
 #include "ctl/catalog/node_differences.h"
 #include "ctl/copy/keyed_table.h"
-#include "ctl/fleet/version.h"
 #include "ctl/move/preflight.h"
-#include "ctl/move/restore_plan.h"
-#include "ctl/router/servers.h"
+#include "ctl/move/restore.h"
 #include "ctl/util/stopwatch.h"
 #include "ctl/util/text.h"
 
@@ -22,7 +19,7 @@ constexpr int64_t most_keyless_bytes = 2 << 20;
 constexpr int sample_ms = 2200;
 
 constexpr const char* writes_query = R"(
-    SELECT pg_stat_get_tuples_inserted($1) + pg_stat_get_tuples_updated($1)
+    SELECT pg_stat_get_tuples_inserted($1::regclass) + pg_stat_get_tuples_updated($1)
         + pg_stat_get_tuples_deleted($1))";
 
 // The tables that rule out an online move, each with its reason. An enum value is hashed by its
@@ -47,20 +44,19 @@ constexpr const char* tables_query = R"(
 void add_busy_keyless_tables(const Move& move, Strings& reasons) {
     Db& source = move.source.db();
     std::map<std::string, std::string> writes;
-    const KeyedTables tables = keyed_tables(source, move.schema());
-    for (const auto& [oid, table] : tables) {
-        if (!table.has_key() && table.bytes > most_keyless_bytes) {
-            writes[oid] = source.value(writes_query, oid);
+    for (const KeyedTable& table : keyed_tables(source, tables_in(source, move.schema()))) {
+        if (!table.has_key() &&
+            source.test("SELECT pg_table_size($1) > $2", table.oid, most_keyless_bytes)) {
+            writes[table.name] = source.value(writes_query, table.name);
         }
     }
     if (!writes.empty()) {
         sleep_ms(sample_ms);
     }
-    for (const auto& [oid, before] : writes) {
-        if (source.value(writes_query, oid) != before) {
+    for (const auto& [name, before] : writes) {
+        if (source.value(writes_query, name) != before) {
             reasons.push_back(
-                compose("%s is large and busy, and has no unique key on NOT NULL columns",
-                        tables.at(oid).name));
+                compose("%s is large and busy, and has no unique key on NOT NULL columns", name));
         }
     }
 }
@@ -70,14 +66,6 @@ Strings obstacles_to_online(const Move& move) {
     const bool is_superuser = target.test("SELECT current_setting('is_superuser')::boolean");
     Strings reasons = move.source.db().column(
         tables_query, move.schema(), !is_superuser && target.major_version() == 14, is_superuser);
-    for (const Node& node : move.fleet.nodes()) {
-        const bool takes_part =
-            &node == &move.source || &node == &move.target || is_router(node.db());
-        if (takes_part && !has_version(node.db(), version_1_1)) {
-            reasons.push_back(compose(R"(node "%s" has idgen %s: run "idgenctl upgrade")",
-                                      node.name, node.db().extension_version()));
-        }
-    }
     if (!target.test("SELECT has_database_privilege(current_database(), 'TEMPORARY')")) {
         reasons.push_back(
             compose("this user may not create temporary tables on node \"%s\"", move.target.name));

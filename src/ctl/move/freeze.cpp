@@ -2,20 +2,17 @@
 
 #include <vector>
 
+#include "ctl/copy/keyed_table.h"
 #include "ctl/copy/triggers.h"
-#include "ctl/db/transaction.h"
+#include "ctl/locking/waits.h"
 
 namespace idgen::ctl {
 namespace {
 
 constexpr const char* freeze_trigger = "idgen_freeze";
 
-// An owner can have revoked its own privileges, as on an append-only table.
 constexpr const char* tables_query = R"(
     SELECT c.oid::regclass AS name, relkind = 'r' AS holds_rows,
-        CASE WHEN NOT has_table_privilege(c.oid, 'UPDATE, DELETE, TRUNCATE')
-            THEN format('GRANT UPDATE ON %s TO %s;', c.oid::regclass, relowner::regrole)
-        END AS permission,
         (SELECT bool_and(tgenabled = 'A' OR tgenabled = 'R' AND tgtype & 1 = 1) FROM pg_trigger
          WHERE tgrelid = c.oid AND tgname IN ('idgen_freeze', 'idgen_freeze_rows')) AS is_frozen
     FROM pg_class c
@@ -66,19 +63,8 @@ std::string copy_freeze(const Move& move) {
 // locked for writing.
 void wait_for_writers(const Move& move) {
     Db& source = move.source.db();
-    for (const Row& table : source.query(tables_query, move.schema())) {
-        const Transaction rolled_back(source);
-        source.query(Sql("%s LOCK TABLE ONLY %s IN SHARE MODE", table.text("permission"),
-                         table.text("name")));
-    }
-}
-
-void allow_locking(Db& db, const std::string& schema) {
-    for (const Row& table : db.query(tables_query, schema)) {
-        if (!table.is_null("permission")) {
-            db.query(Sql("%s", table.text("permission")));
-        }
-    }
+    outwait_holders(source, tables_in(source, move.schema()), Excludes::writers,
+                    move.fleet.settings().lock_timeout);
 }
 
 void remove_freeze_triggers(const Move& move) {
@@ -92,23 +78,23 @@ void thaw_copy(const Move& move) {
         Sql("%s", trigger_removal(target, move.schema(), refusing_trigger_names(freeze_trigger))));
 }
 
-void seal_old_copy(const Move& move) {
+void keep_old_copy(const Move& move) {
     Db& source = move.source.db();
     const std::string schema = move.retired_schema();
     if (!source.has_schema(schema)) {
         return;
     }
     source.query(Sql(R"(
-        CREATE OR REPLACE FUNCTION %I.idgen_sealed() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        CREATE OR REPLACE FUNCTION %I.idgen_read_only() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
             RAISE object_not_in_prerequisite_state USING
                 MESSAGE = 'this is an old copy of shard %s, and read-only';
         END $$)",
                      schema, move.shard));
     for (const Row& table : source.query(tables_query, schema)) {
-        add_triggers(
-            source, move.fleet.settings(), table.text("name"),
-            refusing_triggers(freeze_trigger, compose("EXECUTE FUNCTION %I.idgen_sealed()", schema),
-                              RowTrigger::none));
+        add_triggers(source, move.fleet.settings(), table.text("name"),
+                     refusing_triggers(freeze_trigger,
+                                       compose("EXECUTE FUNCTION %I.idgen_read_only()", schema),
+                                       RowTrigger::none));
     }
 }
 

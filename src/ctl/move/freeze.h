@@ -31,10 +31,6 @@ std::string copy_freeze(const Move& move);
 // Waits for every transaction that has written to the shard on the source.
 void wait_for_writers(const Move& move);
 
-// Grants the owners any privilege that LOCK TABLE needs and that they have revoked. The caller must
-// roll its transaction back.
-void allow_locking(Db& db, const std::string& schema);
-
 // Drops the freeze triggers on the source, whose tables may be in use.
 void remove_freeze_triggers(const Move& move);
 
@@ -43,7 +39,7 @@ void thaw_copy(const Move& move);
 
 // Makes the source's old copy permanently read-only, even if the shard later moves back to that
 // node.
-void seal_old_copy(const Move& move);
+void keep_old_copy(const Move& move);
 
 // The tables that were created after the freeze, or whose freeze triggers have been disabled.
 Strings unfrozen_tables(Db& db, const std::string& schema);

@@ -1,10 +1,18 @@
 #include "ctl/move/move.h"
 
+#include "ctl/db/transaction.h"
 #include "ctl/fleet/shard_names.h"
 #include "ctl/util/console.h"
 #include "ctl/util/text.h"
 
 namespace idgen::ctl {
+namespace {
+
+// --keep is recorded as an empty schema on the source. idgen_moves cannot get a column for it,
+// since a subscriber that has not been updated would lack that column.
+std::string keep_marker(const Move& move) { return move.schema() + "_keep"; }
+
+}  // namespace
 
 std::string Move::schema() const { return shard_schema(shard); }
 
@@ -16,8 +24,67 @@ std::string Move::work_schema() const { return shard_work_schema(shard); }
 
 std::string Move::children() const { return compose(R"(^idgenctl .*%s(\D|$))", schema()); }
 
-void step(const Move& move, const std::string& action) {
-    say(compose("shard %s: %s", move.shard, action));
+std::string Move::label() const { return compose("shard %s: ", shard); }
+
+void step(const Move& move, const std::string& action) { say(move.label() + action); }
+
+MoveState recorded_state(const Move& move) {
+    const Rows rows = move.source.db().query(
+        "SELECT verified FROM @idgen@.idgen_moves WHERE shard = $1 AND target = $2", move.shard,
+        move.target.name);
+    if (rows.empty()) {
+        return MoveState::unrecorded;
+    }
+    return rows.front().flag("verified") ? MoveState::verified : MoveState::copying;
+}
+
+void record_state(const Move& move, MoveState state) {
+    move.source.db().query("UPDATE @idgen@.idgen_moves SET verified = $2 WHERE shard = $1",
+                           move.shard, state == MoveState::verified);
+}
+
+void write_records(const Move& move) {
+    for (const Node* node : {&move.source, &move.target}) {
+        node->db().query(R"(
+            INSERT INTO @idgen@.idgen_moves (shard, source, target) VALUES ($1, $2, $3)
+            ON CONFLICT (shard) DO UPDATE SET verified = false)",
+                         move.shard, move.source.name, move.target.name);
+    }
+    if (move.options.keep) {
+        move.source.db().query(Sql("CREATE SCHEMA IF NOT EXISTS %I", keep_marker(move)));
+    }
+}
+
+bool keeps_old_copy(const Move& move) {
+    return move.options.keep || move.source.db().has_schema(keep_marker(move));
+}
+
+void lock_record(const Move& move) {
+    move.source.db().query("SELECT FROM @idgen@.idgen_moves WHERE shard = $1 FOR UPDATE",
+                           move.shard);
+}
+
+void confirm_handover(const Move& move) {
+    move.target.db().query("UPDATE @idgen@.idgen_moves SET target = target WHERE shard = $1",
+                           move.shard);
+}
+
+// The target is compared too, because a run that resumes after a stall may find the record of a
+// later move of the same shard.
+bool has_record(const Node& node, const Move& move) {
+    return node.db().test("SELECT true FROM @idgen@.idgen_moves WHERE shard = $1 AND target = $2",
+                          move.shard, move.target.name);
+}
+
+void delete_record(const Node& node, const Move& move) {
+    Transaction transaction(node.db());
+    if (node.db().test(
+            "DELETE FROM @idgen@.idgen_moves WHERE shard = $1 AND target = $2 RETURNING true",
+            move.shard, move.target.name) &&
+        node.db().has_schema(keep_marker(move))) {
+        node.db().query(Sql("DROP SCHEMA %I", keep_marker(move)));
+    }
+    transaction.commit();
 }
 
 }  // namespace idgen::ctl

@@ -1,4 +1,5 @@
-// What every part of a move needs to know about it. To learn how a move works, read protocol.h.
+// What every part of a move needs to know about it, and what the nodes record of it. To learn how a
+// move works, read protocol.h.
 #pragma once
 
 #include <string>
@@ -37,9 +38,42 @@ struct Move {
 
     // A regular expression for the application_name of the sessions of pg_dump and psql.
     std::string children() const;
+
+    // "shard 3: ", with which each line about the move begins.
+    std::string label() const;
 };
 
 // Says what the mover is about to do.
 void step(const Move& move, const std::string& action);
+
+// A move has a row in idgen_moves on each of its nodes. The source's row, written first and deleted
+// last, marks the move unfinished. The target's row marks the schema there as a copy, which
+// idgenctl may drop. This is what the source's row says.
+enum class MoveState {
+    unrecorded,  // the move has not begun, or is over
+    copying,     // the target cannot have taken the shard
+    verified,    // the copy was found equal, so the target may have taken the shard
+};
+
+MoveState recorded_state(const Move& move);
+
+// Changes the source's row from copying to verified, or back.
+void record_state(const Move& move, MoveState state);
+
+// Writes both rows, in the state copying.
+void write_records(const Move& move);
+
+// Whether this run or an earlier one of the same move was given --keep.
+bool keeps_old_copy(const Move& move);
+
+// Locks the source's row until the transaction ends.
+void lock_record(const Move& move);
+
+// Updates the target's row without changing it. That commit waits for the synchronous standbys, so
+// they then have the handover too, even if the handover's own wait for them was cancelled.
+void confirm_handover(const Move& move);
+
+bool has_record(const Node& node, const Move& move);
+void delete_record(const Node& node, const Move& move);
 
 }  // namespace idgen::ctl

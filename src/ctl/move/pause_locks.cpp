@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "ctl/move/freeze.h"
 #include "ctl/router/foreign_tables.h"
 #include "ctl/util/error.h"
 #include "ctl/util/stall.h"
@@ -26,18 +25,18 @@ void end_when_idle(Db& session, double seconds) {
 }  // namespace
 
 PauseLocks::PauseLocks(const Move& move)
-    : move_(move), source_{move.source, {"{}", LockSet::Scope::writes}} {}
+    : move_(move), source_{move.source, {"{}", Excludes::lockers}} {}
 
 void PauseLocks::find_tables() {
-    source_.locks = {move_.source.db().value(tables_query, move_.schema()), LockSet::Scope::writes};
+    source_.locks = {move_.source.db().value(tables_query, move_.schema()), Excludes::lockers};
     for (const Node& node : move_.fleet.nodes()) {
         std::set<std::string> parents;
         for (const ForeignTable& foreign : foreign_tables(node.db(), move_.shard)) {
             parents.insert(foreign.parent);
         }
         if (!parents.empty()) {
-            const Parameter array(Strings(parents.begin(), parents.end()));
-            routers_.emplace_back(node, LockSet(array.text.value_or(""), LockSet::Scope::tables));
+            routers_.emplace_back(
+                node, LockSet(Strings(parents.begin(), parents.end()), Excludes::everyone));
         }
     }
 }
@@ -68,9 +67,6 @@ bool PauseLocks::approach() {
             Db& session = *site->session;
             session.query("BEGIN");
             end_when_idle(session, outage_timeout());
-            if (site == &source_) {
-                allow_locking(session, move_.schema());
-            }
             site->locks.approach(session);
         }
         return true;
@@ -100,8 +96,6 @@ void PauseLocks::repoint() {
         }
     }
 }
-
-void PauseLocks::require_held() { source_.session->query("SELECT"); }
 
 int PauseLocks::holder_on_target() const {
     for (const Site& router : routers_) {

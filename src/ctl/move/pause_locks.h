@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "ctl/db/db.h"
-#include "ctl/locking/lock_set.h"
+#include "ctl/locking/locks.h"
 #include "ctl/move/move.h"
 
 namespace idgen::ctl {
@@ -40,8 +40,11 @@ public:
     // Points the routers at the target, which takes effect with release_routers().
     void repoint();
 
-    // Throws unless the source's tables have been locked without a break since try_lock().
-    void require_held();
+    // The session that has locked the source's tables.
+    Db& source_session() const { return *source_.session; }
+
+    // Throws unless it has held those locks without a break since try_lock().
+    void require_held() const { source_session().query("SELECT"); }
 
     // The pid of the session that locks the routers on the target, or 0 if there is none.
     int holder_on_target() const;

@@ -4,10 +4,8 @@
 #include "ctl/db/db.h"
 #include "ctl/db/transaction.h"
 #include "ctl/fleet/node.h"
-#include "ctl/move/record.h"
+#include "ctl/move/move.h"
 #include "ctl/move/restore.h"
-#include "ctl/move/side_effects.h"
-#include "ctl/move/stopped_inserts.h"
 #include "ctl/router/reach.h"
 #include "ctl/util/error.h"
 #include "ctl/util/text.h"
@@ -207,7 +205,6 @@ void check_move(const Move& move) {
     check_dependencies(move, obstacles);
     check_roles(move, obstacles);
     check_side_effects(move, obstacles);
-    check_inserts(move, obstacles);
     for (const Node* node : move.fleet.reachable()) {
         check_node(*node, move, obstacles);
     }

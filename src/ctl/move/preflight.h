@@ -9,6 +9,17 @@ namespace idgen::ctl {
 // Refuses a move that could not succeed, naming every obstacle. Changes nothing.
 void check_move(const Move& move);
 
+// The part of check_move() that no rehearsal could replace: what a move would change or break even
+// if the copy came out equal.
+void check_side_effects(const Move& move, Strings& obstacles);
+
+// Whether the shard moves online. If it cannot, this says why, or refuses under --max-pause.
+bool moves_online(const Move& move);
+
+// Refuses the move if a trial copy fails or differs. The statements run on that copy, and must
+// leave it as it was.
+void rehearse(const Move& move, const Strings& statements = {});
+
 [[noreturn]] void refuse_move(const Move& move, const Strings& obstacles);
 
 }  // namespace idgen::ctl

@@ -1,23 +1,29 @@
 #include "ctl/move/protocol.h"
 
+#include <algorithm>
+#include <memory>
+#include <optional>
+
 #include "ctl/catalog/dependencies.h"
 #include "ctl/copy/change_log.h"
+#include "ctl/copy/chores.h"
 #include "ctl/copy/drop_schema.h"
 #include "ctl/db/db.h"
 #include "ctl/db/transaction.h"
 #include "ctl/fleet/map_changes.h"
+#include "ctl/locking/waits.h"
 #include "ctl/move/announce.h"
-#include "ctl/move/chores.h"
+#include "ctl/move/copier.h"
 #include "ctl/move/freeze.h"
-#include "ctl/move/record.h"
-#include "ctl/move/schema_copy.h"
-#include "ctl/move/snapshots.h"
-#include "ctl/move/stall_watch.h"
-#include "ctl/move/takeover.h"
+#include "ctl/move/move.h"
+#include "ctl/move/preflight.h"
+#include "ctl/move/restore.h"
+#include "ctl/move/stalls.h"
 #include "ctl/move/undo.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
 #include "ctl/util/interrupt.h"
+#include "ctl/util/stall.h"
 #include "ctl/util/text.h"
 
 namespace idgen::ctl {
@@ -28,11 +34,11 @@ void prepare(const Move& move) {
     const Settings& settings = move.fleet.settings();
     // A long transaction on the target would stop the move later. Finding it now saves making a
     // copy in vain.
-    wait_for_snapshots(move, open_snapshots(move.target.db()), settings.lock_timeout);
+    Snapshots(move.target.db()).outwait(settings.lock_timeout);
     write_records(move);
     discard_copy(move);
     end_dumps(move);
-    ChangeLog(move.source.db(), move.work_schema()).remove({move.schema()}, settings);
+    ChangeLog(move.source.db(), move.work_schema()).remove(settings);
 }
 
 // The target's part of the handover, in the transaction that the copier has begun there. If
@@ -93,12 +99,31 @@ void redirect(const Move& move, Copier* copier) {
     }
 }
 
+// idgenctl runs the chores with its own privileges. So it ignores them unless their owner is a role
+// that could have moved the shard.
+void do_chores(const Move& move) {
+    Db& target = move.target.db();
+    const Settings& settings = move.fleet.settings();
+    const Chores chores(target, move.work_schema());
+    const std::string owner = chores.owner();
+    if (owner.empty() || !target.test("SELECT has_table_privilege($1, $2, 'INSERT')", owner,
+                                      compose("%I.idgen_moves", target.extension_schema()))) {
+        return;
+    }
+    chores.run(
+        compose("SELECT set_config('search_path', %L, true)",
+                working_search_path(target, move.schema())),
+        {std::min(settings.max_pause, 0.8), std::max(settings.lock_timeout, outage_timeout())},
+        move.label());
+    target.query(Sql("DROP SCHEMA %I CASCADE", move.work_schema()));
+}
+
 void retire(const Move& move) {
     Db& source = move.source.db();
-    ChangeLog(source, move.work_schema()).remove({move.retired_schema()}, move.fleet.settings());
+    ChangeLog(source, move.work_schema()).remove(move.fleet.settings());
     source.query("DELETE FROM @idgen@.idgen_migrations WHERE shard = $1", move.shard);
     if (keeps_old_copy(move)) {
-        seal_old_copy(move);
+        keep_old_copy(move);
         step(move, compose(R"(keeping the old copy on "%s" as schema %s)", move.source.name,
                            move.retired_schema()));
         return;
@@ -122,8 +147,7 @@ void analyze(const Move& move) {
     analyze_copy(move);
 }
 
-}  // namespace
-
+// Takes the move from its start through the handover. If that fails, it undoes the move and throws.
 void transfer(const Move& move, Copier& copier) {
     Handover handover = Handover::unsent;
     try {
@@ -143,6 +167,7 @@ void transfer(const Move& move, Copier& copier) {
     }
 }
 
+// For a run that finds the shard on the target: refuses unless it got there by this move.
 void require_handed_over(const Move& move) {
     if (move.source.is_up() &&
         (recorded_state(move) != MoveState::verified || move.source.owns(move.shard))) {
@@ -154,6 +179,7 @@ void require_handed_over(const Move& move) {
     }
 }
 
+// All that follows the handover. copier is null if an earlier run made the handover.
 void tidy_up(const Move& move, Copier* copier) {
     // Clients cannot find the shard until the nodes are told, and the rest is usually quick.
     const Grace grace;
@@ -171,6 +197,121 @@ void tidy_up(const Move& move, Copier* copier) {
                                  R"("idgenctl move %s %2$Q".)",
                                  error.hint, move.target.name, move.shard)));
     }
+}
+
+std::optional<MoveRecord> find_record(const Fleet& fleet, int shard) {
+    for (const MoveRecord& record : fleet.unfinished_moves()) {
+        if (record.shard == shard) {
+            return record;
+        }
+    }
+    return std::nullopt;
+}
+
+const Node& sole_owner(const Fleet& fleet, int shard) {
+    fleet.require_all_nodes();
+    const Nodes owners = fleet.owners(shard);
+    if (owners.size() == 1) {
+        return *owners.front();
+    }
+    if (!fleet.owners().contains(shard)) {
+        throw Error(Exit::refused, compose("shard %s is not in the map", shard),
+                    "\"idgenctl status --shards\" lists the shards.");
+    }
+    throw Error(Exit::refused, compose("shard %s has %s", shard, counted(owners.size(), "owner")),
+                "\"idgenctl check\" says how to mend that.");
+}
+
+// Checks the move, and returns null for a dry run. A real online move needs no rehearsal, because
+// it makes its copy before it pauses any write.
+std::unique_ptr<Copier> choose_copier(const Move& move) {
+    const StallWatch watch(move);
+    check_move(move);
+    const bool online = moves_online(move);
+    if (move.options.dry_run) {
+        const Suspension steps = online ? plan_suspension(move) : Suspension();
+        rehearse(move, {join(steps.suspend, "\n"), join(steps.restoration(), "\n")});
+        step(move, compose(R"(would move from "%s" to "%s", %s)", move.source.name,
+                           move.target.name, online ? "online" : "offline"));
+        return nullptr;
+    }
+    if (online) {
+        return online_copier(move);
+    }
+    rehearse(move);
+    return offline_copier(move);
+}
+
+void finish_handed_over(const Move& move) {
+    if (!move.options.dry_run) {
+        catch_interrupts();
+        require_handed_over(move);
+        tidy_up(move, nullptr);
+    }
+    step(move, compose(R"(%s from "%s" to "%s")", move.options.dry_run ? "would move" : "moved",
+                       move.source.name, move.target.name));
+}
+
+}  // namespace
+
+double move_shard(const Fleet& fleet, int shard, const Node& target, const MoveOptions& options) {
+    const std::optional<MoveRecord> record = find_record(fleet, shard);
+    if (record && record->target != target.name) {
+        throw Error(Exit::refused, record->description(), record->advice());
+    }
+    const Move move{fleet, options, shard,
+                    record ? fleet.node(record->source) : sole_owner(fleet, shard), target};
+    if (&move.source == &target) {
+        if (!options.dry_run) {
+            Announcement(fleet, shard, target).finish();
+        }
+        step(move, compose("already on \"%s\"", target.name));
+        return 0;
+    }
+    if (target.owns(shard)) {
+        finish_handed_over(move);
+        return 0;
+    }
+
+    const std::unique_ptr<Copier> copier = choose_copier(move);
+    if (!copier) {
+        return 0;
+    }
+    catch_interrupts();
+    transfer(move, *copier);
+    tidy_up(move, copier.get());
+    const double pause = copier->end_pause();
+    step(move, compose(R"(moved from "%s" to "%s", with a pause of %s)", move.source.name,
+                       target.name, seconds(pause)));
+    return pause;
+}
+
+void abort_move(const Fleet& fleet, int shard, const std::string& target,
+                const MoveOptions& options) {
+    std::optional<MoveRecord> record = find_record(fleet, shard);
+    if (!record && !options.dry_run) {
+        // A run that is at work may not have written its record yet.
+        for (const Node* node : fleet.reachable()) {
+            lock_node(*node, Access::move_one, shard);
+        }
+        record = find_record(fleet, shard);
+    }
+    if (!record) {
+        fleet.require_all_nodes();
+        say(compose("shard %s: no move is unfinished", shard));
+        return;
+    }
+    if (!target.empty() && target != record->target) {
+        throw Error(Exit::refused, record->description(), record->advice());
+    }
+    const Move move{fleet, options, shard, fleet.node(record->source), fleet.node(record->target)};
+    if (options.dry_run) {
+        require_undoable(move);
+    } else {
+        undo(move);
+    }
+    step(move, compose("%s the move to \"%s\"", options.dry_run ? "would undo" : "undid",
+                       record->target));
 }
 
 }  // namespace idgen::ctl

@@ -8,22 +8,23 @@
 // died.
 //
 // Advisory locks keep a second run from moving the same shard. They belong to the session that does
-// the work, and end with it. record.h describes what the nodes store about a move, copier.h the
-// ways to copy, stall_watch.h how a stall is noticed, and undo.h how a move is undone.
+// the work, and end with it. move.h describes what the nodes store about a move, copier.h the
+// ways to copy, stalls.h how a stall is noticed, and undo.h how a move is undone.
 #pragma once
 
-#include "ctl/move/copier.h"
+#include <string>
+
+#include "ctl/fleet/fleet.h"
+#include "ctl/fleet/node.h"
 #include "ctl/move/move.h"
 
 namespace idgen::ctl {
 
-// Takes the move from its start through the handover. If that fails, it undoes the move and throws.
-void transfer(const Move& move, Copier& copier);
+// Starts the move, or finishes it. Returns the seconds of its longest pause.
+double move_shard(const Fleet& fleet, int shard, const Node& target, const MoveOptions& options);
 
-// For a run that finds the shard on the target: refuses unless it got there by this move.
-void require_handed_over(const Move& move);
-
-// All that follows the handover. copier is null if an earlier run made the handover.
-void tidy_up(const Move& move, Copier* copier);
+// Undoes the shard's unfinished move, if it has one. Unless target is "", the move must go there.
+void abort_move(const Fleet& fleet, int shard, const std::string& target,
+                const MoveOptions& options);
 
 }  // namespace idgen::ctl

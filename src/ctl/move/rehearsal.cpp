@@ -1,5 +1,7 @@
-#include "ctl/move/rehearsal.h"
-
+// Trying the copy out while the source still takes writes.
+//
+// Too much can go wrong in a restore to be listed, and most of it depends on the rows. So the whole
+// shard is restored on the target, compared with the snapshot that it came from, and rolled back.
 #include <unistd.h>
 
 #include <sstream>
@@ -10,7 +12,6 @@
 #include "ctl/fleet/locks.h"
 #include "ctl/move/preflight.h"
 #include "ctl/move/restore.h"
-#include "ctl/move/restore_plan.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
 #include "ctl/util/file.h"

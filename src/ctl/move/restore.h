@@ -1,15 +1,38 @@
-// Feeding the output of pg_dump on the source to psql on the target.
+// The target's copy of a shard's schema: making it with pg_dump and psql, completing it, and
+// dropping it.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 
+#include "ctl/copy/constraints.h"
+#include "ctl/db/db.h"
 #include "ctl/move/move.h"
-#include "ctl/move/restore_plan.h"
 #include "ctl/util/process.h"
 #include "ctl/util/text.h"
 
 namespace idgen::ctl {
+
+// What a shard needs, beyond pg_dump's script, to survive a dump and restore.
+struct RestorePlan {
+    std::string search_path;
+    Strings before_rows;  // statements, each with its semicolon
+    Strings at_end;
+    int64_t rows = 0;  // the planner's estimate
+
+    // One transaction could not hold the locks, so the restore commits as it goes.
+    bool in_steps = false;
+    int handover_locks = 0;  // how many the handover will hold at once
+};
+
+RestorePlan plan_restore(const Move& move);
+
+// What must not act on the copy while changes are replayed there.
+Suspension plan_suspension(const Move& move);
+
+// A path on which the functions that the schema uses find the names that they leave unqualified.
+std::string working_search_path(Db& db, const std::string& schema);
 
 // Why the client programs could not copy between these two nodes.
 Strings program_obstacles(const Move& move);
@@ -57,5 +80,18 @@ private:
 
 // Ends the restores that a killed run left at work on the target, and drops a partial copy.
 void discard_restores(const Move& move);
+
+// Dumps, restores and commits. remark returns text to add to the progress line.
+void copy_schema(const Move& move, const RestorePlan& plan,
+                 const std::function<std::string()>& remark = {});
+
+// Gives the copy's sequences the values that the source's have now.
+void copy_sequences(const Move& move);
+
+// Gathers the planner's statistics on the target, for the tables that have none yet.
+void analyze_copy(const Move& move);
+
+// Ends any restore that is still running, and drops the copy, whether it is partial or complete.
+void discard_copy(const Move& move);
 
 }  // namespace idgen::ctl

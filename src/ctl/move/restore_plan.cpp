@@ -1,39 +1,59 @@
-#include "ctl/move/restore_plan.h"
-
+// The statements that a move runs on its copy, besides pg_dump's.
 #include "ctl/catalog/dependencies.h"
 #include "ctl/catalog/node_differences.h"
+#include "ctl/move/restore.h"
 
 namespace idgen::ctl {
 namespace {
 
-// A CHECK that calls a user's function may read other tables, which may not have been loaded yet.
-// So it is dropped before the rows are loaded, and added again afterwards. That also drops and adds
-// the copies that child tables inherit, but their comments must be restored separately.
-constexpr const char* checks_query = R"(
-    WITH deferred AS (
-        SELECT tableoid, * FROM pg_constraint c
-        WHERE connamespace = to_regnamespace($1) AND contype = 'c' AND conrelid <> 0
-            AND convalidated AND EXISTS (
-                SELECT FROM pg_depend JOIN pg_proc p ON (p.tableoid, p.oid) = (refclassid, refobjid)
-                    JOIN pg_language l ON l.oid = prolang
-                WHERE (classid, objid) = (c.tableoid, c.oid) AND lanname NOT IN ('c', 'internal')))
-    SELECT 1 AS turn,
-        format('ALTER TABLE %s DROP CONSTRAINT %I;', conrelid::regclass, conname) AS before,
-        format('ALTER TABLE %s ADD CONSTRAINT %I %s;', conrelid::regclass, conname,
-               pg_get_constraintdef(oid)) AS after
-    FROM deferred
-    WHERE coninhcount = 0 AND conname NOT IN (SELECT conname FROM deferred WHERE coninhcount > 1)
+// The constraints that cannot stay on a copy while it is filled. A CHECK that calls a user's
+// function may read other tables, which may not have been loaded yet. A replayed row is deleted and
+// inserted again, so a foreign key would cascade the deletion, and a NOT VALID CHECK may refuse the
+// row. A foreign key to a table outside the shard is kept, so the move fails if the target lacks a
+// row that it refers to.
+constexpr const char* constraints_query = R"(
+    SELECT coalesce(array_agg(c.oid) FILTER (WHERE calls_code AND convalidated), '{}') AS for_restore,
+        coalesce(array_agg(c.oid) FILTER (WHERE calls_code OR relnamespace = connamespace
+                                              OR contype = 'c' AND NOT convalidated), '{}') AS for_replay
+    FROM pg_constraint c LEFT JOIN pg_class r ON r.oid = confrelid,
+        LATERAL (SELECT contype = 'c' AND EXISTS (
+            SELECT FROM pg_depend JOIN pg_proc p ON (p.tableoid, p.oid) = (refclassid, refobjid)
+                JOIN pg_language l ON l.oid = prolang
+            WHERE (classid, objid) = (c.tableoid, c.oid) AND lanname NOT IN ('c', 'internal'))
+        ) code (calls_code)
+    WHERE connamespace = to_regnamespace($1)
+        AND conrelid IN (SELECT oid FROM pg_class WHERE relkind IN ('r', 'p')))";
+
+// A replay must be allowed to delete, and must fire no trigger or rule.
+constexpr const char* silence_query = R"(
+    WITH rel AS (
+        SELECT oid, oid::regclass AS name, relowner::regrole AS owner, relacl FROM pg_class
+        WHERE relnamespace = to_regnamespace($1) AND relkind = 'r')
+    SELECT format('GRANT %s ON %s TO %s;', privilege, name, owner) AS suspend,
+        format('REVOKE %s ON %s FROM %s;', privilege, name, owner) AS reinstate, NULL AS chore
+    FROM rel, unnest('{DELETE, TRUNCATE}'::text[]) privilege
+    WHERE relacl IS NOT NULL AND NOT EXISTS (
+        SELECT FROM aclexplode(nullif(relacl, '{}')) WHERE grantee = owner AND privilege_type = privilege)
     UNION ALL
-    SELECT 2, NULL,
-        format('COMMENT ON CONSTRAINT %I ON %s IS %L;', conname, conrelid::regclass, description)
-    FROM deferred d JOIN pg_description ON (classoid, objoid) = (d.tableoid, d.oid)
-    ORDER BY turn)";
+    SELECT format('ALTER TABLE ONLY %s DISABLE %s %I;', name, kind, part),
+        format('ALTER TABLE ONLY %s ENABLE %s %s %I;', name,
+               CASE state WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' END, kind, part), NULL
+    FROM rel JOIN (
+        SELECT tgrelid, 'TRIGGER', tgname, tgenabled FROM pg_trigger t
+        WHERE tgname !~ '^idgen_(freeze|log)' AND (NOT tgisinternal OR tgparentid <> 0 AND EXISTS (
+            SELECT FROM pg_trigger top WHERE top.tgname = t.tgname AND NOT top.tgisinternal
+                AND top.tgrelid IN (SELECT pg_partition_ancestors(t.tgrelid))))
+        UNION ALL
+        SELECT ev_class, 'RULE', rulename, ev_enabled FROM pg_rewrite WHERE ev_type = '4'
+    ) p (relid, kind, part, state) ON relid = rel.oid
+    WHERE state <> 'D')";
 
 // From PostgreSQL 17 on, CREATE INDEX and REFRESH ignore the session's search_path. A function's
 // own setting still counts, so the shard's functions have one for the time of the restore.
 constexpr const char* functions_query = R"(
-    SELECT format('ALTER FUNCTION %s SET search_path FROM CURRENT;', p.oid::regprocedure) AS before,
-        format('ALTER FUNCTION %s RESET search_path;', p.oid::regprocedure) AS after
+    SELECT format('ALTER FUNCTION %s SET search_path FROM CURRENT;', p.oid::regprocedure) AS suspend,
+        format('ALTER FUNCTION %s RESET search_path;', p.oid::regprocedure) AS reinstate,
+        NULL AS chore
     FROM pg_proc p JOIN pg_language l ON l.oid = prolang
     WHERE pronamespace = to_regnamespace($1) AND prokind = 'f' AND lanname NOT IN ('c', 'internal')
         AND NOT EXISTS (SELECT FROM unnest(proconfig) setting WHERE setting ^@ 'search_path='))";
@@ -82,13 +102,10 @@ constexpr const char* lock_budget_query = R"(
         (current_setting('max_connections')::int
          + current_setting('max_prepared_transactions')::int) AS locks)";
 
-void add_statements(RestorePlan& plan, const Rows& rows) {
-    for (const Row& row : rows) {
-        if (!row.is_null("before")) {
-            plan.before_rows.push_back(row.text("before"));
-        }
-        plan.at_end.push_back(row.text("after"));
-    }
+Suspension suspend(const Move& move, const char* purpose) {
+    Db& source = move.source.db();
+    return suspend_constraints(source, source.row(constraints_query, move.schema()).text(purpose),
+                               move.target.db().major_version());
 }
 
 }  // namespace
@@ -98,13 +115,15 @@ RestorePlan plan_restore(const Move& move) {
     Db& target = move.target.db();
     RestorePlan plan;
     plan.search_path = working_search_path(source, move.schema());
+    Suspension steps = suspend(move, "for_restore");
+    if (target.major_version() >= 17) {
+        steps.add(source.query(functions_query, move.schema()));
+    }
+    plan.before_rows = steps.suspend;
+    plan.at_end = steps.restoration();
     if (target.test("SELECT true FROM pg_default_acl "
                     "WHERE defaclnamespace = 0 AND pg_get_userbyid(defaclrole) = current_user")) {
         plan.before_rows.push_back(compose(reset_privileges, move.schema()));
-    }
-    add_statements(plan, source.query(checks_query, move.schema()));
-    if (target.major_version() >= 17) {
-        add_statements(plan, source.query(functions_query, move.schema()));
     }
 
     const Row locks = source.row(locks_query, move.schema());
@@ -116,6 +135,12 @@ RestorePlan plan_restore(const Move& move) {
     plan.in_steps = (locks.bigint("restore") > budget || plan.handover_locks > budget) &&
                     publications_of_all(target).empty();
     return plan;
+}
+
+Suspension plan_suspension(const Move& move) {
+    Suspension steps = suspend(move, "for_replay");
+    steps.add(move.source.db().query(silence_query, move.schema()));
+    return steps;
 }
 
 // pg_dump's own path is empty, which is safest, and enough for a shard that uses only what is built

@@ -1,10 +1,11 @@
-#include "ctl/move/side_effects.h"
-
+// What a move would change or break even if the copy came out equal.
 #include <mutex>
 #include <set>
 
 #include "ctl/catalog/dependencies.h"
 #include "ctl/catalog/node_differences.h"
+#include "ctl/fleet/shard_uses.h"
+#include "ctl/move/preflight.h"
 #include "ctl/util/console.h"
 
 namespace idgen::ctl {
@@ -87,10 +88,36 @@ void check_definitions(const Move& move, Strings& obstacles) {
     }
 }
 
+// The DEFAULTs and triggers that work now, and would get no ids afterwards.
+void check_inserts(const Move& move, Strings& obstacles) {
+    const std::optional<int> target_number = node_shard(move.target.db());
+    for (const ShardUse& use : shard_uses(move.source.db())) {
+        if (!use.shard) {
+            if (!use.home && !use.is_node_id) {
+                warn(compose(R"(%s on node "%s" computes its shard, and will fail for shard %s)",
+                             use.user, move.source.name, move.shard));
+            }
+        } else if (use.home != move.shard) {
+            if (use.shard == move.shard) {
+                obstacles.push_back(compose("%s uses this shard's ids, and stays on node \"%s\"",
+                                            use.user, move.source.name));
+            }
+        } else if (use.shard == move.shard || move.source.owns(*use.shard)) {
+            const std::optional<int> there = use.is_node_id ? target_number : use.shard;
+            if (there != move.shard && !(there && move.target.owns(*there))) {
+                obstacles.push_back(
+                    compose("%s would take ids from a shard that node \"%s\" does not own",
+                            use.user, move.target.name));
+            }
+        }
+    }
+}
+
 }  // namespace
 
 void check_side_effects(const Move& move, Strings& obstacles) {
     check_tickets(move, obstacles);
+    check_inserts(move, obstacles);
     check_replication(move, obstacles);
     check_definitions(move, obstacles);
     const std::string collation = collation_difference(move.source, move.target);

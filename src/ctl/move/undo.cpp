@@ -9,9 +9,9 @@
 #include "ctl/fleet/locks.h"
 #include "ctl/fleet/map_changes.h"
 #include "ctl/move/freeze.h"
-#include "ctl/move/record.h"
-#include "ctl/move/schema_copy.h"
-#include "ctl/move/takeover.h"
+#include "ctl/move/move.h"
+#include "ctl/move/restore.h"
+#include "ctl/move/stalls.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
 #include "ctl/util/interrupt.h"
@@ -94,8 +94,7 @@ void tidy(const Move& move, const Strings& evicted) {
     take_locks(move, move.source, evicted);
     if (recorded_state(move) != MoveState::unrecorded) {
         end_dumps(move);
-        ChangeLog(move.source.db(), move.work_schema())
-            .remove({move.schema()}, move.fleet.settings());
+        ChangeLog(move.source.db(), move.work_schema()).remove(move.fleet.settings());
         remove_freeze_triggers(move);
     }
     try {

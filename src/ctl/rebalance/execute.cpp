@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "ctl/fleet/fleet.h"
-#include "ctl/move/mover.h"
+#include "ctl/move/protocol.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
 #include "ctl/util/interrupt.h"

@@ -4,7 +4,7 @@
 
 #include "ctl/fleet/shard_names.h"
 #include "ctl/fleet/version.h"
-#include "ctl/locking/patience.h"
+#include "ctl/locking/locks.h"
 #include "ctl/util/console.h"
 #include "ctl/util/text.h"
 
@@ -119,11 +119,9 @@ size_t guard_node(const Fleet& fleet, const Node& node, const std::string& name,
         }
         show_progress(compose(R"(guarding "%s" on "%s")", name, node.name), done++, tables.size());
         if (!dry_run) {
-            lock_patiently(node.db(), fleet.settings(), table.name, Holders::writers,
-                           [&](Transaction& transaction) {
-                               guard(node.db(), table, routes);
-                               transaction.commit();
-                           });
+            with_locks(node.db(), LockSet(Strings{table.name}, Excludes::writers),
+                       {.total = fleet.settings().lock_timeout},
+                       [&] { guard(node.db(), table, routes); });
         }
     }
     if (!denied.empty()) {

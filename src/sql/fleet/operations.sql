@@ -76,3 +76,19 @@ END
 $$;
 COMMENT ON FUNCTION idgen_private.refuse_commit()
     IS 'the error with which idgenctl keeps a migration file from committing part-way';
+
+-- Only a privileged role may see a standby's position. A backup is no standby, and neither is
+-- pg_receivewal, which reports what it has written but nothing replayed.
+CREATE FUNCTION idgen_private.standbys(wanted pg_lsn) RETURNS TABLE (name text, is_behind boolean)
+    LANGUAGE sql STRICT SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT coalesce('the standby of slot "' || slot_name || '"', 'standby "' || application_name || '"'),
+        bool_or(coalesce(flush_lsn, restart_lsn, '0/0') < wanted)
+    FROM (SELECT r.* FROM pg_stat_replication r JOIN pg_stat_activity USING (pid)
+          WHERE datid IS NULL) sender
+        FULL JOIN (SELECT * FROM pg_replication_slots
+                   WHERE slot_type = 'physical' AND wal_status <> 'lost') slot ON active_pid = pid
+    WHERE state IS DISTINCT FROM 'backup' AND (replay_lsn IS NOT NULL OR write_lsn IS NULL)
+    GROUP BY 1
+$$;
+COMMENT ON FUNCTION idgen_private.standbys(pg_lsn)
+    IS 'the standbys that are connected or hold a slot, and whether each lacks WAL before this position';

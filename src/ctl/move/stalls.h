@@ -1,15 +1,43 @@
-// Getting a move's locks from sessions that have stalled, in order to undo the move.
+// Noticing that a node of a move has stalled, and getting the move's locks from stalled sessions in
+// order to undo it.
 //
 // A session that was sent pg_terminate_backend() runs no further statement. But if its process is
 // stopped, it keeps its locks until the process is continued. Such sessions are called "evicted"
 // here, and the functions return their pids.
 #pragma once
 
+#include <exception>
+#include <string>
+
+#include "ctl/db/witness.h"
 #include "ctl/fleet/node.h"
 #include "ctl/move/move.h"
+#include "ctl/util/interrupt.h"
+#include "ctl/util/stopwatch.h"
 #include "ctl/util/text.h"
 
 namespace idgen::ctl {
+
+// While a StallWatch exists, any wait in its thread throws if the source or the target has stalled.
+// A wait for pg_dump or psql also throws if their sessions do no work.
+//
+// The watch's queries on the source also show "move --abort" that this run is alive.
+class StallWatch {
+public:
+    explicit StallWatch(const Move& move);
+
+private:
+    void check();
+    void probe();
+
+    const Move& move_;
+    Witness source_;
+    Witness target_;
+    Stopwatch since_probe_;
+    Stopwatch since_work_;
+    std::exception_ptr verdict_;
+    Lookout lookout_;
+};
 
 struct Regained {
     bool held_locks;  // this run has had its locks there all along, so no other has been at work

@@ -1,0 +1,74 @@
+#include "ctl/copy/chores.h"
+
+#include "ctl/db/sqlstate.h"
+#include "ctl/util/console.h"
+#include "ctl/util/error.h"
+
+namespace idgen::ctl {
+namespace {
+
+// Whether a failed chore deserves only a warning. Rows that violate a constraint violated it in the
+// original too, so they are no reason to leave the work unfinished. Nor is a view that cannot be
+// refreshed.
+bool can_be_left(const std::string& statement, const Error& error) {
+    return error.code == Exit::failed && !error.sqlstate.empty() &&
+           (statement.starts_with("REFRESH ") ||
+            error.sqlstate.starts_with(sqlstate::integrity_violations));
+}
+
+}  // namespace
+
+// Row security without a policy keeps other roles from adding statements, even if default
+// privileges or pg_write_all_data let them write to the table.
+void Chores::create() const {
+    db_.query(Sql(R"(
+        CREATE TABLE %1$I.chores (n serial PRIMARY KEY, statement text NOT NULL, locks text);
+        ALTER TABLE %1$I.chores ENABLE ROW LEVEL SECURITY)",
+                  schema_));
+}
+
+void Chores::add(const std::vector<Chore>& chores) const {
+    for (const Chore& chore : chores) {
+        db_.query(Sql("INSERT INTO %I.chores VALUES (DEFAULT, $1, nullif($2, ''))", schema_),
+                  chore.statement, chore.locks);
+    }
+}
+
+std::string Chores::owner() const {
+    return db_.value(R"(
+        SELECT pg_get_userbyid(relowner) FROM pg_class
+        WHERE relnamespace = to_regnamespace($1) AND relname = 'chores' AND relkind = 'r')",
+                     schema_);
+}
+
+void Chores::run(const std::string& setup, const LockLimits& limits,
+                 const std::string& label) const {
+    const Rows chores = db_.query(Sql("TABLE %I.chores ORDER BY n", schema_));
+    if (!chores.empty()) {
+        say(label + "validating constraints and refreshing views");
+    }
+    size_t done = 0;
+    for (const Row& chore : chores) {
+        show_progress(label + "validating", done++, chores.size());
+        const std::string statement = chore.text("statement");
+        const auto work = [&] {
+            db_.query(Sql("DELETE FROM %I.chores WHERE n = %s; %s %s; %s", schema_, chore.text("n"),
+                          hastened_deadlock_check(db_), setup, statement));
+        };
+        try {
+            if (chore.is_null("locks")) {
+                work();
+            } else {
+                with_locks(db_, {chore.text("locks"), Excludes::everyone, Reach::families}, limits,
+                           work);
+            }
+        } catch (const Error& error) {
+            if (!db_.is_connected() || !can_be_left(statement, error)) {
+                throw;
+            }
+            warn(error.what(), "Mend the cause, and run this there: " + statement);
+        }
+    }
+}
+
+}  // namespace idgen::ctl

@@ -1,0 +1,164 @@
+#include "ctl/locking/locks.h"
+
+#include <algorithm>
+
+#include "ctl/db/sqlstate.h"
+#include "ctl/db/transaction.h"
+#include "ctl/util/console.h"
+#include "ctl/util/error.h"
+#include "ctl/util/stopwatch.h"
+#include "ctl/util/version.h"
+
+namespace idgen::ctl {
+namespace {
+
+// How long the first attempt waits for its first lock. The wait grows with each attempt, since a
+// table may never be free of transactions that last longer.
+constexpr double first_patience_ms = 50;
+
+// Each gate needs a connection, so gates are used only once the order has changed this often.
+constexpr int ungated_attempts = 3;
+
+// With gates, a wait need only be long enough for the deadlock check to reorder the queue.
+constexpr int gated_wait_ms = 15;
+
+// A wait for the second or a later table can be part of a deadlock. It must time out before the
+// application's own deadlock check, by default after 1 s, would fail the application's transaction.
+constexpr int most_later_ms = 500;
+
+// The statement that locks each relation. LOCK on a view would lock all that it reads, while giving
+// it to its owner locks the view alone. The owner of an append-only table may have revoked the
+// privileges that LOCK needs, and gets one back for a moment that no other session sees.
+constexpr const char* statements_query = R"(
+    SELECT rel, relkind IN ('r', 'p') AS is_table, n, CASE
+        WHEN relkind NOT IN ('r', 'p') THEN format('ALTER TABLE %%s OWNER TO %%s', rel, owner)
+        WHEN has_table_privilege(rel, 'UPDATE, DELETE, TRUNCATE') THEN command
+        ELSE format('GRANT TRUNCATE ON %%1$s TO %%2$s; %%3$s; REVOKE TRUNCATE ON %%1$s FROM %%2$s',
+                    rel, owner, command) END AS statement
+    FROM unnest(%L::regclass[]) WITH ORDINALITY r (rel, n) JOIN pg_class c ON c.oid = rel,
+        CAST(relowner AS regrole) owner, format('LOCK TABLE %s %%s IN %s MODE', rel) command)";
+
+// Runs those statements in one round trip. If one has to give way, the block releases the locks
+// that it took, and leaves that relation's name in a setting.
+constexpr const char* lock_block = R"(
+    DECLARE
+        awaited regclass;
+        next_statement text;
+    BEGIN
+        FOR awaited, next_statement IN SELECT rel, statement FROM (%s) s ORDER BY n LOOP
+            EXECUTE next_statement;
+            SET LOCAL lock_timeout = %s;
+        END LOOP;
+        SET LOCAL idgenctl.busy = '';
+    EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
+        PERFORM set_config('idgenctl.busy', awaited::text, true);
+    END)";
+
+const char* mode(Excludes excludes) {
+    return excludes == Excludes::writers   ? "SHARE ROW EXCLUSIVE"
+           : excludes == Excludes::lockers ? "EXCLUSIVE"
+                                           : "ACCESS EXCLUSIVE";
+}
+
+}  // namespace
+
+std::string hastened_deadlock_check(const Db& db) {
+    return parse_version(db.extension_version()) >= Version{1, 1, 0}
+               ? "SELECT idgen_private.hasten_deadlock_check();"
+               : "";
+}
+
+std::string LockSet::statements(const char* mode) const {
+    return compose(statements_query, order_, reach_ == Reach::tables ? "ONLY" : "", mode);
+}
+
+void LockSet::approach(Db& db) const {
+    db.query(Sql("%s %s", hastened_deadlock_check(db),
+                 db.value(Sql("SELECT string_agg(statement, ';' ORDER BY rel) FROM (%s) s "
+                              "WHERE is_table",
+                              statements("SHARE UPDATE EXCLUSIVE")))));
+}
+
+bool LockSet::try_lock(Db& db, int patience_ms, std::optional<Gates>& gates) {
+    if (reordered_ >= ungated_attempts) {
+        gates.emplace(db, order_, mode(excludes_), patience_ms);
+    }
+    // A partitioned table takes a wait for each partition, so the whole has a limit too.
+    db.query(Sql("SET LOCAL statement_timeout = %s", gates ? patience_ms : patience_ms * 3 / 2));
+    const Stopwatch trying;
+    bool locked =
+        !gates && lock_in_order(db, patience_ms, std::clamp(patience_ms / 4, 1, most_later_ms));
+    while (gates && !locked && trying.elapsed() * 1000 < patience_ms) {
+        locked = lock_in_order(db, gated_wait_ms, gated_wait_ms);
+    }
+    db.query(Sql("SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = %s",
+                 std::min(patience_ms, most_later_ms)));
+    return locked;
+}
+
+// The relation that was busy goes to the front, for the next try.
+bool LockSet::lock_in_order(Db& db, int first_ms, int later_ms) {
+    const std::string next =
+        db.value(Sql(R"(
+        SET LOCAL lock_timeout = %s;
+        DO %L;
+        SELECT busy::regclass || array_remove(%L::regclass[], busy::regclass)
+        FROM current_setting('idgenctl.busy') busy WHERE busy <> '')",
+                     first_ms, compose(lock_block, statements(mode(excludes_)), later_ms), order_));
+    if (!next.empty() && next != order_) {
+        order_ = next;
+        reordered_++;
+    }
+    return next.empty();
+}
+
+void LockSet::outwait_holders(Db& db, double limit) const {
+    const std::string relations = db.value(R"(
+        WITH RECURSIVE family (member) AS (
+            SELECT unnest($1::regclass[])::oid
+            UNION SELECT inhrelid FROM family JOIN pg_inherits ON inhparent = member AND $2)
+        SELECT ARRAY(TABLE family))",
+                                           order_, reach_ == Reach::families);
+    ctl::outwait_holders(db, relations, excludes_, limit);
+}
+
+std::optional<double> with_locks(Db& db, LockSet locks, const LockLimits& limits,
+                                 const std::function<void()>& work,
+                                 const std::function<bool()>& ready) {
+    const double most_ms = std::max(std::min({limits.pause / 2, limits.total, 60.0}) * 1000, 1.0);
+    const Stopwatch trying;
+    for (double patience_ms = std::min(first_patience_ms, most_ms);;) {
+        const std::string order = locks.order();
+        try {
+            std::optional<Gates> gates;
+            Transaction transaction(db);
+            locks.approach(db);
+            if (ready && !ready()) {
+                return std::nullopt;
+            }
+            const Stopwatch held;
+            if (locks.try_lock(db, static_cast<int>(patience_ms), gates)) {
+                work();
+                transaction.commit();
+                return held.elapsed();
+            }
+        } catch (const Error& error) {
+            if (!gave_way(error)) {
+                throw;
+            }
+        }
+        const std::string names = order.substr(1, order.size() - 2);
+        const std::string waiting = "waiting for a lock" + (names.empty() ? "" : " on " + names);
+        if (trying.elapsed() > limits.total) {
+            throw Error(Exit::busy, compose("%s: gave up %s", db.label(), waiting),
+                        "Try again when the tables are less busy, or raise --lock-timeout.");
+        }
+        show_progress(compose("%s: %s", db.label(), waiting));
+        locks.outwait_holders(db, limits.total - trying.elapsed());
+        sleep_ms(static_cast<int>(std::min(patience_ms * 2, 1000.0)));
+        // A new order may be all that is needed.
+        patience_ms = std::min(patience_ms * (locks.order() == order ? 1.5 : 1.1), most_ms);
+    }
+}
+
+}  // namespace idgen::ctl

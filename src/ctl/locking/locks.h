@@ -1,0 +1,76 @@
+// Locking busy tables without holding the application up for long.
+//
+// Other sessions queue behind a request for a strong lock, so each attempt is short. After a failed
+// attempt, the table that was busy is locked first, which tends to match the order in which the
+// application locks them. None of this needs the extension.
+#pragma once
+
+#include <cmath>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "ctl/db/db.h"
+#include "ctl/locking/gates.h"
+#include "ctl/locking/waits.h"
+
+namespace idgen::ctl {
+
+enum class Reach { tables, families };  // a family includes the partitions and children
+
+class LockSet {
+public:
+    // relations is a regclass[] as text. A view or a sequence in it is always locked against
+    // everyone.
+    LockSet(std::string relations, Excludes excludes, Reach reach = Reach::tables)
+        : order_(std::move(relations)), excludes_(excludes), reach_(reach) {}
+    LockSet(const Strings& relations, Excludes excludes)
+        : LockSet(Parameter(relations).text.value_or(""), excludes) {}
+
+    // Begins an attempt, in the caller's transaction. This locks the tables only against DDL and
+    // VACUUM. The application does not queue behind such a request, so it may wait for a long time.
+    void approach(Db& db) const;
+
+    // Locks all the relations and returns true, or locks none. When time runs out it may instead
+    // throw query_canceled. It may set up gates. Taking those down is slow, so the caller should
+    // keep them until its transaction has ended.
+    bool try_lock(Db& db, int patience_ms, std::optional<Gates>& gates);
+
+    // Waits for the transactions that hold the tables now, since an attempt would fail until they
+    // have ended.
+    void outwait_holders(Db& db, double limit) const;
+
+    const std::string& order() const { return order_; }
+
+private:
+    std::string statements(const char* mode) const;
+    bool lock_in_order(Db& db, int first_ms, int later_ms);
+
+    std::string order_;
+    Excludes excludes_;
+    Reach reach_;
+    int reordered_ = 0;
+};
+
+// In seconds.
+struct LockLimits {
+    double pause = HUGE_VAL;  // for which an attempt's wait may hold others up
+    double total = HUGE_VAL;  // after which to give up
+};
+
+// Takes the locks, calls work in the same transaction, and commits. An attempt that has to wait
+// long, for these locks or in work, is rolled back and repeated. Returns the seconds for which the
+// last attempt held others up.
+//
+// Each attempt first calls ready, while the tables are locked only against DDL. If that returns
+// false, nothing is done, and the result is empty.
+std::optional<double> with_locks(Db& db, LockSet locks, const LockLimits& limits,
+                                 const std::function<void()>& work,
+                                 const std::function<bool()>& ready = {});
+
+// A statement after which the transaction looks for a deadlock as soon as it waits. Only then is an
+// autovacuum in its way cancelled. It is "" in a database without the extension, where that takes
+// deadlock_timeout.
+std::string hastened_deadlock_check(const Db& db);
+
+}  // namespace idgen::ctl
