@@ -2,10 +2,11 @@
 -- outlast a rollback, and reach standbys.
 --
 -- The sequence `clock` holds a position, ms << 20 | count. An id is one nextval() of it, if that
--- falls in the millisecond that is open, and the layout has room for its count. Otherwise the caller
--- takes a lock and opens a later millisecond with setval(). Others go on calling nextval() meanwhile,
--- but cannot leave the old millisecond that way: only the first 2^16 counts are ever used. So the
--- setval() takes nothing back, however long its caller stalls after it has looked.
+-- millisecond has not passed, and the layout has room for the count. Otherwise the caller takes a
+-- lock, looks again, and opens a later millisecond with setval(). Others go on calling nextval()
+-- meanwhile, but do not leave the old millisecond that way: only the first 2^16 counts are used,
+-- and whoever draws a greater one waits for the lock. So the setval() takes nothing back, however
+-- long its caller stalls after it has looked.
 
 CREATE SEQUENCE idgen_private.clock AS bigint MINVALUE 0;
 CREATE SEQUENCE idgen_private.opened AS bigint MINVALUE -9223372036854775808;
@@ -65,8 +66,9 @@ CREATE FUNCTION idgen_private.open_ms() RETURNS bigint LANGUAGE sql
 CREATE FUNCTION idgen_private.clock_ms() RETURNS bigint LANGUAGE sql
     RETURN coalesce(pg_sequence_last_value('idgen_private.clock') >> 20, 0);
 
+-- The cast rounds to the nearest, so taking just under a half off first rounds down.
 CREATE FUNCTION idgen_private.now_ms() RETURNS bigint LANGUAGE sql
-    RETURN floor(extract(epoch FROM clock_timestamp()) * 1000);
+    RETURN date_part('epoch', clock_timestamp()) * 1000 - 0.4995;
 
 -- The caller holds the lock. The millisecond counts as open only once the clock is in it.
 CREATE FUNCTION idgen_private.set_clock(ms bigint, count integer) RETURNS bigint LANGUAGE sql
@@ -101,8 +103,9 @@ $$;
 
 -- The clock never comes back, so one wild reading would stay in all later ids. SQL has no monotonic
 -- clock with which to tell a leap from a quiet spell, so the limit is far above those.
-CREATE FUNCTION idgen_private.has_leapt(now_ms bigint) RETURNS boolean LANGUAGE sql
-    RETURN now_ms - nullif(idgen_private.clock_ms(), 0) > 400 * bigint '86400000';
+CREATE FUNCTION idgen_private.has_leapt(last_ms bigint, now_ms bigint) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    RETURN last_ms > 0 AND now_ms - last_ms > 400 * bigint '86400000';
 
 CREATE FUNCTION idgen_private.refuse_leap(now_ms bigint) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp

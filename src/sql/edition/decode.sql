@@ -30,28 +30,23 @@ CREATE FUNCTION idgen_private.checked_id(id bigint, highest bigint DEFAULT 92233
 
 CREATE FUNCTION idgen_private.ms_of(id bigint, l idgen_private.layout) RETURNS bigint
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN l.epoch_ms + l.tick_ms * (idgen_private.checked_id(id, idgen_private.max_id(l))
-        >> (l.shard_bits + l.sequence_bits));
+    RETURN l.epoch_ms + l.tick_ms * (idgen_private.checked_id(id, l.max_id) >> l.time_shift);
 
 -- Up to the year 2223, a float8 of seconds is off by less than the half microsecond that
 -- to_timestamp() rounds away, and that way is several times faster.
 CREATE FUNCTION idgen_private.time_of(id bigint, l idgen_private.layout) RETURNS timestamptz
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN CASE WHEN idgen_private.end_ms(l) < 8000000000000
+    RETURN CASE WHEN l.end_ms < 8000000000000
         THEN to_timestamp(idgen_private.ms_of(id, l) / float8 '1000')
         ELSE idgen_private.time_at(idgen_private.ms_of(id, l)) END;
 
 CREATE FUNCTION idgen_private.shard_of(id bigint, l idgen_private.layout) RETURNS integer
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN (idgen_private.checked_id(id, idgen_private.max_id(l))
-            >> CASE WHEN l.shard_last THEN 0 ELSE l.sequence_bits END)
-        & idgen_private.all_ones(l.shard_bits);
+    RETURN (idgen_private.checked_id(id, l.max_id) >> l.shard_shift) & l.max_shard;
 
 CREATE FUNCTION idgen_private.sequence_of(id bigint, l idgen_private.layout) RETURNS integer
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN (idgen_private.checked_id(id, idgen_private.max_id(l))
-            >> CASE WHEN l.shard_last THEN l.shard_bits ELSE 0 END)
-        & idgen_private.all_ones(l.sequence_bits);
+    RETURN (idgen_private.checked_id(id, l.max_id) >> l.sequence_shift) & l.max_sequence;
 
 CREATE FUNCTION @extschema@.id_time(id bigint)
     RETURNS timestamptz LANGUAGE sql IMMUTABLE PARALLEL SAFE
@@ -94,9 +89,8 @@ END;
 CREATE FUNCTION idgen_private.id_of(ms bigint, shard bigint, sequence bigint,
         l idgen_private.layout)
     RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN ((ms - l.epoch_ms) / l.tick_ms << (l.shard_bits + l.sequence_bits))
-        | CASE WHEN l.shard_last THEN (sequence << l.shard_bits) | shard
-            ELSE (shard << l.sequence_bits) | sequence END;
+    RETURN ((ms - l.epoch_ms) / l.tick_ms << l.time_shift) | (shard << l.shard_shift)
+        | (sequence << l.sequence_shift);
 
 CREATE FUNCTION idgen_private.make_id(created_at timestamptz, shard integer, sequence integer,
         l idgen_private.layout)
@@ -106,18 +100,17 @@ AS $$
 DECLARE
     ms constant numeric := floor(idgen_private.ms_at(created_at));
 BEGIN
-    IF ms < l.epoch_ms OR ms >= idgen_private.end_ms(l) THEN
+    IF ms < l.epoch_ms OR ms >= l.end_ms THEN
         RAISE datetime_field_overflow USING
             MESSAGE = format('time %s is out of range for layout "%s"', created_at,
                 idgen_private.layout_text(l)),
             HINT = format('The layout begins at %s and ends at %s.',
-                idgen_private.time_at(l.epoch_ms), idgen_private.time_at(idgen_private.end_ms(l)));
-    ELSIF shard >> l.shard_bits <> 0 THEN
-        RETURN idgen_private.refuse_number('shard', 'Shard numbers', shard,
-            idgen_private.all_ones(l.shard_bits));
-    ELSIF sequence >> l.sequence_bits <> 0 THEN
+                idgen_private.time_at(l.epoch_ms), idgen_private.time_at(l.end_ms));
+    ELSIF shard NOT BETWEEN 0 AND l.max_shard THEN
+        RETURN idgen_private.refuse_number('shard', 'Shard numbers', shard, l.max_shard);
+    ELSIF sequence NOT BETWEEN 0 AND l.max_sequence THEN
         RETURN idgen_private.refuse_number('sequence number', 'Sequence numbers', sequence,
-            idgen_private.all_ones(l.sequence_bits));
+            l.max_sequence);
     END IF;
     RETURN idgen_private.id_of(ms::bigint, shard, sequence, l);
 END

@@ -86,7 +86,7 @@ $$;
 CREATE FUNCTION idgen_private.uuid_at(ms bigint, id bigint) RETURNS uuid
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN CASE WHEN ms >> 48 = 0 THEN encode(int8send((ms << 16) | (7 << 12) | (id >> 62))
-        || int8send((bigint '1' << 63) | (id & idgen_private.all_ones(62))), 'hex')::uuid END;
+        || int8send((bigint '1' << 63) | (id & 4611686018427387903)), 'hex')::uuid END;
 
 CREATE FUNCTION idgen_private.uuid_of(id bigint, l idgen_private.layout) RETURNS uuid
     LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
@@ -114,7 +114,7 @@ DECLARE
         (substring(bits FROM 64 FOR 1) || substring(bits FROM 67))::bit(63)::bigint;
     version constant integer := substring(bits FROM 49 FOR 4)::integer;
 BEGIN
-    IF id <= idgen_private.max_id(l) THEN
+    IF id <= l.max_id THEN
         IF idgen_private.uuid_at(idgen_private.ms_of(id, l), id) = uuid THEN
             RETURN id;
         END IF;

@@ -11,23 +11,37 @@ CREATE FUNCTION idgen_private.place_in_tick(ms bigint, l idgen_private.layout) R
     LANGUAGE sql IMMUTABLE
     RETURN (ms - l.epoch_ms) % l.tick_ms;
 
-CREATE FUNCTION idgen_private.sequence_at(drawn bigint, l idgen_private.layout) RETURNS bigint
-    LANGUAGE sql IMMUTABLE
-    RETURN CASE l.tick_ms WHEN 1 THEN drawn & 1048575 ELSE (drawn & 1048575)
-        + idgen_private.first_sequence(idgen_private.place_in_tick(drawn >> 20, l), l) END;
+-- Whether ids may still be drawn from a millisecond. One that is ahead of the wall clock must be the
+-- one that this run of the server opened. It might instead be from before a restart, or be where a
+-- million calls that gave up waiting for the lock have carried the count.
+CREATE FUNCTION idgen_private.is_open(ms bigint) RETURNS boolean LANGUAGE sql
+    RETURN CASE btint8cmp(ms, idgen_private.now_ms())
+        WHEN 0 THEN true WHEN 1 THEN ms = idgen_private.open_ms() END;
 
--- open_ms was read before the position was drawn. So a position from before a restart is refused,
--- and so is one that a million failed calls have carried into the next millisecond.
-CREATE FUNCTION idgen_private.is_usable(drawn bigint, open_ms bigint, l idgen_private.layout)
-    RETURNS boolean LANGUAGE sql
-    RETURN drawn >> 20 = open_ms
-        AND open_ms >= l.epoch_ms AND open_ms < idgen_private.end_ms(l)
-        AND CASE l.tick_ms WHEN 1 THEN drawn & 1048575 < 1 << least(l.sequence_bits, 16)
-            ELSE drawn & 1048575 < 65536 AND idgen_private.sequence_at(drawn, l)
-                    < idgen_private.first_sequence(idgen_private.place_in_tick(open_ms, l) + 1, l)
-                AND open_ms - idgen_private.place_in_tick(open_ms, l)
-                    > coalesce(pg_sequence_last_value('idgen_private.cutoff'), 0) END
-        AND clock_timestamp() - 'epoch' < (open_ms + 1) * interval '1 ms';
+CREATE FUNCTION idgen_private.id_in_long_tick(drawn bigint, shard integer, l idgen_private.layout)
+    RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    ms constant bigint := drawn >> 20;
+    nth constant bigint := idgen_private.place_in_tick(ms, l);
+    sequence constant bigint := idgen_private.first_sequence(nth, l) + (drawn & 1048575);
+BEGIN
+    RETURN CASE WHEN drawn & 1048575 < 65536 AND sequence < idgen_private.first_sequence(nth + 1, l)
+        AND ms >= l.epoch_ms AND ms < l.end_ms AND idgen_private.is_open(ms)
+        AND ms - nth > coalesce(pg_sequence_last_value('idgen_private.cutoff'), 0)
+    THEN idgen_private.id_of(ms, shard, sequence, l) END;
+END
+$$;
+
+-- The id of a position, or null if it has none. With ticks of one millisecond, a position that is
+-- counted from the epoch has a bit of `unusable` just if its time or its count does not fit.
+CREATE FUNCTION idgen_private.id_at(drawn bigint, shard integer, l idgen_private.layout)
+    RETURNS bigint LANGUAGE sql
+    RETURN CASE
+        WHEN l.unusable IS NULL THEN idgen_private.id_in_long_tick(drawn, shard, l)
+        WHEN (drawn - (l.epoch_ms << 20)) & l.unusable = 0 AND idgen_private.is_open(drawn >> 20)
+        THEN ((drawn >> 20) - l.epoch_ms << l.time_shift) | (shard::bigint << l.shard_shift)
+            | ((drawn & 1048575) << l.sequence_shift) END;
 
 -- The first millisecond from `earliest` on that has a sequence number, in a tick after the cutoff.
 CREATE FUNCTION idgen_private.first_with_room(earliest bigint, l idgen_private.layout)
@@ -71,52 +85,56 @@ BEGIN
     RAISE sequence_generator_limit_exceeded USING
         MESSAGE = format('layout "%s" has no more ids', idgen_private.layout_text(l)),
         DETAIL = format('The layout ends at %s, and the clock reads %s.',
-            idgen_private.time_at(idgen_private.end_ms(l)), idgen_private.time_at(now_ms)),
+            idgen_private.time_at(l.end_ms), idgen_private.time_at(now_ms)),
         HINT = 'Check the clock and idgen_horizon(), or use a layout that lasts longer.';
 END
 $$;
 
--- Returns a usable position, from a later millisecond unless someone has just opened one.
-CREATE FUNCTION idgen_private.open_later(l idgen_private.layout) RETURNS bigint
+-- Returns the first id of a later millisecond, unless someone has just opened one.
+CREATE FUNCTION idgen_private.open_later(shard integer, l idgen_private.layout) RETURNS bigint
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
+    drawn bigint;
     last_ms bigint;
     now_ms bigint;
     ms bigint;
-    drawn bigint;
+    sequence bigint := 0;
+    id bigint;
 BEGIN
     LOCK TABLE idgen_private.clock_lock IN EXCLUSIVE MODE;
-    last_ms := idgen_private.open_ms();
     drawn := nextval('idgen_private.clock');
-    IF idgen_private.is_usable(drawn, last_ms, l) THEN
-        RAISE SQLSTATE 'IDG00';
-    END IF;
-
+    last_ms := drawn >> 20;
     now_ms := idgen_private.now_ms();
-    IF idgen_private.has_leapt(now_ms) THEN
+    IF last_ms >= now_ms THEN
+        id := idgen_private.id_at(drawn, shard, l);
+        IF id IS NOT NULL THEN
+            RAISE SQLSTATE 'IDG00';
+        END IF;
+    ELSIF idgen_private.has_leapt(last_ms, now_ms) THEN
         PERFORM idgen_private.refuse_leap(now_ms);
     END IF;
-    IF drawn >> 20 IS DISTINCT FROM last_ms THEN
+    IF last_ms IS DISTINCT FROM idgen_private.open_ms() THEN
         last_ms := idgen_private.skip_inherited(now_ms);
     END IF;
-    ms := greatest(last_ms + 1, now_ms);
-    -- Any role can pass a made-up layout to next_id(), and must not move the clock far with it.
-    IF l.tick_ms <> 1 THEN
-        ms := least(greatest(idgen_private.first_with_room(ms, l), ms), ms + 1000);
-    END IF;
-    IF now_ms < l.epoch_ms OR ms >= idgen_private.end_ms(l) THEN
-        PERFORM idgen_private.refuse_time(now_ms, l);
-    END IF;
 
-    -- A burst may borrow a second from the future. After that, ids gain no more on the clock.
-    IF ms - now_ms > 1000 THEN
+    ms := greatest(last_ms + 1, now_ms);
+    IF l.tick_ms <> 1 THEN
+        -- Any role can pass a made-up layout to next_id(), and must not move the clock far with it.
+        ms := least(greatest(idgen_private.first_with_room(ms, l), ms), ms + 1000);
+        sequence := idgen_private.first_sequence(idgen_private.place_in_tick(ms, l), l);
+    END IF;
+    IF now_ms < l.epoch_ms OR ms >= l.end_ms THEN
+        PERFORM idgen_private.refuse_time(now_ms, l);
+    ELSIF ms - now_ms > 1000 THEN
+        -- A burst may borrow a second from the future. After that, ids gain no more on the clock.
         PERFORM idgen_private.let_pass(ms - greatest(last_ms, now_ms));
     END IF;
     drawn := idgen_private.set_clock(ms, 0);
+    id := idgen_private.id_of(ms, shard, sequence, l);
     RAISE SQLSTATE 'IDG00';
 EXCEPTION WHEN SQLSTATE 'IDG00' THEN
-    RETURN drawn;
+    RETURN id;
 END
 $$;
 
@@ -125,37 +143,32 @@ CREATE FUNCTION idgen_private.refuse_shard(shard integer, l idgen_private.layout
 AS $$
 BEGIN
     PERFORM idgen_private.require('layout', l), idgen_private.require('shard', shard);
-    RETURN idgen_private.refuse_number('shard', 'Shard numbers', shard,
-        idgen_private.all_ones(l.shard_bits));
+    RETURN idgen_private.refuse_number('shard', 'Shard numbers', shard, l.max_shard);
 END
 $$;
 
-CREATE FUNCTION idgen_private.checked_shard(shard integer, l idgen_private.layout) RETURNS bigint
+CREATE FUNCTION idgen_private.draw(shard integer, l idgen_private.layout) RETURNS bigint
     LANGUAGE sql
-    RETURN CASE WHEN shard >> l.shard_bits = 0 THEN shard
+    RETURN CASE WHEN shard >> l.shard_bits = 0 THEN nextval('idgen_private.clock')
         ELSE idgen_private.refuse_shard(shard, l) END;
 
--- nextval() makes last_shard_id the sequence that lastval() reports, and setval() makes the id its
--- value in this session. They also write WAL, which the clock's nextval() seldom does. Without
--- that, a transaction that changes nothing else would commit before its position is on disk.
-CREATE FUNCTION idgen_private.issue(drawn bigint, shard bigint, l idgen_private.layout)
+-- Once the id is known, nextval() makes last_shard_id the sequence that lastval() reports, and
+-- setval() makes the id its value in this session. They also write WAL, which the clock's nextval()
+-- seldom does. Without that, a transaction that changes nothing else would commit before its
+-- position is on disk.
+CREATE FUNCTION idgen_private.issue(drawn bigint, shard integer, l idgen_private.layout)
     RETURNS bigint LANGUAGE sql
-    RETURN CASE WHEN nextval('idgen_private.last_shard_id') IS NOT NULL
-        THEN setval('idgen_private.last_shard_id', idgen_private.id_of(drawn >> 20, shard,
-            idgen_private.sequence_at(drawn, l), l)) END;
+    RETURN setval('idgen_private.last_shard_id',
+        coalesce(idgen_private.id_at(drawn, shard, l), idgen_private.open_later(shard, l))
+            | (nextval('idgen_private.last_shard_id') & 0));
 
 CREATE FUNCTION idgen_private.next_id(shard integer, l idgen_private.layout) RETURNS bigint
     LANGUAGE plpgsql SECURITY DEFINER
 AS $$
 DECLARE
-    checked constant bigint := idgen_private.checked_shard(shard, l);
-    open_ms constant bigint := idgen_private.open_ms();
-    drawn bigint := pg_catalog.nextval('idgen_private.clock'::pg_catalog.regclass);
+    drawn constant bigint := idgen_private.draw(shard, l);
 BEGIN
-    IF idgen_private.is_usable(drawn, open_ms, l) IS NOT TRUE THEN
-        drawn := idgen_private.open_later(l);
-    END IF;
-    RETURN idgen_private.issue(drawn, checked, l);
+    RETURN idgen_private.issue(drawn, shard, l);
 END
 $$;
 
@@ -164,14 +177,9 @@ CREATE FUNCTION @extschema@.next_shard_id(shard integer) RETURNS bigint
     LANGUAGE plpgsql SECURITY DEFINER
 AS $$
 DECLARE
-    checked constant bigint := idgen_private.checked_shard(shard, idgen_private.default_layout());
-    open_ms constant bigint := idgen_private.open_ms();
-    drawn bigint := pg_catalog.nextval('idgen_private.clock'::pg_catalog.regclass);
+    drawn constant bigint := idgen_private.draw(shard, idgen_private.default_layout());
 BEGIN
-    IF idgen_private.is_usable(drawn, open_ms, idgen_private.default_layout()) IS NOT TRUE THEN
-        drawn := idgen_private.open_later(idgen_private.default_layout());
-    END IF;
-    RETURN idgen_private.issue(drawn, checked, idgen_private.default_layout());
+    RETURN idgen_private.issue(drawn, shard, idgen_private.default_layout());
 END
 $$;
 
@@ -183,7 +191,10 @@ CREATE FUNCTION idgen_private.checked_count(shard integer, count integer, l idge
     RETURNS integer LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    PERFORM idgen_private.checked_shard(shard, l), idgen_private.require('count', count);
+    IF (shard >> l.shard_bits = 0) IS NOT TRUE THEN
+        PERFORM idgen_private.refuse_shard(shard, l);
+    END IF;
+    PERFORM idgen_private.require('count', count);
     IF count < 0 THEN
         RAISE invalid_parameter_value USING MESSAGE = format('count %s is negative', count);
     END IF;

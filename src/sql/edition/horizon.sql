@@ -53,9 +53,9 @@ BEGIN
     END IF;
 
     -- A wall clock that has leapt is believed only as far as the target, and only with `force`.
-    IF idgen_private.has_leapt(now_ms) THEN
+    IF idgen_private.has_leapt(last_ms, now_ms) THEN
         now_ms := least(ms, now_ms);
-        IF idgen_private.has_leapt(now_ms) AND NOT force THEN
+        IF idgen_private.has_leapt(last_ms, now_ms) AND NOT force THEN
             PERFORM idgen_private.refuse_leap(now_ms);
         END IF;
     END IF;

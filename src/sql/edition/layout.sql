@@ -7,37 +7,16 @@
 
 CREATE DOMAIN @extschema@.id_layout AS text COLLATE "C";
 
+-- An "ms" counts from 1970. The fields from end_ms on follow from the others, and end_ms is the first
+-- instant that the layout cannot hold. generator.sql explains `unusable`.
 CREATE TYPE idgen_private.layout AS (epoch_ms bigint, tick_ms integer, time_bits integer,
-    shard_bits integer, sequence_bits integer, shard_last boolean);
+    shard_bits integer, sequence_bits integer, shard_last boolean,
+    end_ms bigint, max_id bigint, max_shard integer, max_sequence integer,
+    time_shift integer, shard_shift integer, sequence_shift integer, unusable bigint);
 
 CREATE FUNCTION idgen_private.preset_names() RETURNS text[] LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN '{default, instagram, twitter, discord, pgedge, tsid, sonyflake, mastodon, js53}'
         ::text[];
-
-CREATE FUNCTION idgen_private.presets() RETURNS idgen_private.layout[]
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN '{"(1704067200000,1,40,13,10,f)", "(1314220021721,1,40,13,10,f)",
-        "(1288834974657,1,41,10,12,f)", "(1420070400000,1,41,10,12,f)",
-        "(1672531200000,1,41,10,12,f)", "(1577836800000,1,41,10,12,f)",
-        "(1409529600000,10,39,16,8,t)", "(0,1,47,0,16,f)", "(1704067200000,1,40,6,7,f)"}'
-        ::idgen_private.layout[];
-
-CREATE FUNCTION idgen_private.default_layout() RETURNS idgen_private.layout
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN '(1704067200000,1,40,13,10,f)'::idgen_private.layout;
-
-CREATE FUNCTION idgen_private.all_ones(bits integer) RETURNS bigint
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN ~(bigint '-1' << bits);
-
-CREATE FUNCTION idgen_private.max_id(l idgen_private.layout) RETURNS bigint
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN idgen_private.all_ones(l.time_bits + l.shard_bits + l.sequence_bits);
-
--- The first instant that the layout cannot hold. Like every "ms", it counts from 1970.
-CREATE FUNCTION idgen_private.end_ms(l idgen_private.layout) RETURNS bigint
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN l.epoch_ms + (bigint '1' << l.time_bits) * l.tick_ms;
 
 CREATE FUNCTION idgen_private.excerpt(value text) RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN CASE WHEN length(value) > 200 THEN left(value, 200) || '...' ELSE value END;
@@ -51,39 +30,51 @@ BEGIN
 END
 $$;
 
--- The presets are arguments, so that a dump knows to restore them before a table that needs this.
-CREATE FUNCTION idgen_private.parse_layout(spelling text, names text[],
-        presets idgen_private.layout[])
-    RETURNS idgen_private.layout
+-- This calls no other function of idgen's unless it fails, since a dump would not know to restore
+-- that one before a table that needs a layout.
+CREATE FUNCTION idgen_private.layout_of(spelling text) RETURNS idgen_private.layout
     LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     end_of_time constant bigint := 9224318016000000;  -- where timestamptz ends
-    options constant text[] := '{epoch, tick_ms, time_bits, shard_bits, sequence_bits}';
-    lowest constant bigint[] := '{0, 1, 1, 0, 0}';
-    highest constant bigint[] := ARRAY[end_of_time - 1, 1000, 63, 16, 31];
-    given bigint[] := array_fill(NULL::bigint, '{5}');
     separators constant text := E' \t\n\x0b\f\r,';
     rest text COLLATE "C" := ltrim(spelling, separators);
     word text COLLATE "C" := substring(rest FROM '^[^[:space:],=]*');
-    l idgen_private.layout := presets[array_position(names, lower(word))];
+    given bigint[];  -- the epoch, tick_ms, time_bits, shard_bits and sequence_bits
+    preset constant bigint[] := CASE lower(word)  -- the same, and 1 if the shard comes last
+        WHEN 'default' THEN '{1704067200000, 1, 40, 13, 10, 0}'::bigint[]
+        WHEN 'instagram' THEN '{1314220021721, 1, 40, 13, 10, 0}'
+        WHEN 'twitter' THEN '{1288834974657, 1, 41, 10, 12, 0}'
+        WHEN 'discord' THEN '{1420070400000, 1, 41, 10, 12, 0}'
+        WHEN 'pgedge' THEN '{1672531200000, 1, 41, 10, 12, 0}'
+        WHEN 'tsid' THEN '{1577836800000, 1, 41, 10, 12, 0}'
+        WHEN 'sonyflake' THEN '{1409529600000, 10, 39, 16, 8, 1}'
+        WHEN 'mastodon' THEN '{0, 1, 47, 0, 16, 0}'
+        WHEN 'js53' THEN '{1704067200000, 1, 40, 6, 7, 0}' END;
+    epoch_ms bigint := preset[1];
+    tick_ms integer := preset[2];
+    time_bits integer := preset[3];
+    shard_bits integer := preset[4];
+    sequence_bits integer := preset[5];
+    shard_last boolean := preset[6] = 1;
     option integer;
-    whole text COLLATE "C";
+    whole text COLLATE "C" := word;
     value text COLLATE "C";
     part text[];
 BEGIN
-    IF l IS NULL THEN
+    IF preset IS NULL THEN
         PERFORM idgen_private.refuse_layout(spelling, '22P02',
             format('There is no preset "%s".', idgen_private.excerpt(word)),
-            format('A layout begins with one of: %s.', array_to_string(names, ', ')));
+            format('A layout begins with one of: %s.',
+                array_to_string(idgen_private.preset_names(), ', ')));
     END IF;
 
-    whole := word;
-    LOOP
+    WHILE rest <> whole LOOP
         rest := ltrim(substr(rest, length(whole) + 1), separators);
         EXIT WHEN rest = '';
         word := substring(rest FROM '^[^[:space:],=]*');
-        option := array_position(options, lower(word));
+        option := array_position('{epoch, tick_ms, time_bits, shard_bits, sequence_bits}',
+            lower(word));
         IF option IS NULL THEN
             PERFORM idgen_private.refuse_layout(spelling, '22P02',
                 format('There is no option "%s".', idgen_private.excerpt(word)),
@@ -124,7 +115,9 @@ BEGIN
                 CASE option WHEN 1
                     THEN 'Write epoch=2020-01-01, epoch=2020-01-01T12:00:00Z, or Unix milliseconds.'
                     ELSE 'Write an option as in shard_bits=8.' END);
-        ELSIF given[option] NOT BETWEEN lowest[option] AND highest[option] THEN
+        ELSIF given[option] NOT BETWEEN (ARRAY[0, 1, 1, 0, 0])[option]
+            AND (ARRAY[end_of_time - 1, 1000, 63, 16, 31])[option]
+        THEN
             PERFORM idgen_private.refuse_layout(spelling, '22003',
                 format('"%s" is out of range.', idgen_private.excerpt(whole)),
                 'The epoch is not before 1970, tick_ms is 1 to 1000, time_bits 1 to 63, '
@@ -132,37 +125,48 @@ BEGIN
         END IF;
     END LOOP;
 
-    l.epoch_ms := coalesce(given[1], l.epoch_ms);
-    l.tick_ms := coalesce(given[2], l.tick_ms);
-    l.time_bits := coalesce(given[3], l.time_bits + coalesce(l.shard_bits - given[4], 0)
-        + coalesce(l.sequence_bits - given[5], 0));
-    l.shard_bits := coalesce(given[4], l.shard_bits);
-    l.sequence_bits := coalesce(given[5], l.sequence_bits);
-    l.shard_last := l.shard_last AND l.shard_bits > 0 AND l.sequence_bits > 0;
-    IF l.time_bits < 1 OR l.time_bits + l.shard_bits + l.sequence_bits > 63 THEN
-        PERFORM idgen_private.refuse_layout(spelling, '22003', 'The fields do not fit.',
-            'Leave the time at least one bit, and use at most 63 in all.');
-    ELSIF ~(bigint '-1' << l.time_bits) >= (end_of_time - 1 - l.epoch_ms) / l.tick_ms THEN
-        PERFORM idgen_private.refuse_layout(spelling, '22003',
-            'The layout would outlast the range of timestamptz.', 'Give a smaller time_bits.');
+    IF given IS NOT NULL THEN
+        epoch_ms := coalesce(given[1], epoch_ms);
+        tick_ms := coalesce(given[2], tick_ms);
+        time_bits := coalesce(given[3], time_bits + coalesce(shard_bits - given[4], 0)
+            + coalesce(sequence_bits - given[5], 0));
+        shard_bits := coalesce(given[4], shard_bits);
+        sequence_bits := coalesce(given[5], sequence_bits);
+        shard_last := shard_last AND shard_bits > 0 AND sequence_bits > 0;
+        IF time_bits < 1 OR time_bits + shard_bits + sequence_bits > 63 THEN
+            PERFORM idgen_private.refuse_layout(spelling, '22003', 'The fields do not fit.',
+                'Leave the time at least one bit, and use at most 63 in all.');
+        ELSIF ~(bigint '-1' << time_bits) >= (end_of_time - 1 - epoch_ms) / tick_ms THEN
+            PERFORM idgen_private.refuse_layout(spelling, '22003',
+                'The layout would outlast the range of timestamptz.', 'Give a smaller time_bits.');
+        END IF;
+
+        -- Nobody's epoch is in the early 1970s, but a date or Unix seconds read as milliseconds is.
+        IF epoch_ms BETWEEN 1000 AND 9999999999 AND strpos(spelling, epoch_ms::text) > 0 THEN
+            RAISE WARNING 'epoch % is read as milliseconds, and so lies in 1970', epoch_ms USING
+                HINT = 'Write a date as in epoch=2020-01-01. Unix seconds need three more zeros.';
+        END IF;
     END IF;
 
-    -- Nobody's epoch is in the early 1970s, but a date or Unix seconds read as milliseconds is.
-    IF l.epoch_ms BETWEEN 1000 AND 9999999999 AND strpos(spelling, l.epoch_ms::text) > 0 THEN
-        RAISE WARNING 'epoch % is read as milliseconds, and so lies in 1970', l.epoch_ms USING
-            HINT = 'Write a date as in epoch=2020-01-01. Unix seconds need three more zeros.';
-    END IF;
-    RETURN l;
+    RETURN ROW(epoch_ms, tick_ms, time_bits, shard_bits, sequence_bits, shard_last,
+        epoch_ms + (tick_ms::bigint << time_bits),
+        ~(bigint '-1' << (time_bits + shard_bits + sequence_bits)),
+        ~(-1 << shard_bits), ~(-1 << sequence_bits), shard_bits + sequence_bits,
+        CASE WHEN shard_last THEN 0 ELSE sequence_bits END,
+        CASE WHEN shard_last THEN shard_bits ELSE 0 END,
+        CASE tick_ms WHEN 1 THEN (bigint '-1' << least(20 + time_bits, 63))
+            | (1048576 - (1 << least(sequence_bits, 16))) END)::idgen_private.layout;
 END
 $$;
 
-CREATE FUNCTION idgen_private.layout_of(spelling text) RETURNS idgen_private.layout
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN coalesce(
-        (idgen_private.presets())[
-            array_position(idgen_private.preset_names(), spelling COLLATE "C")],
-        idgen_private.parse_layout(spelling COLLATE "C", idgen_private.preset_names(),
-            idgen_private.presets()));
+-- Written out as a constant, so that a session that needs no other layout never loads the parser.
+DO $$
+BEGIN
+    EXECUTE format('CREATE OR REPLACE FUNCTION idgen_private.default_layout() '
+        'RETURNS idgen_private.layout LANGUAGE sql IMMUTABLE PARALLEL SAFE '
+        'RETURN %L::idgen_private.layout', idgen_private.layout_of('default'));
+END
+$$;
 
 -- The canonical spelling: a preset's name, or the first preset that has the same order of fields,
 -- followed by what differs from it.

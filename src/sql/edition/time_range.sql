@@ -4,13 +4,13 @@
 -- functions here keep a null.
 CREATE FUNCTION idgen_private.last_id_before(moment timestamptz, l idgen_private.layout)
     RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN numeric_larger(-1, numeric_smaller(idgen_private.max_id(l),
-        ceil((idgen_private.ms_at(moment) - l.epoch_ms) / l.tick_ms)
-            * (bigint '1' << (l.shard_bits + l.sequence_bits)) - 1));
+    RETURN numeric_larger(-1, numeric_smaller(l.max_id,
+        ceil((idgen_private.ms_at(moment) - l.epoch_ms) / l.tick_ms) * (bigint '1' << l.time_shift)
+            - 1));
 
 CREATE FUNCTION idgen_private.first_id_from(moment timestamptz, l idgen_private.layout)
     RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN int8smaller(idgen_private.last_id_before(moment, l), idgen_private.max_id(l) - 1) + 1;
+    RETURN int8smaller(idgen_private.last_id_before(moment, l), l.max_id - 1) + 1;
 
 CREATE FUNCTION @extschema@.id_floor(since timestamptz)
     RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
