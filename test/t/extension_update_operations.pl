@@ -126,6 +126,11 @@ for my $case ([ 'a move during its copy', 'ADD CONSTRAINT' ], [ 'a move in its h
       undone    => sub { $has_shard->('one') };
 }
 
+start_afresh(qw(one two));
+kill_at('two', 'ADD CONSTRAINT', qw(move 0 two --keep));
+$fleet->ctl('upgrade');
+$fleet->ends([qw(move 0 two)], 0, qr/keeping the old copy/, "1.1.0's --keep holds after the update");
+
 # Only a superuser can keep the shards' foreign keys quiet on every version of the server.
 $server->sql('ALTER ROLE owner SUPERUSER');
 my @import = ('import', '--from', at('app'), qw(--table users:id posts:user_id));

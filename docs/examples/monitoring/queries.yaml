@@ -17,7 +17,7 @@ idgen_map:
   query: |
     SELECT count(*) FILTER (WHERE node = (SELECT idgen_local_node())) AS own_shards,
         coalesce(sum(('x' || left(md5(shard || ' ' || node), 8))::bit(32)::bigint), 0) AS checksum,
-        (SELECT count(*) FROM pg_namespace WHERE nspname = 'idgen_import') AS unfinished_imports
+        (SELECT count(*) FROM idgen_imports) AS unfinished_imports
     FROM idgen_shards
   metrics:
     - own_shards: {usage: GAUGE, description: Shards that this node owns}

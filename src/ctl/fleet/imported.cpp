@@ -4,10 +4,6 @@
 
 namespace idgen::ctl {
 
-std::string unfinished_import(Db& node) {
-    return node.value("SELECT obj_description(to_regnamespace($1), 'pg_namespace')", import_schema);
-}
-
 std::map<std::string, std::string> imported_keys(Db& owner, int shard) {
     std::map<std::string, std::string> keys;
     for (const Row& row : owner.query(R"(

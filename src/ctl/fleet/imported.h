@@ -8,12 +8,8 @@
 
 namespace idgen::ctl {
 
-constexpr const char* import_schema = "idgen_import";
 constexpr const char* import_check =
     "idgen_import_";  // the start of a CHECK's name; the token follows
-
-// The mark of the node's unfinished import, as text, or "" if it has none.
-std::string unfinished_import(Db& node);
 
 // The key of each table of this shard that was imported, by the table's name.
 std::map<std::string, std::string> imported_keys(Db& owner, int shard);

@@ -1,7 +1,6 @@
 #include "ctl/fleet/map_changes.h"
 
 #include "ctl/db/transaction.h"
-#include "ctl/fleet/imported.h"
 
 namespace idgen::ctl {
 namespace {
@@ -49,10 +48,8 @@ void assign_shard(Db& db, int shard, const NodeEntry& owner) {
 }
 
 void copy_map(Db& from, Db& to) {
-    if (to.has_schema(import_schema)) {  // the import that left it may have finished since
-        to.query(Sql("DROP SCHEMA %I", import_schema));
-    }
-    for (const char* table : {"idgen_moves", "idgen_migrations", "idgen_shards", "idgen_nodes"}) {
+    for (const char* table :
+         {"idgen_imports", "idgen_moves", "idgen_migrations", "idgen_shards", "idgen_nodes"}) {
         to.query(Sql("DELETE FROM @idgen@.%I", table));
     }
     for (const NodeEntry& node : listed_nodes(from)) {

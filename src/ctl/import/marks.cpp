@@ -6,6 +6,7 @@
 #include "ctl/db/sqlstate.h"
 #include "ctl/fleet/imported.h"
 #include "ctl/fleet/shard_names.h"
+#include "ctl/fleet/version.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
 
@@ -14,6 +15,13 @@ namespace {
 
 constexpr const char* checked_tables = R"(
     SELECT conrelid::regclass FROM pg_constraint WHERE conname = $1 AND coninhcount = 0)";
+
+// A node that has not been updated has the mark as three words in the comment of this schema.
+constexpr const char* old_schema = "idgen_import";
+constexpr const char* old_mark_query = R"(
+    SELECT word[1] AS token, word[2] AS source, array_to_string(word[3:], ' ') AS tables
+    FROM string_to_array(obj_description(to_regnamespace($1), 'pg_namespace'), ' ') word
+    WHERE cardinality(word) > 2)";
 
 }  // namespace
 
@@ -26,11 +34,11 @@ std::string identify(Db& source) {
 
 std::optional<Mark> find_mark(const Fleet& fleet) {
     for (const Node* node : fleet.reachable()) {
-        const std::string comment = unfinished_import(node->db());
-        if (!comment.empty()) {
-            const Strings words = split(comment, " ");
-            return Mark{words.at(0), words.at(1),
-                        join(Strings(words.begin() + 2, words.end()), " ")};
+        Db& db = node->db();
+        const Rows rows = needs_upgrade(db) ? db.query(old_mark_query, old_schema)
+                                            : db.query("TABLE @idgen@.idgen_imports");
+        if (!rows.empty()) {
+            return Mark{rows[0].text("token"), rows[0].text("source"), rows[0].text("tables")};
         }
     }
     return std::nullopt;
@@ -50,8 +58,9 @@ void mark_nodes(const Import& import, const Mark& mark) {
     const std::string check = import_check + mark.token;
     std::set<std::string> checked;
     for (const Node& node : import.fleet.nodes()) {
-        node.db().query(Sql("CREATE SCHEMA IF NOT EXISTS %1$I; COMMENT ON SCHEMA %1$I IS %2$L",
-                            import_schema, join({mark.token, mark.source, mark.tables}, " ")));
+        node.db().query(
+            "INSERT INTO @idgen@.idgen_imports VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+            mark.token, mark.source, mark.tables);
         for (const Row& row : node.db().query(R"(
                  SELECT relnamespace::regnamespace || '.' || relname AS name
                  FROM pg_constraint JOIN pg_class c ON c.oid = conrelid WHERE conname = $1)",
@@ -77,15 +86,20 @@ void mark_nodes(const Import& import, const Mark& mark) {
 }
 
 // The rows must be on disk on every node before any node's mark is removed. A commit flushes all
-// earlier ones, but only if it has written something, which is the purpose of the GRANT.
+// earlier ones, but only if it has written something, which is the purpose of the UPDATE.
 void unmark_nodes(const Fleet& fleet) {
     for (const Node& node : fleet.nodes()) {
-        node.db().query(Sql(R"(SET synchronous_commit = on;
-                               CREATE SCHEMA IF NOT EXISTS %1$I; GRANT USAGE ON SCHEMA %1$I TO PUBLIC)",
-                            import_schema));
+        if (!needs_upgrade(node.db())) {
+            node.db().query(
+                "SET synchronous_commit = on; UPDATE @idgen@.idgen_imports SET token = token");
+        }
     }
     for (const Node& node : fleet.nodes()) {
-        node.db().query(Sql("DROP SCHEMA %I", import_schema));
+        if (!needs_upgrade(node.db())) {
+            node.db().query("DELETE FROM @idgen@.idgen_imports");
+        } else if (node.db().has_schema(old_schema)) {
+            node.db().query(Sql("DROP SCHEMA %I", old_schema));
+        }
     }
 }
 
@@ -93,7 +107,6 @@ void discard_rows(const Fleet& fleet, const Mark& mark) {
     const std::string check = import_check + mark.token;
     for (const Node& node : fleet.nodes()) {
         silence_triggers(node.db());
-        node.db().query("SET synchronous_commit = off");
         for (const std::string& table : node.db().column(checked_tables, check)) {
             node.db().query(
                 Sql("DELETE FROM %1$s; ALTER TABLE %1$s DROP CONSTRAINT %2$I", table, check));

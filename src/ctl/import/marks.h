@@ -2,8 +2,8 @@
 //
 // Each imported table keeps, permanently, a CHECK that the keys of its rows belong in its shard.
 // Other commands recognise the table by that CHECK, which moves with the shard. While the import is
-// unfinished, each node also has the schema idgen_import, whose comment holds a Mark. Only while
-// that schema exists may idgenctl delete rows from those tables.
+// unfinished, each node also has a Mark, which is a row of idgen_imports. Only while
+// that row exists may idgenctl delete rows from those tables.
 #pragma once
 
 #include <optional>

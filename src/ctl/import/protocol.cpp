@@ -86,10 +86,9 @@ std::string finished_token(const Import& import) {
 // replaced.
 void require_unfinished(Db& source, const Mark& mark) {
     if (Seal(source, mark.token).is_closed() && !source.has_schema(import_log)) {
-        throw Error(
-            Exit::refused, "the source has finished this import, but a node has not",
-            compose("If the shards have all the rows, run DROP SCHEMA %s on each node that has it.",
-                    import_schema));
+        throw Error(Exit::refused, "the source has finished this import, but a node has not",
+                    "If the shards have all the rows, upgrade the nodes and run DELETE FROM "
+                    "idgen_imports on each.");
     }
 }
 

@@ -16,13 +16,19 @@ constexpr const char* refusal = R"(
 }  // namespace
 
 Seal::Seal(Db& source, const std::string& token)
-    : source_(source), function_(compose("%s.%I()", seal_schema, "seal_" + token)) {}
+    : source_(source),
+      view_(compose("%s.%I", seal_schema, "seal_" + token)),
+      function_(view_ + "()") {}
 
 bool Seal::exists() const {
     return source_.test("SELECT to_regprocedure($1) IS NOT NULL", function_);
 }
 
+// A seal that 1.1.0 made has no view, and no update of the extension reaches a source.
 bool Seal::is_closed() const {
+    if (source_.test("SELECT to_regclass($1) IS NOT NULL", view_)) {
+        return source_.test(Sql("SELECT is_closed FROM %s", view_));
+    }
     return source_.test("SELECT prosrc ~ 'RAISE' FROM pg_proc WHERE oid = to_regprocedure($1)",
                         function_);
 }
@@ -48,13 +54,16 @@ void Seal::prepare(const Import& import) const {
     }
 }
 
-void Seal::close() const { define(refusal); }
+void Seal::close() const { define(true); }
 
-void Seal::open() const { define("RETURN NULL;"); }
+void Seal::open() const { define(false); }
 
-void Seal::define(const char* body) const {
-    source_.query(Sql("CREATE OR REPLACE FUNCTION %s RETURNS trigger LANGUAGE plpgsql AS %L",
-                      function_, compose("BEGIN %s END", body)));
+void Seal::define(bool is_closed) const {
+    source_.query(Sql(R"(
+        CREATE OR REPLACE FUNCTION %s RETURNS trigger LANGUAGE plpgsql AS %L;
+        CREATE OR REPLACE VIEW %s AS SELECT %s AS is_closed)",
+                      function_, compose("BEGIN %s END", is_closed ? refusal : "RETURN NULL;"),
+                      view_, is_closed));
 }
 
 // Other tables of the same schemas may have the seal of an earlier import.
@@ -64,7 +73,7 @@ void Seal::remove(const Settings& settings) const {
              function_)) {
         drop_triggers(source_, settings, table, refusing_trigger_names(seal_trigger));
     }
-    source_.query(Sql("DROP FUNCTION IF EXISTS %s", function_));
+    source_.query(Sql("DROP FUNCTION IF EXISTS %s; DROP VIEW IF EXISTS %s", function_, view_));
     if (!source_.test("SELECT true FROM pg_proc WHERE pronamespace = to_regnamespace($1)",
                       seal_schema)) {
         source_.query(Sql("DROP SCHEMA IF EXISTS %I", seal_schema));

@@ -3,6 +3,9 @@
 // Each table gets triggers that call one function. While the seal is "open", that function does
 // nothing. Closing the seal replaces it with one that raises an error. A transaction sees the new
 // function, at the latest, when it next locks a table for writing.
+//
+// A view of one row beside the function says which it is. It is no table, since a source that
+// publishes all its tables would send a new one to subscribers that lack it.
 #pragma once
 
 #include <string>
@@ -33,9 +36,10 @@ public:
     static std::string token_on(Db& source, const SourceTable& table);
 
 private:
-    void define(const char* body) const;
+    void define(bool is_closed) const;
 
     Db& source_;
+    std::string view_;
     std::string function_;
 };
 

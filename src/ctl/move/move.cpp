@@ -2,17 +2,11 @@
 
 #include "ctl/db/transaction.h"
 #include "ctl/fleet/shard_names.h"
+#include "ctl/fleet/version.h"
 #include "ctl/util/console.h"
 #include "ctl/util/text.h"
 
 namespace idgen::ctl {
-namespace {
-
-// --keep is recorded as an empty schema on the source. idgen_moves cannot get a column for it,
-// since a subscriber that has not been updated would lack that column.
-std::string keep_marker(const Move& move) { return move.schema() + "_keep"; }
-
-}  // namespace
 
 std::string Move::schema() const { return shard_schema(shard); }
 
@@ -51,12 +45,17 @@ void write_records(const Move& move) {
                          move.shard, move.source.name, move.target.name);
     }
     if (move.options.keep) {
-        move.source.db().query(Sql("CREATE SCHEMA IF NOT EXISTS %I", keep_marker(move)));
+        move.source.db().query(R"(
+            INSERT INTO idgen_private.handovers (shard, keeps_old_copy) VALUES ($1, true)
+            ON CONFLICT (shard) DO UPDATE SET keeps_old_copy = true)",
+                               move.shard);
     }
 }
 
 bool keeps_old_copy(const Move& move) {
-    return move.options.keep || move.source.db().has_schema(keep_marker(move));
+    return move.options.keep ||
+           move.source.db().test(
+               "SELECT keeps_old_copy FROM idgen_private.handovers WHERE shard = $1", move.shard);
 }
 
 void lock_record(const Move& move) {
@@ -77,12 +76,19 @@ bool has_record(const Node& node, const Move& move) {
 }
 
 void delete_record(const Node& node, const Move& move) {
-    Transaction transaction(node.db());
-    if (node.db().test(
-            "DELETE FROM @idgen@.idgen_moves WHERE shard = $1 AND target = $2 RETURNING true",
-            move.shard, move.target.name) &&
-        node.db().has_schema(keep_marker(move))) {
-        node.db().query(Sql("DROP SCHEMA %I", keep_marker(move)));
+    Db& db = node.db();
+    Transaction transaction(db);
+    if (!db.test("DELETE FROM @idgen@.idgen_moves WHERE shard = $1 AND target = $2 RETURNING true",
+                 move.shard, move.target.name)) {
+        return;
+    }
+    const std::string old_marker = move.schema() + "_keep";  // 1.1.0's record of --keep
+    if (!needs_upgrade(db)) {
+        db.query(R"(UPDATE idgen_private.handovers SET keeps_old_copy = false
+                    WHERE shard = $1 AND keeps_old_copy)",
+                 move.shard);
+    } else if (db.has_schema(old_marker)) {
+        db.query(Sql("DROP SCHEMA %I", old_marker));
     }
     transaction.commit();
 }

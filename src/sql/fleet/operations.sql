@@ -1,5 +1,5 @@
--- What idgenctl needs in each node: its records of unfinished moves and of the files applied to
--- each shard, and the functions that its moves and migrations call.
+-- What idgenctl needs in each node: its records of moves, of an unfinished import and of the files
+-- applied to each shard, and the functions that its moves and migrations call.
 
 CREATE TABLE @extschema@.idgen_moves (
     shard integer PRIMARY KEY,
@@ -12,6 +12,29 @@ COMMENT ON TABLE @extschema@.idgen_moves
     IS 'unfinished shard moves from or to this node, kept by idgenctl';
 COMMENT ON COLUMN @extschema@.idgen_moves.verified
     IS 'on the source: the copy was found equal, so the target may have taken the shard over';
+
+-- More about moves. idgen_moves cannot get these columns, since a subscriber that has not been
+-- updated would lack them.
+CREATE TABLE idgen_private.handovers (
+    shard integer PRIMARY KEY,
+    number bigint NOT NULL DEFAULT 0,
+    keeps_old_copy boolean NOT NULL DEFAULT false
+);
+COMMENT ON TABLE idgen_private.handovers
+    IS 'for a shard that this node has or had: how often it had moved, and whether its unfinished move has --keep';
+
+CREATE TABLE @extschema@.idgen_imports (
+    token text PRIMARY KEY,
+    source text NOT NULL,
+    tables text NOT NULL
+);
+COMMENT ON TABLE @extschema@.idgen_imports IS 'the unfinished import into the shards, kept by idgenctl';
+
+SELECT pg_extension_config_dump('idgen_private.handovers', '');
+SELECT pg_extension_config_dump('@extschema@.idgen_imports', '');
+GRANT SELECT ON idgen_private.handovers, @extschema@.idgen_imports TO PUBLIC;
+GRANT INSERT, UPDATE, DELETE ON idgen_private.handovers, @extschema@.idgen_imports
+    TO pg_database_owner;
 
 CREATE TABLE @extschema@.idgen_migrations (
     shard integer,

@@ -36,6 +36,26 @@ CREATE FUNCTION idgen_private.generator_calls(source text)
 COMMENT ON FUNCTION idgen_private.generator_calls(text)
     IS 'the calls of generators in an expression or in a function''s body';
 
+CREATE TABLE idgen_private.handovers (
+    shard integer PRIMARY KEY,
+    number bigint NOT NULL DEFAULT 0,
+    keeps_old_copy boolean NOT NULL DEFAULT false
+);
+COMMENT ON TABLE idgen_private.handovers
+    IS 'for a shard that this node has or had: how often it had moved, and whether its unfinished move has --keep';
+
+CREATE TABLE @extschema@.idgen_imports (
+    token text PRIMARY KEY,
+    source text NOT NULL,
+    tables text NOT NULL
+);
+COMMENT ON TABLE @extschema@.idgen_imports IS 'the unfinished import into the shards, kept by idgenctl';
+SELECT pg_extension_config_dump('idgen_private.handovers', '');
+SELECT pg_extension_config_dump('@extschema@.idgen_imports', '');
+GRANT SELECT ON idgen_private.handovers, @extschema@.idgen_imports TO PUBLIC;
+GRANT INSERT, UPDATE, DELETE ON idgen_private.handovers, @extschema@.idgen_imports
+    TO pg_database_owner;
+
 CREATE FUNCTION idgen_private.standbys(wanted pg_lsn) RETURNS TABLE (name text, is_behind boolean)
     LANGUAGE sql STRICT SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     SELECT coalesce('the standby of slot "' || slot_name || '"', 'standby "' || application_name || '"'),
@@ -115,3 +135,26 @@ AS $$
 $$;
 
 -- END DRAFT
+
+-- 1.1.0 recorded a move's --keep as an empty schema, and an import in the comment of another.
+DO $$
+DECLARE
+    marker record;
+BEGIN
+    FOR marker IN
+        SELECT nspname, shard FROM @extschema@.idgen_moves JOIN pg_namespace
+            ON substring(nspname FROM '^shard_([0-9]{4,5})_keep$')::integer = shard
+    LOOP
+        INSERT INTO idgen_private.handovers (shard, keeps_old_copy) VALUES (marker.shard, true);
+        EXECUTE format('DROP SCHEMA %I', marker.nspname);
+    END LOOP;
+
+    INSERT INTO @extschema@.idgen_imports
+    SELECT word[1], word[2], array_to_string(word[3:], ' ')
+    FROM string_to_array(obj_description(to_regnamespace('idgen_import'), 'pg_namespace'), ' ') word
+    WHERE cardinality(word) > 2;
+    IF FOUND THEN
+        DROP SCHEMA idgen_import;
+    END IF;
+END
+$$;

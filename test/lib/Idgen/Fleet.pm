@@ -133,7 +133,7 @@ sub snapshot {
         SELECT string_agg(nspname, ' ' ORDER BY nspname) FROM pg_namespace WHERE nspname !~ '^pg_';
         SELECT count(*) FROM pg_class UNION ALL SELECT count(*) FROM pg_trigger;
         SELECT format('TABLE %s ORDER BY 1, 2', oid::regclass) FROM pg_class
-        WHERE relname ~ '^(idgen_(nodes|shards|moves|migrations)|identity)$' ORDER BY relname \gexec
+        WHERE relname ~ '^(idgen_(nodes|shards|moves|imports|migrations)|identity)$' ORDER BY relname \gexec
         SQL
 }
 
