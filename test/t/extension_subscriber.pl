@@ -8,7 +8,8 @@ use Test::More;
 my $publisher  = Idgen::Node->create('publisher', clock => '+1d', init => [ allows_streaming => 'logical' ]);
 my $subscriber = Idgen::Node->create('subscriber');
 
-my @shared = qw(idgen_migrations idgen_moves idgen_nodes idgen_private.workers idgen_shards idgen_worker_pools);
+my @shared = qw(idgen_imports idgen_migrations idgen_moves idgen_nodes idgen_private.handovers
+  idgen_private.workers idgen_shards idgen_worker_pools);
 my @own = qw(idgen_counters idgen_private.identity idgen_restored_counters idgen_restored_horizons);
 
 # Each call writes to every table.
@@ -17,6 +18,8 @@ sub fill {
     return $publisher->sql(<<~"SQL");
         SELECT idgen_add_node('n$n', ''), idgen_assign_shard($n, 'n$n'), idgen_set_local_node('n$n');
         INSERT INTO idgen_moves VALUES ($n, 'a', 'b');
+        INSERT INTO idgen_imports VALUES ($n, 'a', 'b');
+        INSERT INTO idgen_private.handovers VALUES ($n);
         INSERT INTO idgen_migrations VALUES ($n, 'file', 'sum');
         SELECT idgen_create_worker_pool('p$n', 10$n, 10$n), idgen_create_counter('c$n');
         SELECT idgen_claim_worker('p$n', '1 h'), next_ticket_batch('c$n', 1000), next_shard_id($n);
@@ -89,10 +92,12 @@ subtest 'a subscriber from 1.0.0' => sub {
     $subscriber->sql("CREATE DATABASE $_") for qw(old restored);
     my @old = (db => 'old');
     $publisher->sql('TRUNCATE idgen_restored_counters');    # in 1.0.0 its rows clash with the counters
-    $subscriber->sql(<<~"SQL", @old);
+    my $tables = $subscriber->sql(<<~'SQL', @old);
         CREATE EXTENSION idgen VERSION '1.0.0';
-        CREATE SUBSCRIPTION old CONNECTION '$conninfo' PUBLICATION everything;
+        SELECT string_agg(relid::regclass::text, ', ') FROM pg_stat_user_tables;
         SQL
+    $publisher->sql("CREATE PUBLICATION old FOR TABLE $tables");
+    $subscriber->sql("CREATE SUBSCRIPTION old CONNECTION '$conninfo' PUBLICATION old", @old);
     $subscriber->wait_for_subscription_sync($publisher, 'old', 'old');
     my (undef, undef, $warning) = $subscriber->psql('old', 'ALTER EXTENSION idgen UPDATE');
     like $warning, qr/may have copied its publisher's node name/, 'is warned in the update';
