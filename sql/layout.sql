@@ -11,7 +11,8 @@ SET datestyle = 'German';
 SELECT spelling, spelling::id_layout = other::id_layout AS equal, id_layout_send(spelling::id_layout) AS binary
 FROM (VALUES ('  DEFAULT ', 'default'), ('instagram epoch=2020-01-02', 'default epoch=1577923200000'),
     ('discord epoch=1577836800000', 'tsid'), ('js53 time_bits=39', 'default,time_bits=39,shard_bits=6,sequence_bits=7'),
-    ('Sonyflake Epoch = 2025-01-01 01:00+01', 'sonyflake epoch=1735689600000')) v (spelling, other);
+    ('Sonyflake Epoch = 2025-01-01 01:00+01', 'sonyflake epoch=1735689600000'),
+    ('sonyflake epoch=0 tick_ms=1 shard_bits=0 sequence_bits=16', 'mastodon')) v (spelling, other);
 SELECT 'default'::id_layout <> 'instagram' AS differ;
 
 -- Malformed.

@@ -76,6 +76,23 @@ SELECT idgen_add_node('d', 'postgresql://me:x@d/db');
 SELECT idgen_add_node('d', 'postgres://d/db?pass%77ord=x');
 UPDATE idgen_nodes SET conninfo = 'postgres:///db?host=c&password=x' WHERE name = 'c';
 \set VERBOSITY default
+SELECT conninfo, idgen_private.has_password(conninfo) FROM unnest(ARRAY[
+    'postgresql://u:p/q@x/db', 'postgresql://u:12/3@x/db', 'postgresql://u:p?q=r@x', 'postgresql://u:p@q@x',
+    'postgresql://u%3Ap@x', 'u:p@x/db', 'jdbc:postgresql://u:p/q@x', 'host=x dbname=postgres://u:p@x',
+    'Server=x;Pwd=p', E'host=x PASSWORD\t=p',
+    'postgresql://u@x:5432/db', 'postgresql://[::1]:5432,x:5433/db?user=me@corp&sslmode=require',
+    'host=::1 user=me@corp passfile=/etc/pgpass']) conninfo;
+
+-- The longest name and connection string.
+BEGIN;
+SELECT idgen_add_node(repeat('n', 1000), repeat('c', 10000)), idgen_set_local_node(repeat('n', 1000));
+ROLLBACK;
+\set VERBOSITY sqlstate
+SELECT idgen_add_node(repeat('n', 1001), '');
+SELECT idgen_set_local_node(repeat('n', 10000000));
+SELECT idgen_add_node('d', repeat('c', 10000000));
+UPDATE idgen_nodes SET conninfo = repeat('c', 10001);
+\set VERBOSITY default
 
 -- Anyone may read the map, but not change it.
 CREATE ROLE regress_idgen_reader;

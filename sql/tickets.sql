@@ -4,7 +4,7 @@ SELECT * FROM idgen_counter_status ORDER BY name;
 SELECT next_ticket('photos'), next_ticket('even') FROM generate_series(1, 3);
 SELECT * FROM next_ticket_batch('even', 500);
 SELECT * FROM next_ticket_batch('even', 1);
-SELECT * FROM next_ticket_batch('even', 1000000000000000000);
+SELECT * FROM next_ticket_batch('even', 1000000);
 BEGIN;
 SELECT next_ticket('photos');
 ROLLBACK;
@@ -24,6 +24,7 @@ SELECT next_ticket(NULL);
 SELECT next_ticket_batch('photos', 0);
 \echo :LAST_ERROR_SQLSTATE
 SELECT next_ticket_batch('photos', NULL);
+SELECT next_ticket_batch('photos', 1000001);
 SELECT next_ticket_batch('photos', 9223372036854775807);
 \echo :LAST_ERROR_SQLSTATE
 SELECT idgen_create_counter('photos');
@@ -44,11 +45,13 @@ SELECT next_ticket('photos');
 SELECT idgen_create_counter('end', 9223372036854775801, 3), idgen_create_counter('wide', 1, 9223372036854775807),
     idgen_create_counter('all');
 SELECT * FROM next_ticket_batch('end', 4);
+\echo :LAST_ERROR_SQLSTATE
 SELECT * FROM next_ticket_batch('end', 3);
 SELECT next_ticket('end');
 SELECT next_ticket('wide');
 SELECT next_ticket('wide');
-SELECT * FROM next_ticket_batch('all', 9223372036854775807);
+SELECT idgen_advance_counter('all', 9223372036854775807 - 1000000);
+SELECT * FROM next_ticket_batch('all', 1000000);
 SELECT name, reserved_to, tickets_left FROM idgen_counter_status WHERE name IN ('end', 'wide', 'all') ORDER BY 1;
 
 -- Names are text, and are never cut short.
@@ -84,6 +87,8 @@ SELECT next_ticket('photos');
 SELECT idgen_create_counter('mine');
 SELECT idgen_drop_counter('shared');
 SELECT idgen_advance_counter('shared', 1000);
+SELECT name, reserved_to IS NOT NULL AS shows, tickets_left IS NOT NULL AS too FROM idgen_counter_status
+WHERE name IN ('photos', 'shared') ORDER BY 1;
 RESET ROLE;
 REVOKE regress_idgen_apps FROM regress_idgen_app;
 SET ROLE regress_idgen_app;

@@ -104,6 +104,12 @@ SELECT idgen_release_worker(:'a_token', :'a_not_before');
 RESET ROLE;
 DROP ROLE regress_idgen_app;
 
+-- An advance covers the later windows of a number that has been used, too.
+SELECT idgen_advance_to(clock_timestamp() + '58 s') AS advanced \gset
+BEGIN;
+SELECT not_before > :'advanced' AS after_the_advance FROM idgen_claim_worker('web', '1 h');
+ROLLBACK;
+
 -- The server's ids come after those of a dropped pool's holders.
 SELECT idgen_drop_worker_pool('web');
 SELECT id_time(next_shard_id(900)) > :'a_not_before' AS after_the_holder;

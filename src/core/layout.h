@@ -87,11 +87,19 @@ struct Layout {
         return make_id(tick_in(position), shard, sequence_in(position));
     }
 
+    // The order of the last two fields means nothing if one of them has no bits. Version 1.1.0
+    // stored either order for such a layout.
+    constexpr Layout canonical() const {
+        Layout same = *this;
+        same.shard_last = shard_last && shard_bits > 0 && sequence_bits > 0;
+        return same;
+    }
+
     // Whether two layouts make the same id of the same position. Those that do must count
     // together, though one may end sooner.
     constexpr bool same_ids(Layout other) const {
         other.time_bits = time_bits;
-        return *this == other;
+        return canonical() == other.canonical();
     }
 
     constexpr bool valid() const {

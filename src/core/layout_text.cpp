@@ -80,7 +80,8 @@ ParsedLayout with_overrides(const Layout& preset, const Overrides& overrides) {
         .sequence_bits = static_cast<std::uint8_t>(sequence),
         .shard_last = preset.shard_last,
     };
-    return layout.valid() ? ParsedLayout{.layout = layout} : failure(LayoutError::too_late);
+    return layout.valid() ? ParsedLayout{.layout = layout.canonical()}
+                          : failure(LayoutError::too_late);
 }
 
 // The preset that a layout is spelled with: its own, else the first with its order of fields.
@@ -109,7 +110,8 @@ ParsedLayout parse_layout(std::string_view text) {
     return with_overrides(preset->layout, overrides);
 }
 
-LayoutText format_layout(const Layout& layout) {
+LayoutText format_layout(const Layout& given) {
+    const Layout layout = given.canonical();
     const auto& [name, base] = base_preset(layout);
     LayoutText text{};
     std::ranges::copy(name, text.begin());

@@ -31,6 +31,6 @@ ParsedLayout parse_layout(std::string_view text);
 
 // The one spelling of a valid layout, NUL-terminated. parse_layout() reads it back.
 using LayoutText = std::array<char, 128>;
-LayoutText format_layout(const Layout& layout);
+LayoutText format_layout(const Layout& given);
 
 }  // namespace idgen

@@ -33,11 +33,15 @@ struct Series {
         return Batch{first, first + (count - 1) * stride};
     }
 
-    // The ticket `count` places after `ticket`, or the last there is.
-    constexpr std::int64_t skip(std::int64_t ticket, std::int64_t count) const {
-        return ticket + std::min(count, after(ticket)) * stride;
+    // The ticket `count` places above `value`, or the last there is. It is never below `value`.
+    constexpr std::int64_t skip(std::int64_t value, std::int64_t count) const {
+        count = std::min(count, after(value));
+        return count > 0 ? start + (up_to(value) + count - 1) * stride : value;
     }
 };
+
+// So that no role can use a counter up, and one call is far within what a failover skips.
+inline constexpr std::int64_t max_batch_tickets = 1'000'000;
 
 inline constexpr std::int64_t max_spare_tickets = std::int64_t{1} << 22;
 

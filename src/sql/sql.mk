@@ -5,12 +5,12 @@ extension_sql := \
 	base/preamble base/private base/excerpt base/calls \
 	ids/layout ids/decode ids/time_range ids/forms \
 	generator/generator generator/horizon \
-	map/tables map/admin map/balance map/routing ids/common \
+	map/tables generator/origin map/admin map/balance map/routing ids/common \
 	router/guards router/by_key \
 	fleet/operations \
 	tickets/definitions tickets/counters \
 	workers/pools workers/leases \
-	base/shared_triggers \
+	base/shared_triggers base/owner_only \
 	$(addprefix convert/,columns definitions obstacles rehearsal citus warnings ids locks steps \
 		convert online_twins online_swap online_checks) \
 	leave/leave

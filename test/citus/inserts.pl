@@ -109,20 +109,12 @@ subtest 'a reference table' => sub {
 
 subtest 'a fixed shard' => sub {
     my $fixed = 'INSERT INTO posts SELECT tenant, next_shard_id(5) FROM source';
-    my $tally = fill('posts', $fixed, $coordinator);
-    like $tally, qr/^20000 rows, [1-9]\d{3,} repeats, from \{5\}/, "repeats ids: $tally";
-
-    my $warnings = sub {
-        my ($node, $sql) = @_;
-        $node->psql('postgres', $sql, stderr => \my $stderr, on_error_die => 1);
-        return scalar(() = $stderr =~ /WARNING: +shard \d+ is not this Citus worker's own.*?next_node_id/sg);
-    };
-    cmp_ok $warnings->($coordinator, $fixed), '>=', 2, q{the workers' warnings reach the client};
-    is $warnings->($workers[0], 'SELECT next_shard_id(5); SELECT next_shard_id(6)'), 1, 'once a session';
-    is $warnings->($workers[0], 'SELECT next_shard_ids(5, 2)'), 1, 'next_shard_ids warns too';
-    is $warnings->($workers[0], 'SELECT next_shard_id(1), next_node_id()'), 0, q{not for the worker's number};
-    is $warnings->($coordinator, 'SELECT next_shard_id(5)'), 0, 'nor on the coordinator';
-    is $warnings->($workers[0], <<~'SQL'), 0, 'nor with a map';
+    my $refusal = qr/55000: shard 5 is not this Citus worker's own number.*HINT: .*next_node_id/s;
+    like $coordinator->error($fixed), $refusal, q{the workers' refusal reaches the client};
+    like $workers[0]->error('SELECT next_shard_ids(5, 2)'), $refusal, 'next_shard_ids refuses too';
+    is $workers[0]->error('SELECT next_shard_id(1), next_node_id()'), q{}, q{but not the worker's number};
+    is $coordinator->error('SELECT next_shard_id(5)'), q{}, 'nor on the coordinator';
+    is $workers[0]->error(<<~'SQL'), q{}, 'nor with a map';
         BEGIN;
         SELECT idgen_add_node('a', ''), idgen_set_local_node('a'), idgen_assign_shard(5, 'a');
         SELECT next_shard_id(5);

@@ -19,6 +19,7 @@ sub numbers { return join q{ }, map { $_->query_safe($draw) } @sessions }
 is numbers(), '7 0', 'before CREATE EXTENSION citus, the setting counts';
 $_->sql('CREATE EXTENSION citus') for $coordinator, $worker;
 is numbers(), '7 0', 'and after it, while there is no cluster';
+$sessions[1]->query_safe('SELECT next_shard_id(5)');
 
 $sessions[1]->query_safe('SELECT pg_advisory_lock(1)');
 my $running = $worker->blocked_session("$draw, pg_advisory_lock(1), id_shard(next_node_id())", 'advisory');
@@ -27,6 +28,8 @@ $coordinator->sql(sprintf q{SELECT citus_set_coordinator_host('%s')}, $coordinat
 is numbers(), '0 0', 'a coordinator has number 0';
 add_worker($coordinator, $worker);
 is numbers(), '0 1', 'a worker has its group id';
+like $worker->error_in($sessions[1], 'SELECT next_shard_id(5)'), qr/not this Citus worker's own/,
+  'and may no longer use a shard that it used before';
 is $worker->sql('SELECT DISTINCT node_shard FROM idgen_status'), 1, 'which the status view shows';
 
 $worker->wait_until('SELECT clock_timestamp() > idgen_horizon()');

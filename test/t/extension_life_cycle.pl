@@ -131,6 +131,10 @@ subtest 'layouts' => sub {
     is $node->error(<<~'SQL', @db), q{}, 'and never applies to a preset';
         SELECT next_shard_id(1, preset) FROM unnest('{default, twitter, sonyflake, js53}'::id_layout[]) preset
         SQL
+    is $node->sql(<<~'SQL', @db), 1, 'the order of a field of no bits makes no second generator';
+        SELECT -next_shard_id(0, 'mastodon')
+            + next_shard_id(0, 'sonyflake epoch=0 tick_ms=1 shard_bits=0 sequence_bits=16')
+        SQL
     $node->sql('CREATE ROLE bystander LOGIN');
     is $node->sql(sprintf($use, 20), @db, user => 'bystander'), 20, 'another role has its own allowance';
 };

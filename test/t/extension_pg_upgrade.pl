@@ -61,6 +61,7 @@ subtest 'pg_upgrade' => sub {
     $old->set_clock('+2d');
     my $seen = draw($old, @app);
     $old->sql(q{SELECT idgen_create_worker_pool('web', 900, 900)}, @app);
+    $old->sql(q{SELECT idgen_add_node('one', ''), idgen_create_shards(8), idgen_set_local_node('one')}, @app);
     my ($token, $expires_at) = split /[|]/,
       $old->sql(q{SELECT token, expires_at FROM idgen_claim_worker('web', '1 h')}, @app);
 
@@ -96,7 +97,11 @@ subtest 'pg_upgrade' => sub {
 
     $new->command_ok([ qw(pg_dump --no-sync --file), my $dump = $new->basedir . '/dump', 'app' ],
         'the result can be dumped');
+    $new->sql(q{SELECT idgen_set_local_node('one')}, @app) if $new->pg_version < 15;    # which changes the OID
+    is $new->sql('SELECT idgen_local_node()', @app), 'one', 'the node keeps its name';
     continues_after($new, $seen, 'ids go on in order', @app);
+    is $new->sql('SELECT last_value = idgen_private.own_origin() FROM idgen_private.origin', db => 'app'), 't',
+      'and a later pg_createsubscriber would be noticed';
     is $new->sql($is_greatest, @app), "t|$layout", 'also through a default';
     is $new->error('SELECT idgen_advance_to(now())', @app), q{}, 'the owner may still advance';
     like $new->error('SELECT idgen_advance_to(now())', db => 'app', user => 'other'),
@@ -110,6 +115,7 @@ subtest 'pg_upgrade' => sub {
 
     $new->sql('CREATE DATABASE restored');
     $new->sql("\\i $dump", db => 'restored');
+    $new->sql(q{SELECT idgen_set_local_node('one')}, db => 'restored');
     continues_after($new, $seen, 'that dump carries the horizon', db => 'restored');
 };
 

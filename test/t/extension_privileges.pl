@@ -33,15 +33,6 @@ subtest 'an ordinary role' => sub {
       "INSERT INTO idgen_restored_horizons VALUES ($far)", q{SELECT setval('idgen_private.horizon', 1)},
       q{SELECT nextval('idgen_private.horizon')}, 'ALTER SEQUENCE idgen_private.horizon RESTART';
 
-    $node->sql('GRANT ALL ON ALL TABLES IN SCHEMA public TO ordinary', db => 'app');
-    like $node->error("INSERT INTO idgen_restored_horizons VALUES ($far)", @ordinary), $denied,
-      'not even with a grant on all tables';
-    $node->sql(<<~'SQL', db => 'app');
-        GRANT ALL ON ALL SEQUENCES IN SCHEMA public TO ordinary;
-        GRANT ALL ON ALL FUNCTIONS IN SCHEMA public TO ordinary;
-        SQL
-    like $node->error($_, @ordinary), $denied, "and no such grant lets it $_"
-      for 'SELECT idgen_reset_horizon(now())', q{SELECT setval('idgen_private.horizon', 1)};
     $node->sql(<<~"SQL", @ordinary);
         SET constraint_exclusion = on;
         SELECT FROM idgen_restored_horizons WHERE horizon = $far
@@ -49,15 +40,55 @@ subtest 'an ordinary role' => sub {
     is $node->sql(q{SELECT idgen_horizon() < now() + '1 min'}, @ordinary), 't', 'the horizon stays';
 };
 
+# Whatever only the owner may do. A table that is added to the extension is tried by itself.
+sub gains_nothing {
+    my ($db, $before, $after) = @_;
+    $node->sql("CREATE DATABASE $db OWNER owner");
+    $node->sql("$before; SET ROLE owner; CREATE EXTENSION idgen; RESET ROLE; $after", db => $db);
+    $node->sql(<<~'SQL', db => $db, user => 'owner');
+        SELECT idgen_create_counter('c'), idgen_create_worker_pool('p', 9, 9), idgen_add_node('n', '');
+        SQL
+    my @calls = map { "SELECT $_" } "idgen_advance_to($far, true)", 'idgen_reset_horizon(now())',
+      q{idgen_create_counter('d')}, q{idgen_advance_counter('c', 9)}, q{idgen_drop_counter('c')},
+      q{idgen_create_worker_pool('q', 1, 2)}, q{idgen_drop_worker_pool('p')}, q{idgen_reset_worker_pool('p')},
+      q{idgen_add_node('m', '')}, q{idgen_remove_node('n')}, q{idgen_set_local_node('n')},
+      'idgen_create_shards(2)', q{idgen_assign_shard(1, 'n')}, q{next_ticket('c')},
+      q{idgen_claim_worker('p', '1 s')}, q{idgen_private.claim_worker('p', '1 s', now())},
+      'idgen_private.drop_storage(storage) FROM idgen_counters';
+    my @writes = split /\n/, $node->sql(<<~'SQL', db => $db);
+        SELECT format(statement, c.oid::regclass) FROM pg_class c
+        JOIN pg_depend d ON (classid, objid, deptype) = (c.tableoid, c.oid, 'e'),
+            unnest(CASE relkind WHEN 'r' THEN '{TRUNCATE %s, DELETE FROM %s, INSERT INTO %s DEFAULT VALUES}'
+                WHEN 'S' THEN ARRAY['SELECT setval(%L, 1)'] END) statement
+        WHERE relkind = 'r' OR relname ~ '^(horizon|origin|window_floor|counter_)'
+        SQL
+    cmp_ok scalar @writes, '>', 30, 'the tables and sequences are found';
+    my $session = $node->session(db => $db, user => 'ordinary');
+    $session->query_safe('\set VERBOSITY verbose');
+    my @allowed = grep { $node->error_in($session, $_) !~ $denied } @calls, @writes,
+      'CREATE TABLE idgen_private.planted ()';
+    is "@allowed", q{}, 'and all is refused';
+    is $session->query_safe('SELECT id_shard(next_shard_id(5)), reserved_to FROM idgen_counter_status'), '5|',
+      'while ids are issued';
+    return $session->quit;
+}
+
+subtest 'a role with grants on everything', \&gains_nothing, granted => q{}, join q{},
+  map { "GRANT ALL ON ALL $_ IN SCHEMA public TO ordinary;" } qw(TABLES SEQUENCES FUNCTIONS);
+subtest 'a role with default privileges', \&gains_nothing, by_default =>
+  join(q{}, map { "ALTER DEFAULT PRIVILEGES GRANT ALL ON $_ TO ordinary, PUBLIC;" } qw(TABLES SEQUENCES FUNCTIONS SCHEMAS)),
+  q{};
+
 subtest 'the owner of the database' => sub {
     is $node->error('SELECT idgen_advance_to(now())', @owner), q{}, 'may advance the horizon';
     like $node->error($_, @owner), $denied, "cannot $_"
-      for 'SELECT idgen_reset_horizon(now())', q{SELECT setval('idgen_private.horizon', 1)};
+      for 'SELECT idgen_reset_horizon(now())', q{SELECT setval('idgen_private.horizon', 1)},
+      q{SELECT idgen_reset_worker_pool('p')};
 };
 
 subtest 'the guards' => sub {
     my $load = 'SELECT FROM next_shard_id(5);';
-    for my $name (map { "idgen.max_$_" } qw(drift clock_lag clock_jump layouts counters)) {
+    for my $name ((map { "idgen.max_$_" } qw(drift clock_lag clock_jump layouts counters)), 'idgen.failover_ticket_margin') {
         like $node->error("$load SET $name = 3", @ordinary), $denied, "$name cannot be set";
 
         # Until the library is loaded, the server takes any value for any such name.

@@ -3,6 +3,7 @@ use strict;
 use warnings;
 
 use Idgen::Node;
+use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
 my $publisher  = Idgen::Node->create('publisher', clock => '+1d', init => [ allows_streaming => 'logical' ]);
@@ -91,10 +92,9 @@ subtest 'the cut-over that the manual describes' => sub {
 subtest 'a subscriber from 1.0.0' => sub {
     $subscriber->sql("CREATE DATABASE $_") for qw(old restored);
     my @old = (db => 'old');
-    $publisher->sql('TRUNCATE idgen_restored_counters');    # in 1.0.0 its rows clash with the counters
     my $tables = $subscriber->sql(<<~'SQL', @old);
         CREATE EXTENSION idgen VERSION '1.0.0';
-        SELECT string_agg(relid::regclass::text, ', ') FROM pg_stat_user_tables;
+        SELECT string_agg(relid::regclass::text, ', ') FROM pg_stat_user_tables WHERE relname <> 'workers';
         SQL
     $publisher->sql("CREATE PUBLICATION old FOR TABLE $tables");
     $subscriber->sql("CREATE SUBSCRIPTION old CONNECTION '$conninfo' PUBLICATION old", @old);
@@ -109,5 +109,29 @@ subtest 'a subscriber from 1.0.0' => sub {
     like $subscriber->error(q{SELECT next_ticket('c2')}, db => 'restored'), qr/42704/,
       'and the restored copy does not start the counter again';
 };
+
+sub all_sequences {
+    $_->create_database('sequences') for $publisher, $subscriber;
+    my @db = (db => 'sequences');
+    $publisher->sql(<<~'SQL', @db);
+        SELECT idgen_create_counter('c'), next_ticket('c');
+        CREATE PUBLICATION sequences FOR ALL TABLES, ALL SEQUENCES;
+        SQL
+    $subscriber->sql(q{SELECT idgen_create_counter('c', 1000), idgen_advance_to(now() + '50 s')}, @db);
+    my $next = q{SELECT next_shard_id(5), next_ticket('c')};
+    my @seen = split /[|]/, $subscriber->sql($next, @db);
+
+    my ($recipe) = slurp_file('docs/guarantees.md') =~ /"(SELECT format\('CREATE SEQUENCE.*?)"/s;
+    $subscriber->sql($publisher->sql($recipe, @db), @db);
+    $subscriber->sql("CREATE SUBSCRIPTION sequences CONNECTION '@{[ $publisher->connstr ]} dbname=sequences'
+        PUBLICATION sequences", @db);
+    $subscriber->wait_until(q{SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel}, @db);
+    is $subscriber->sql('SELECT last_value FROM idgen_private.horizon', @db), 0,
+      q{with the manual's recipe it runs, and overwrites the horizon};
+    $subscriber->restart;
+    my @next = split /[|]/, $subscriber->sql($next, @db);
+    return ok $next[0] > $seen[0] && $next[1] > $seen[1], 'yet ids and tickets go on after a restart';
+}
+subtest 'a publication FOR ALL SEQUENCES', \&all_sequences if $publisher->pg_version >= 19;
 
 done_testing;

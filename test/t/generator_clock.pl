@@ -15,10 +15,15 @@ for my $clock (qw(+0 -0.001 -5 -86400 +0)) {
 }
 $writers->stop_and_check('stepping back by 1 ms, 5 s and a day, under load');
 
-# From here on the clock stands still, so that every id is known exactly.
+# From here on the clock stands still, so that every id is known exactly. A server believes the time
+# at which it was started.
+my $started = q{};
+
 sub frozen_database {
     my ($name, $time) = @_;
-    $node->set_clock($time // '2030-01-01 00:00:00');
+    $node->set_clock($time //= '2030-01-01 00:00:00');
+    $node->restart if $time gt $started;
+    $started = $time;
     return $node->create_database($name);
 }
 
@@ -127,6 +132,42 @@ subtest 'a leap of years, and back' => sub {
     $node->set_clock('2030-01-30 00:00:00');
     is $session->query_safe($next), '2030-01-30 00:00:00+00|0', 'a leap of 29 days is allowed';
     $session->quit;
+};
+
+subtest 'a leap that meets no earlier reading' => sub {
+    my @db = frozen_database('unwatched');
+    $node->sql($next, @db);
+    my %forget = (
+        'a restart' => sub { $node->restart },
+        'a start with the wrong clock' => sub { $node->stop; $node->set_clock('2050-01-01 00:00:00'); $node->start },
+        'a GRANT on the idle database' => sub {
+            $node->wait_until(q{SELECT count(*) = 0 FROM pg_stat_activity WHERE datname = 'unwatched'});
+            $node->sql('GRANT CONNECT ON DATABASE unwatched TO PUBLIC');
+        });
+    for my $event (sort keys %forget) {
+        $forget{$event}->();
+        $node->set_clock('2050-01-01 00:00:00');
+        like $node->error($next, @db), qr/55000: clock has leapt/, "is refused after $event";
+        $node->set_clock('2030-01-01 00:00:00');
+        like $node->sql($next, @db), qr/^2030-01-01 00:00:0/, 'and leaves no trace';
+    }
+    $node->restart;
+};
+
+subtest 'a leap, and workers' => sub {
+    my @db    = frozen_database('leases');
+    my $claim = q{SELECT not_before FROM idgen_claim_worker('web', '1 h')};
+    $node->sql(q{SELECT idgen_create_worker_pool('web', 1, 2)}, @db);
+    my $token = $node->sql(q{SELECT token FROM idgen_claim_worker('web', '1 h')}, @db);
+    $node->set_clock('2040-01-01 00:00:00');
+    like $node->error($_, @db), qr/55000: clock has leapt/, "refuses $_" =~ s/SELECT.*(idgen_\w+).*/$1/r
+      for $claim, "SELECT idgen_renew_worker('$token', '1 h')";
+
+    $node->sql("SET idgen.max_clock_jump = -1; $claim; $claim", @db);
+    $node->set_clock('2030-01-01 00:10:00');
+    like $node->error($claim, @db), qr/53400/, 'without the guard, the pool is spoilt';
+    $node->sql(q{SELECT idgen_reset_worker_pool('web')}, @db);
+    is $node->sql($claim, @db), '2030-01-01 00:10:01+00', 'until it is reset';
 };
 
 subtest 'a leap that is real' => sub {

@@ -82,6 +82,7 @@ survives($_, 'wal_level = replica', "BEGIN; $draw") for sort keys %crash;
 # With the clock frozen, any gain of the ids is lead. A restart may cost no more of it than the
 # time for which the server issued ids, so a clock that runs always keeps up.
 $node->set_clock('2030-01-01 00:00:00');
+$node->restart;
 my @db = $node->create_database('restarts');
 my $lead = 'SELECT 1000 * extract(epoch FROM id_time(next_shard_id(5)) - now())';
 $node->sql($lead, @db);

@@ -10,7 +10,7 @@ use Test::More;
 
 my $source = Idgen::Node->create('source', clock => '+1d', bare => 1);
 my $target = Idgen::Node->create('target', clock => '+0',  bare => 1);
-$_->sql('CREATE ROLE owner LOGIN; CREATE ROLE reader LOGIN') for $source, $target;
+$_->sql('CREATE ROLE owner LOGIN; CREATE ROLE reader LOGIN IN ROLE pg_read_all_data') for $source, $target;
 
 my @app = (db => 'app', user => 'owner');
 $source->sql('CREATE DATABASE app OWNER owner');
@@ -20,7 +20,6 @@ $source->sql(<<~'SQL', @app);
         short bigint DEFAULT next_shard_id(5, 'js53 epoch=2025-01-01'));
     CREATE INDEX ON photos (id_time(short, 'js53 epoch=2025-01-01'));
     INSERT INTO photos SELECT FROM generate_series(1, 100);
-    GRANT SELECT ON photos TO reader;
     SQL
 set_up_sources($source, @app);
 my $seen = draw($source, @app);

@@ -88,8 +88,8 @@ subtest 'the ways out when the standby is gone' => sub {
       'which no single session can';
 
     at('30');
-    my $session = $primary->blocked_session($id_time, $event);
     my $claimer = $primary->blocked_session('SELECT claim() IS NOT NULL', 'SyncRep');
+    my $session = $primary->blocked_session($id_time, $event);
     configure(synchronous_standby_names => q{});
     is $session->query_safe(q{}), '30.000', 'naming no standby, which also frees those who wait';
     is $claimer->query_safe(q{}), 't', 'in a commit too';

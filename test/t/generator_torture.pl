@@ -19,10 +19,13 @@ my $failovers = $ENV{TORTURE_FAILOVERS} || 2;
 my $seed      = $ENV{TORTURE_SEED}      || 1;
 note "seed $seed";
 
+# The clocks stay in the past, since the files that date a promotion have the machine's real time.
+my ($offset, $furthest) = (-400 * 86_400) x 2;
+
 # The WAL writer dozes, so that what idgen does not flush is lost.
 my $node = Idgen::Node->create(
     'east',
-    clock => '+0',
+    clock => $offset,
     init  => [ allows_streaming => 'logical' ],
     conf  => "wal_writer_delay = 10s\nwal_sender_timeout = 0\nwal_receiver_timeout = 0");
 my $writers = Idgen::Writers->start($node, seed => $seed);
@@ -32,7 +35,6 @@ srand $seed;
 my @draws = map { rand } 1 .. 20 * ($crashes + $failovers);
 sub pick { my (@choices) = @_; push @draws, shift @draws; return $choices[ $draws[-1] * @choices ] }
 
-my ($offset, $furthest) = (0, 0);
 my %done;
 
 # Going past every earlier setting lets the clock lead the ids again.
@@ -56,6 +58,7 @@ sub stop_cleanly  { $node->restart;              return $done{'clean restarts'}+
 sub do_checkpoint { $node->sql('CHECKPOINT');    return $done{checkpoints}++ }
 
 sub report {
+    $done{leases} = $writers->windows;
     note $writers->ids, ' ids; ', join ', ', map { "$done{$_} $_" } sort keys %done;
     return %done = ();
 }
@@ -73,15 +76,16 @@ $writers->stop_and_check("$crashes crashes");
 report();
 
 # Now with a map, a synchronous standby and a subscriber. No commit waits for the standby, so only
-# the reservations' own wait keeps the writers from getting ahead of it.
+# the reservations' own wait keeps the writers from getting ahead of it, and no margin helps.
 $node->append_conf('postgresql.conf', "synchronous_standby_names = 'east, west'\nsynchronous_commit = local");
+$node->append_conf('postgresql.conf', "idgen.failover_${_}_margin = 0") for qw(clock ticket lease);
 $node->sql(<<~'SQL');
     SELECT idgen_add_node('only', ''), idgen_set_local_node('only');
     SELECT idgen_assign_shard(shard, 'only') FROM unnest('{0, 5, 7, 8191}'::int[]) shard;
     CREATE PUBLICATION everything FOR ALL TABLES;
     SQL
 $node->restart;
-my $standby    = $node->create_standby('west', clock => '+0');
+my $standby    = $node->create_standby('west', clock => $offset);
 my $subscriber = Idgen::Node->create('subscriber', conf => 'wal_retrieve_retry_interval = 50ms');
 $writers = Idgen::Writers->start($node, seed => $seed, standby => $standby);
 
@@ -109,8 +113,13 @@ sub fail_over {
     sleep pick(0.05, 0.3);
     $node->stop('immediate');
 
+    $offset += pick(0, -0.3, -5, -86_400);
+    return promote_standby();
+}
+
+sub promote_standby {
     ($node, $standby) = ($standby, $node);
-    $node->set_clock(sprintf '%+.3f', $offset += pick(0, -0.3, -5, -86_400));
+    $node->set_clock(sprintf '%+.3f', $offset);
     $node->start;
     $node->promote;
 
@@ -133,6 +142,45 @@ $writers->draw(200_000);
 
 $writers->stop_and_check("$failovers failovers");
 is $done{'answers from subscribers'}, 0, 'no subscriber issues an id or a ticket';
+report();
+
+# Now the standby is asynchronous, and the margins are as they come. It is cut off while the writers
+# go on, sometimes before it has heard of its primary's own promotion, and its clock may be slow.
+# The clock now and then passes all that was skipped, so that old skips do not cover for new ones.
+$subscriber->stop;
+for my $server ($node, $standby) {
+    $server->append_conf('postgresql.conf', <<~'CONF');
+        synchronous_standby_names = ''
+        idgen.failover_clock_margin = 2min
+        idgen.failover_ticket_margin = 100000000
+        idgen.failover_lease_margin = 1h
+        CONF
+    $server->restart;
+}
+$node->sql(q{SELECT idgen_create_worker_pool('writers', 1000, 1063)});
+$writers = Idgen::Writers->start($node, seed => $seed, standby => $standby, pool => 'writers');
+$node->wait_for_catchup($standby);
+
+sub fail_over_with_lag {
+    $standby->stop('immediate');
+    my $lag = pick(0, 4, 30, 86_400);
+    $offset = $lag > 60 ? $furthest + $lag : $offset + $lag;
+    $furthest = max($furthest, $offset);
+    $node->set_clock(sprintf '%+.3f', $offset);
+    $writers->draw(pick(20_000, 300_000));
+    $node->stop('immediate');
+
+    $offset -= pick(0, 0.3, 60);
+    return promote_standby();
+}
+
+for (1 .. $failovers) {
+    $writers->draw(pick(1, 100_000));
+    fail_over_with_lag();
+}
+$writers->draw(200_000);
+
+$writers->stop_and_check("$failovers failovers with lag");
 report();
 
 done_testing;

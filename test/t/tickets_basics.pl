@@ -61,7 +61,7 @@ is $node->sql(q{SELECT reserved_to >= 101 FROM idgen_counter_status WHERE name =
 $node->sql(q{SELECT idgen_create_counter('newer')});
 my $open = $node->session;
 $open->query_safe(q{BEGIN; SELECT idgen_create_counter('new'), next_ticket('new')});
-my $seen = $open->query_safe(q{SELECT last FROM next_ticket_batch('busy', 1e15::bigint)});
+my $seen = $open->query_safe(q{SELECT last FROM next_ticket_batch('busy', 1000000)});
 is $node->sql(q{SELECT next_ticket('busy')}), $seen + 3,
   'an open transaction holds up no one';
 $open->query_safe(q{SELECT next_ticket('new')});
@@ -80,7 +80,7 @@ $node->sql(<<~'SQL');
 cmp_ok $open->query_safe(q{SELECT next_ticket('newer')}), '>', 102, 'a drop that rolls back repeats nothing';
 
 my $pid = $open->query_safe('SELECT pg_backend_pid()');
-$seen = $open->query_safe(q{BEGIN; SELECT last FROM next_ticket_batch('busy', 1e15::bigint)});
+$seen = $open->query_safe(q{BEGIN; SELECT last FROM next_ticket_batch('busy', 1000000)});
 $node->kill_backend($pid);
 cmp_ok $node->sql(q{SELECT next_ticket('busy')}), '>', $seen, 'nor does kill -9 before a commit';
 

@@ -6,7 +6,7 @@ use Idgen::Node;
 use Test::More;
 
 my $node = Idgen::Node->create('main', bare => 1);
-$node->sql('CREATE ROLE owner LOGIN; CREATE ROLE app LOGIN');
+$node->sql('CREATE ROLE owner LOGIN; CREATE ROLE app LOGIN; CREATE ROLE stranger LOGIN');
 $node->sql("CREATE DATABASE $_ OWNER owner") for qw(live copy);
 my %live = (db => 'live', user => 'owner');
 my %copy = (db => 'copy', user => 'owner');
@@ -23,7 +23,9 @@ my $seen  = $node->sql($take, %live);
 my $token = $node->sql(q{SELECT token FROM idgen_claim_worker('web', '1 h')}, %live);
 
 my $dump = $node->basedir . '/dump';
-$node->command_ok([ qw(pg_dump -U app -Fc -f), $dump, 'live' ], 'any role can dump');
+$node->command_ok([ qw(pg_dump -U app -Fc -f), $dump, 'live' ], 'a role that may use the counters can dump');
+$node->command_fails_like([ qw(pg_dump -U stranger -f), "$dump.part", 'live' ],
+    qr/permission denied for counter/, 'another gets an error, and not counters without their values');
 $node->command_ok([ qw(pg_restore -U owner --jobs=2 -d copy), $dump ], 'the owner can restore');
 
 my $state = 'SELECT * FROM idgen_counter_status ORDER BY name; TABLE idgen_worker_pools; '
@@ -57,5 +59,27 @@ like $session->{stderr}, qr/counter "orders" does not exist/, 'counters go with 
 is $node->sql(q{SELECT count(*) FROM pg_sequences WHERE sequencename ~ '^counter_'}, %copy), 0,
   'and leave nothing';
 $session->quit;
+
+is $node->sql('SELECT count(reserved_to) FROM idgen_counter_status', %live, user => 'stranger'), 0,
+  'a role without grants cannot see how far counters have got';
+is $node->sql('GRANT pg_monitor TO stranger; SET ROLE stranger; SELECT count(reserved_to) FROM idgen_counter_status',
+    db => 'live'), 1, 'unless it is in pg_monitor';
+
+subtest 'pg_restore --clean of an older dump' => sub {
+    my $claim = q{FROM idgen_claim_worker('web', '2 h')};
+    $seen = $node->sql(q{SELECT last FROM next_ticket_batch('orders', 1000000)}, %live);
+    my $window = $node->sql("SELECT expires_at $claim", %live);
+    $node->sql('BEGIN; DROP EXTENSION idgen; CREATE EXTENSION idgen; ROLLBACK', %live);
+    $node->command_ok([ qw(pg_restore -U owner --clean -d live), $dump ], 'runs');
+    is $node->sql('SELECT count(*) FROM idgen_restored_counters', %live), 0, 'and leaves no value in view';
+    $node->restart('immediate');
+    cmp_ok $node->sql(q{SELECT next_ticket('orders')}, %live), '>', $seen, 'tickets go on';
+    is $node->sql("SELECT FROM idgen_set_local_node('n'); SELECT not_before > '$window' $claim", %live), 't',
+      'and so do windows';
+    is $node->sql(<<~'SQL', %live), '|1', 'a counter that is made anew starts anew';
+        DROP EXTENSION idgen; CREATE EXTENSION idgen;
+        SELECT idgen_create_counter('orders'), next_ticket('orders')
+        SQL
+};
 
 done_testing;

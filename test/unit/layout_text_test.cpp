@@ -72,12 +72,25 @@ TEST(LayoutText, ErrorsNameTheirCause) {
     }
 }
 
+TEST(LayoutText, TheOrderOfAnEmptyFieldDoesNotCount) {
+    const Layout mastodon = parse_layout("mastodon").layout;
+    EXPECT_EQ(parse_layout("sonyflake epoch=0 tick_ms=1 shard_bits=0 sequence_bits=16").layout,
+              mastodon);
+    EXPECT_EQ(parse_layout("sonyflake epoch=0 tick_ms=1 sequence_bits=0").layout,
+              parse_layout("mastodon shard_bits=16 sequence_bits=0").layout);
+
+    Layout stored = mastodon;
+    stored.shard_last = true;
+    EXPECT_TRUE(stored.same_ids(mastodon));
+    EXPECT_STREQ(format_layout(stored).data(), "mastodon");
+}
+
 TEST(LayoutText, EveryLayoutReadsBack) {
     Random random;
     for (int i = 0; i < 20'000; ++i) {
         const Layout layout = random.layout();
         const LayoutText text = format_layout(layout);
-        ASSERT_EQ(parse_layout(text.data()).layout, layout) << text.data();
+        ASSERT_EQ(parse_layout(text.data()).layout, layout.canonical()) << text.data();
     }
 }
 

@@ -16,6 +16,8 @@ enum class CitusRole : std::uint8_t {
 struct CitusNode {
     CitusRole role;
     int group;  // of a coordinator or a worker
+
+    bool operator==(const CitusNode&) const = default;
 };
 
 CitusNode read_citus_node();

@@ -52,9 +52,10 @@ void open_slot(const Layout& layout, int shard, ChosenBy chooser) {
         known_slots.clear();
         permit = start_permit();
     }
-    const bool is_mapped = require_own_shard(shard);
-    if (chooser == ChosenBy::caller && !is_mapped)
-        warn_of_fixed_shard(shard);
+    if (chooser == ChosenBy::caller)
+        require_fixed_shard(shard);
+    else
+        require_own_shard(shard);
 
     // Refuse first, so that a layout that cannot issue does not count towards idgen.max_layouts.
     const UnixMs now = wall_ms();
@@ -97,6 +98,7 @@ Slot* usable_slot(const Layout& layout, int shard) {
             refuse(layout, step, now);
         } else if (layout.time_at(step.tick) > permit.until) {
             extend_permit(permit, layout.time_at(step.tick), now);
+            node_shard();  // ends the permit if the server has joined a Citus cluster
         } else {
             const Position count = room_in_tick(layout, step.position, wanted);
             if (slot->unused.compare_exchange_strong(unused, step.position + count))

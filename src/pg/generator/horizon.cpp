@@ -12,6 +12,8 @@ namespace {
 
 constexpr std::int64_t ahead_of_clock_ms = 1000;
 constexpr std::int64_t ahead_of_ids_ms = 80;  // beyond the point at which the next renewal begins
+// A database that has been unused for longer than this more likely has a wrong clock.
+constexpr std::int64_t max_idle_ms = std::int64_t{5} * 365 * SECS_PER_DAY * 1000;
 constexpr std::int64_t max_unforced_advance_ms = 60'000;
 
 // A renewal begins this long before the horizon is reached, so that ids go on meanwhile. It takes a
@@ -38,31 +40,14 @@ void set_cutoff(UnixMs cutoff) {
     ++shared().cutoff_version;
 }
 
-// Comes first under the mutex, since shared memory may be fresh or the sequence replaced.
-void reconcile(Reservation& horizon) {
-    if (shared().started == 0) {
-        shared().started = monotonic_ms();
-        shared().clock_offset = wall_ms() - shared().started;
-    }
-    horizon.reconcile(set_cutoff);
-}
-
-Reservation lock_horizon() {
-    Reservation horizon = open_horizon();
-    horizon.mutex().lock();
-    reconcile(horizon);
-    return horizon;
-}
-
 void believe_clock(UnixMs now) {
     shared().clock_offset = std::max(shared().clock_offset, now - monotonic_ms());
 }
 
 // The horizon never comes back, so one wild reading would stay in all later ids.
-void refuse_leap(const Reservation& horizon, UnixMs now) {
-    const UnixMs expected = std::max(monotonic_ms() + shared().clock_offset, horizon.bound());
-    if (settings::max_clock_jump_s != settings::off &&
-        now - expected > settings::max_clock_jump_s * std::int64_t{1000})
+void refuse_leap(UnixMs horizon, UnixMs now) {
+    const UnixMs expected = std::max(monotonic_ms() + shared().clock_offset, horizon);
+    if (settings::is_leap(now - expected))
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("clock has leapt ahead to %s", time_text(now)),
                 errdetail("That is more than idgen.max_clock_jump after the expected %s.",
@@ -71,8 +56,51 @@ void refuse_leap(const Reservation& horizon, UnixMs now) {
                         "accept the leap with SELECT idgen_advance_to(now(), force => true)."));
 }
 
+bool is_subscribed(Oid sequence) {
+    if (!subscriptions_copy_sequences)
+        return false;
+    CatCList* rows = SearchSysCacheList1(SUBSCRIPTIONRELMAP, ObjectIdGetDatum(sequence));
+    const bool found = rows->n_members > 0;
+    ReleaseSysCacheList(rows);
+    return found;
+}
+
+// The clock may be wrong already when this database first looks at it.
+void start_watching_clock(Oid sequence) {
+    UnixMs now = plausible_now();
+    if (const UnixMs stored = read_sequence(sequence).value_or(0); stored > 0)
+        now = std::min(now, stored + max_idle_ms);
+    shared().started = monotonic_ms();
+    shared().clock_offset = now - shared().started;
+}
+
+// Comes first under the mutex, since shared memory may be fresh or the sequence replaced.
+void reconcile(Reservation& horizon, bool force = false) {
+    if (shared().started == 0)
+        start_watching_clock(horizon.sequence());
+    const auto inherit = [&](UnixMs stored, const Promotions& promotions) {
+        UnixMs time = promotions.skip(stored, failover_margin_ms());
+        // What is stored may be the publisher's horizon, however far behind this database's.
+        if (is_subscribed(horizon.sequence()))
+            time = std::max(time, plausible_now() + failover_margin_ms());
+        if (time > stored && !force)
+            refuse_leap(stored, wall_ms());
+        if (time > stored)
+            log_skip(psprintf("ids go on after %s", time_text(time)));
+        return time;
+    };
+    horizon.reconcile(inherit, set_cutoff);
+}
+
+Reservation lock_horizon(bool force = false) {
+    Reservation horizon = open_horizon();
+    horizon.mutex().lock();
+    reconcile(horizon, force);
+    return horizon;
+}
+
 void propose_renewal(Reservation& horizon, UnixMs time, UnixMs now) {
-    refuse_leap(horizon, now);
+    refuse_leap(horizon.bound(), now);
     believe_clock(now);
     // A restart skips the unused margin. Capping it at the time since the first id keeps repeated
     // restarts from pushing ids ever further ahead of the clock.
@@ -125,13 +153,28 @@ void extend_permit(Permit& permit, UnixMs time, UnixMs now) {
     permit.until = time <= bound - early ? bound - early : bound;
 }
 
+std::int64_t failover_margin_ms() {
+    return std::int64_t{settings::failover_clock_margin_ms} + settings::max_drift_ms;
+}
+
 UnixMs read_horizon() {
-    const UnixMs stored = read_sequence(horizon_sequence(RowExclusiveLock)).value_or(0);
-    return RecoveryInProgress() ? stored : std::max<UnixMs>(stored, shared().bound.value);
+    const auto [stored, promotions] = read_stored_bound(horizon_sequence(RowExclusiveLock));
+    const UnixMs time = promotions.skip(stored, failover_margin_ms());
+    return RecoveryInProgress() ? time : std::max<UnixMs>(time, shared().bound.value);
+}
+
+CheckedClock check_clock() {
+    const Reservation horizon = lock_horizon();
+    const UnixMs now = wall_ms();
+    refuse_leap(horizon.bound(), now);
+    believe_clock(now);
+    const CheckedClock clock{now, shared().cutoff, std::max(horizon.bound(), horizon.proposed())};
+    horizon.mutex().unlock();
+    return clock;
 }
 
 UnixMs advance_horizon(UnixMs time, bool force) {
-    Reservation horizon = lock_horizon();
+    Reservation horizon = lock_horizon(force);
     horizon.confirm();  // so that the horizon which others have read does not go back
     const UnixMs now = wall_ms();
     if (time > horizon.bound() && !force) {
@@ -140,7 +183,7 @@ UnixMs advance_horizon(UnixMs time, bool force) {
                     errmsg("time %s is more than a minute ahead of the clock", time_text(time)),
                     errdetail("Every later id would carry that time or a later one."),
                     errhint("Pass force => true if that is what you want."));
-        refuse_leap(horizon, std::min(time, now));
+        refuse_leap(horizon.bound(), std::min(time, now));
     }
 
     if (time > horizon.bound())
@@ -154,7 +197,7 @@ UnixMs advance_horizon(UnixMs time, bool force) {
 }
 
 void reset_horizon(UnixMs time) {
-    Reservation horizon = lock_horizon();
+    Reservation horizon = lock_horizon(true);
     // End the permits first, which parks every generator at the mutex until this is done.
     ++shared().cutoff_version;
     List* slots = used_slots();

@@ -37,7 +37,20 @@ Permit start_permit();
 // may have stopped being current on return.
 void extend_permit(Permit& permit, UnixMs time, UnixMs now);
 
+// How far past a promotion, or past the inherited horizon, the old primary's ids may have got.
+std::int64_t failover_margin_ms();
+
+// This writes nothing, and yet allows for a promotion.
 UnixMs read_horizon();
+
+struct CheckedClock {
+    UnixMs now;
+    UnixMs cutoff;
+    UnixMs horizon;
+};
+
+// Fails if the clock has leapt ahead, as a call for an id would.
+CheckedClock check_clock();
 
 // Makes all later ids come after `time`, and returns the horizon.
 UnixMs advance_horizon(UnixMs time, bool force);

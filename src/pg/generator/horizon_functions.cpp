@@ -2,6 +2,8 @@
 #include "pg/generator/horizon.h"
 #include "pg/server/arguments.h"
 #include "pg/server/clock.h"
+#include "pg/server/usage.h"
+#include "pg/workers/window_floor.h"
 
 using namespace idgen;
 
@@ -23,6 +25,7 @@ SQL_FUNCTION(idgen_horizon) { PG_RETURN_TIMESTAMPTZ(to_timestamp(read_horizon())
 
 SQL_FUNCTION(idgen_advance_to) {
     require_writable("idgen_advance_to()");
+    require_database_owner("advance the horizon");
     const UnixMs time = horizon_arg(fcinfo);
     const bool force = DatumGetBool(required_arg(fcinfo, 1, "force"));
     PG_RETURN_TIMESTAMPTZ(to_timestamp(advance_horizon(time, force)));
@@ -30,12 +33,13 @@ SQL_FUNCTION(idgen_advance_to) {
 
 SQL_FUNCTION(idgen_reset_horizon) {
     require_writable("idgen_reset_horizon()");
-    if (!superuser())  // EXECUTE is not enough, since GRANT ... ON ALL FUNCTIONS gives that
+    if (!superuser())
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
                 errmsg("must be superuser to reset the horizon"));
     const UnixMs time = horizon_arg(fcinfo);
     const UnixMs before = read_horizon();
     reset_horizon(time);
+    lower_window_floor(time);
     if (time < before)
         ereport(WARNING,
                 errmsg("horizon moved back from %s to %s", time_text(before), time_text(time)),

@@ -1,7 +1,11 @@
 #include "pg/generator/node_shard.h"
 
+#include <utility>
+
 #include "pg/generator/citus.h"
+#include "pg/map/shard_map.h"
 #include "pg/server/arguments.h"
+#include "pg/server/catalog.h"
 
 namespace idgen {
 
@@ -23,7 +27,9 @@ void on_invalidation(Datum /*unused*/, Oid /*unused*/) {
 const CitusNode& citus_node() {
     if (citus_version != relations_version) {
         const std::uint64_t version = relations_version;
-        citus = read_citus_node();
+        const CitusNode before = std::exchange(citus, read_citus_node());
+        if (citus != before)
+            ++catalog_version;  // so that require_fixed_shard() is asked again
         citus_version = version;
     }
     return citus;
@@ -81,17 +87,16 @@ int require_node_shard(const Layout& layout) {
     return shard;
 }
 
-void warn_of_fixed_shard(int shard) {
-    static bool has_warned;
-    if (has_warned)
+void require_fixed_shard(int shard) {
+    if (require_own_shard(shard))
         return;
     const CitusRole role = citus_node().role;
-    if ((role != CitusRole::worker && role != CitusRole::unsynced) || shard == node_shard())
-        return;
-    has_warned = true;
-    ereport(WARNING, errmsg("shard %d is not this Citus worker's own number", shard),
-            errdetail("Another node that uses the same shard can issue the same ids."),
-            errhint("Use next_node_id() in place of next_shard_id()."));
+    if ((role == CitusRole::worker || role == CitusRole::unsynced) && shard != node_shard())
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("shard %d is not this Citus worker's own number", shard),
+                errdetail("Another node that uses the same shard would issue the same ids."),
+                errhint("Use next_node_id() in place of next_shard_id(), or give the shard to this "
+                        "worker in its map."));
 }
 
 void watch_node_shard() { CacheRegisterRelcacheCallback(on_invalidation, 0); }
@@ -107,4 +112,10 @@ SQL_FUNCTION(idgen_node_shard) {
 
 SQL_FUNCTION(idgen_require_node_shard) {
     PG_RETURN_INT32(idgen::require_node_shard(idgen::layout_arg(fcinfo, 0)));
+}
+
+// Lets a dry run foresee the generator's refusal without issuing an id.
+SQL_FUNCTION(idgen_require_own_shard) {
+    idgen::require_fixed_shard(idgen::shard_arg(fcinfo, 0, idgen::max_mapped_shard));
+    PG_RETURN_VOID();
 }

@@ -18,9 +18,9 @@ int node_shard();
 // Fails unless the server has a number, and the layout has room for it.
 int require_node_shard(const Layout& layout);
 
-// For a shard that no map protects. Citus runs a column's default on every worker, so the same
-// number is probably in use on the others.
-void warn_of_fixed_shard(int shard);
+// Fails unless a caller may choose this shard here. That is for the map to say. Without one, a
+// Citus worker may use only its own number, since Citus runs a column's default on all of them.
+void require_fixed_shard(int shard);
 
 void watch_node_shard();
 

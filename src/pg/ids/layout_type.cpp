@@ -13,6 +13,10 @@ Datum layout_datum(const Layout& layout) {
     return PointerGetDatum(copy);
 }
 
+bool are_equal(FunctionCallInfo fcinfo) {
+    return layout_arg(fcinfo, 0).canonical() == layout_arg(fcinfo, 1).canonical();
+}
+
 const char* preset_names() {
     StringInfoData names;
     initStringInfo(&names);
@@ -127,6 +131,6 @@ SQL_FUNCTION(id_layout_send) {
     PG_RETURN_BYTEA_P(pq_endtypsend(&message));
 }
 
-SQL_FUNCTION(id_layout_eq) { PG_RETURN_BOOL(layout_arg(fcinfo, 0) == layout_arg(fcinfo, 1)); }
+SQL_FUNCTION(id_layout_eq) { PG_RETURN_BOOL(are_equal(fcinfo)); }
 
-SQL_FUNCTION(id_layout_ne) { PG_RETURN_BOOL(layout_arg(fcinfo, 0) != layout_arg(fcinfo, 1)); }
+SQL_FUNCTION(id_layout_ne) { PG_RETURN_BOOL(!are_equal(fcinfo)); }

@@ -4,6 +4,7 @@
 #include "pg/server/arguments.h"
 #include "pg/server/catalog.h"
 #include "pg/server/table_scan.h"
+#include "pg/state/origin.h"
 
 namespace idgen {
 namespace {
@@ -60,6 +61,8 @@ const text* read_shards(int shard, Visit visit) {
         visit(DatumGetInt32(column(1)), DatumGetTextPCopy(column(2)));
     };
     for_each_row(identity, read_name, snapshot);
+    if (local_node != nullptr && is_subscriber_copy())
+        local_node = nullptr;
     // A database with no name may issue ids only if the map is empty, and one row cannot tell that.
     if (shard == all_shards || local_node == nullptr)
         for_each_row(shards, read_owner, snapshot);
@@ -165,9 +168,3 @@ bool require_own_shard(int shard) {
 }
 
 }  // namespace idgen
-
-// Lets a dry run foresee the generator's refusal without issuing an id.
-SQL_FUNCTION(idgen_require_own_shard) {
-    idgen::require_own_shard(idgen::shard_arg(fcinfo, 0, idgen::max_mapped_shard));
-    PG_RETURN_VOID();
-}

@@ -8,7 +8,7 @@ struct Watched {
     Oid relid;
 };
 
-std::array<Watched, 8> watched;
+std::array<Watched, 12> watched;
 
 // debug_discard_caches announces that everything has changed at each lock that is taken, so no
 // reading would ever count as current. The server's count of messages, which a real overflow of its
@@ -69,6 +69,26 @@ Oid own_relation(const char* name, LOCKMODE mode, Oid (*schema)()) {
         elog(ERROR, "too many watched relations");
     *entry = {name, locked};
     return locked;
+}
+
+Oid private_sequence(const char* name, LOCKMODE mode) {
+    const Oid relid = get_relname_relid(name, private_schema());
+    if (relid == InvalidOid)
+        return InvalidOid;
+    LockRelationOid(relid, mode);
+    if (get_rel_relkind(relid) == RELKIND_SEQUENCE)
+        return relid;
+    UnlockRelationOid(relid, mode);
+    return InvalidOid;
+}
+
+TransactionId row_version_in(SysCacheIdentifier cache, Oid object) {
+    HeapTuple tuple = SearchSysCache1(cache, ObjectIdGetDatum(object));
+    if (tuple == nullptr)
+        return InvalidTransactionId;
+    const TransactionId xmin = HeapTupleHeaderGetRawXmin(tuple->t_data);
+    ReleaseSysCache(tuple);
+    return xmin;
 }
 
 void watch_catalog() { CacheRegisterRelcacheCallback(on_invalidation, 0); }

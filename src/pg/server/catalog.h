@@ -16,6 +16,14 @@ Oid private_schema();
 // Locks and returns one of the extension's relations. The name must be a literal.
 Oid own_relation(const char* name, LOCKMODE mode, Oid (*schema)() = extension_schema);
 
+// Locks and returns a sequence in idgen_private, or InvalidOid if there is none. That is so of a
+// counter that was just dropped, and of the newer sequences before ALTER EXTENSION UPDATE.
+Oid private_sequence(const char* name, LOCKMODE mode);
+
+// The transaction that wrote an object's row in a catalog, which is named by its cache. It tells
+// the object from a later one with the same OID. InvalidTransactionId if there is no such row.
+TransactionId row_version_in(SysCacheIdentifier cache, Oid object);
+
 void watch_catalog();
 
 }  // namespace idgen

@@ -1,6 +1,7 @@
 #include "pg/server/clock.h"
 
 #include "core/tick_rule.h"
+#include "pg/server/settings.h"
 
 namespace idgen {
 namespace {
@@ -9,6 +10,13 @@ std::int64_t monotonic_us() {
     const timespec& now = read_clock(CLOCK_MONOTONIC);
     return now.tv_sec * USECS_PER_SEC + now.tv_nsec / 1000;
 }
+
+// Unlike the monotonic clock, this one goes on while the machine sleeps.
+#ifdef CLOCK_BOOTTIME
+constexpr clockid_t uptime_clock = CLOCK_BOOTTIME;
+#else
+constexpr clockid_t uptime_clock = CLOCK_MONOTONIC;
+#endif
 
 std::int64_t timer_tick_ns() {
     timespec resolution{};
@@ -19,6 +27,13 @@ std::int64_t timer_tick_ns() {
 }  // namespace
 
 const std::int64_t coarse_margin_ms = coarse_clock_margin_ms(timer_tick_ns());
+
+UnixMs plausible_now() {
+    // The server has not been running for longer than the machine.
+    const UnixMs latest = floor_ms(PgStartTime) + to_ms(read_clock(uptime_clock));
+    const UnixMs now = wall_ms();
+    return settings::is_leap(now - latest) ? latest : now;
+}
 
 void sleep_ms(int duration_ms) {
     static uint32 wait_event = 0;

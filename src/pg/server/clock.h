@@ -34,6 +34,10 @@ inline constexpr clockid_t coarse_clock = CLOCK_REALTIME;
 
 inline std::int64_t monotonic_ms() { return to_ms(read_clock(CLOCK_MONOTONIC)); }
 
+// The wall clock, unless it has leapt ahead since the server started. Then this is the latest time
+// that it could rightly read. It is for a database that has no earlier reading to go by.
+UnixMs plausible_now();
+
 // Sleeps at least this long, whatever the wall clock does. A cancel ends it with an error.
 void sleep_ms(int duration_ms);
 

@@ -18,8 +18,10 @@ extern "C" {
 #include <access/genam.h>
 #include <access/htup_details.h>
 #include <access/table.h>
+#include <access/timeline.h>
 #include <access/xact.h>
 #include <access/xlog.h>
+#include <access/xlog_internal.h>
 #include <catalog/namespace.h>
 #include <catalog/pg_authid.h>
 #include <catalog/pg_class.h>
@@ -27,6 +29,7 @@ extern "C" {
 #include <catalog/pg_extension.h>
 #include <catalog/pg_namespace.h>
 #include <catalog/pg_proc.h>
+#include <catalog/pg_subscription_rel.h>
 #include <commands/extension.h>
 #include <commands/trigger.h>
 #include <common/hashfn.h>
@@ -59,6 +62,7 @@ extern "C" {
 #include <tcop/utility.h>
 #include <utils/acl.h>
 #include <utils/builtins.h>
+#include <utils/catcache.h>
 #include <utils/dsa.h>
 #include <utils/fmgroids.h>
 #include <utils/guc.h>
@@ -73,6 +77,9 @@ extern "C" {
 #include <utils/uuid.h>
 #include <utils/wait_event.h>
 
+#if PG_VERSION_NUM >= 150000
+#include <access/xlogrecovery.h>
+#endif
 #if PG_VERSION_NUM >= 170000
 #include <storage/dsm_registry.h>
 #endif
@@ -176,6 +183,23 @@ inline uint32 named_wait_event([[maybe_unused]] const char* name) {
     return PG_WAIT_EXTENSION;
 #endif
 }
+
+// The timeline that the server writes, or that a standby has replayed into.
+inline TimeLineID current_timeline() {
+    if (RecoveryInProgress()) {
+        TimeLineID replayed = 0;
+        GetXLogReplayRecPtr(&replayed);
+        return replayed;
+    }
+#if PG_VERSION_NUM >= 150000
+    return GetWALInsertionTimeLine();
+#else
+    return ThisTimeLineID;
+#endif
+}
+
+// From 19, a publication FOR ALL SEQUENCES makes its subscribers overwrite theirs.
+constexpr bool subscriptions_copy_sequences = PG_VERSION_NUM >= 190000;
 
 // Whether this session replays another server's changes, as a replication tool does.
 inline bool has_replication_origin() {

@@ -57,6 +57,14 @@ void define() {
                "Sets how many layouts besides the presets each role may use in one database.");
     define_int("idgen.max_counters", max_counters, 0, 0,
                "Sets how many ticket counters one database may have.");
+    define_int("idgen.failover_clock_margin", failover_clock_margin_ms, 0, GUC_UNIT_MS,
+               "Sets how far ids skip ahead after a promotion.",
+               "The old primary's clock may have been ahead of this server's by that much.");
+    define_int("idgen.failover_lease_margin", failover_lease_margin_ms, 0, GUC_UNIT_MS,
+               "Sets how far new leases skip ahead after a promotion, at least.",
+               "The old primary may have granted a lease of that length.");
+    define_int("idgen.failover_ticket_margin", failover_ticket_margin, 0, 0,
+               "Sets how many tickets each counter skips after a promotion.");
     // All sessions issue from one reservation, so none may choose how durable it is.
     DefineCustomBoolVariable("idgen.wait_for_standbys",
                              "Makes reservations wait for the synchronous standbys.", nullptr,

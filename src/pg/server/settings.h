@@ -12,6 +12,9 @@ inline int max_clock_lag_ms = off;
 inline int max_clock_jump_s = 30 * 24 * 60 * 60;
 inline int max_layouts = 16;
 inline int max_counters = 10'000;
+inline int failover_clock_margin_ms = 2 * 60 * 1000;
+inline int failover_lease_margin_ms = 60 * 60 * 1000;
+inline int failover_ticket_margin = 100'000'000;
 inline int node_shard = off;
 inline bool wait_for_standbys = true;
 
@@ -19,6 +22,10 @@ inline Pace pace() { return {max_drift_ms, max_clock_lag_ms == off ? no_limit : 
 
 // pace().free_lead_ms() in fewer instructions. Taken as unsigned, `off` is the greatest value.
 inline std::int64_t free_lead_ms() { return std::min<unsigned>(max_drift_ms, max_clock_lag_ms); }
+
+inline bool is_leap(std::int64_t ahead_ms) {
+    return max_clock_jump_s != off && ahead_ms > max_clock_jump_s * std::int64_t{1000};
+}
 
 void define();
 

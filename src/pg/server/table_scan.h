@@ -5,23 +5,35 @@
 
 namespace idgen {
 
+// Gives a row's values by their columns' numbers.
+struct Row {
+    HeapTuple tuple;
+    Relation table;
+
+    bool is_null(int column) const {
+        return heap_attisnull(tuple, column, RelationGetDescr(table));
+    }
+
+    Datum operator()(int column) const {
+        bool null = false;
+        const Datum value = heap_getattr(tuple, column, RelationGetDescr(table), &null);
+        if (null)
+            elog(ERROR, "unexpected null in \"%s\"", RelationGetRelationName(table));
+        return value;
+    }
+};
+
 template <typename Visit>
 void visit_rows(Relation table, SysScanDesc scan, Visit visit) {
     while (HeapTuple tuple = systable_getnext(scan))
-        visit([&](int column) {
-            bool is_null = false;
-            const Datum value = heap_getattr(tuple, column, RelationGetDescr(table), &is_null);
-            if (is_null)
-                elog(ERROR, "unexpected null in \"%s\"", RelationGetRelationName(table));
-            return value;
-        });
+        visit(Row{tuple, table});
     systable_endscan(scan);
     table_close(table, AccessShareLock);
 }
 
-// Calls `visit` with a function from a column's number to its value, which must not be null. The
-// caller has taken AccessShareLock, and this releases it. Without a snapshot it takes a fresh one:
-// the transaction's own may be from before a change that must be obeyed.
+// Calls `visit` with each Row. The caller has taken AccessShareLock, and this releases it. Without
+// a snapshot it takes a fresh one: the transaction's own may be from before a change that must be
+// obeyed.
 template <typename Visit>
 void for_each_row(Oid relid, Visit visit, Snapshot snapshot = nullptr) {
     Relation table = table_open(relid, NoLock);

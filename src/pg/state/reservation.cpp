@@ -1,5 +1,6 @@
 #include "pg/state/reservation.h"
 
+#include "pg/server/table_scan.h"
 #include "pg/state/durable_commit.h"
 #include "pg/state/standbys.h"
 
@@ -26,7 +27,8 @@ NullableDatum call_as_owner(PGFunction function, Oid sequence, std::int64_t valu
     return {result, call->isnull};
 }
 
-// The end of the WAL record that last changed a sequence, whichever backend wrote it.
+}  // namespace
+
 XLogRecPtr last_write(Oid sequence) {
     Relation relation = table_open(sequence, NoLock);
     const Buffer buffer = ReadBuffer(relation, 0);
@@ -37,11 +39,30 @@ XLogRecPtr last_write(Oid sequence) {
     return lsn;
 }
 
-}  // namespace
-
 std::optional<std::int64_t> read_sequence(Oid sequence) {
     const NullableDatum last = call_as_owner(pg_sequence_last_value, sequence);
     return last.isnull ? std::nullopt : std::optional<std::int64_t>(DatumGetInt64(last.value));
+}
+
+void write_sequence(Oid sequence, std::int64_t value) {
+    call_as_owner(setval_oid, sequence, value);
+}
+
+std::int64_t peek_at_sequence(Oid sequence) {
+    std::int64_t last_value = 0;
+    LockRelationOid(sequence, AccessShareLock);
+    for_each_row(sequence, [&](Row row) { last_value = DatumGetInt64(row(1)); });
+    return last_value;
+}
+
+StoredBound read_stored_bound(Oid sequence) {
+    // The write that skips changes the value and the page's LSN, and either alone would mislead.
+    for (;;) {
+        const XLogRecPtr written = last_write(sequence);
+        const std::int64_t value = peek_at_sequence(sequence);
+        if (written == last_write(sequence))
+            return {value, Promotions::since(written)};
+    }
 }
 
 Reservation::Reservation(Oid sequence, PublishedBound& bound) : sequence_(sequence), bound_(bound) {
@@ -58,7 +79,7 @@ Reservation::Reservation(Oid sequence, PublishedBound& bound) : sequence_(sequen
 }
 
 void Reservation::propose(std::int64_t value) {
-    call_as_owner(setval_oid, sequence_, value);
+    write_sequence(sequence_, value);
     // The caller may never commit, or not synchronously, and yet pass on what it was given.
     if (is_new_)
         commit_durably();

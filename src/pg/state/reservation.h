@@ -3,11 +3,14 @@
 // The bound lives in a sequence, since setval() outlasts a rollback and the server replicates and
 // upgrades it. Backends go by a copy in shared memory, published once the WAL is on disk here and
 // on the synchronous standbys. After a crash, or a failover to such a standby, the sequence is
-// therefore at or past all that was handed out, committed or not.
+// therefore at or past all that was handed out, committed or not. After any other failover it
+// has to skip ahead: see promotions.h.
 #pragma once
 
 #include "pg/server/server.h"
 #include "pg/state/mutex.h"
+#include "pg/state/origin.h"
+#include "pg/state/promotions.h"
 
 namespace idgen {
 
@@ -20,13 +23,28 @@ struct PublishedBound {
 
 static_assert(sizeof(PublishedBound) == 16, "see shared_area.h");
 
-// A sequence's last value, if it has one. The caller has locked it, and needs no privilege.
+// For these, the caller has locked the sequence, and needs no privilege. The first two keep
+// RowExclusiveLock to the end of the transaction, as the server's functions do.
 std::optional<std::int64_t> read_sequence(Oid sequence);
+void write_sequence(Oid sequence, std::int64_t value);
+std::int64_t peek_at_sequence(Oid sequence);
+
+// The end of the WAL record that last changed a sequence, whichever backend wrote it.
+XLogRecPtr last_write(Oid sequence);
+
+// For a reader that cannot take the mutex or write: what a sequence holds, and may have missed.
+struct StoredBound {
+    std::int64_t value;
+    Promotions promotions;
+};
+StoredBound read_stored_bound(Oid sequence);
 
 class Reservation {
 public:
     // The caller holds RowExclusiveLock on the sequence, so nothing that follows waits for it.
     Reservation(Oid sequence, PublishedBound& bound);
+
+    Oid sequence() const { return sequence_; }
 
     // setval() keeps whichever value comes last, so writers take turns.
     Mutex mutex() const { return Mutex::of_sequence(sequence_); }
@@ -44,11 +62,18 @@ public:
     // Brings the sequence and the published bound to the higher of the two, unless the sequence
     // merely holds a proposal. Any other higher value was reserved by someone else, who may have
     // handed out all of it, so `skip_to(value)` is called before anyone can see the new bound.
-    template <typename SkipTo>
-    void reconcile(SkipTo skip_to) {
+    //
+    // `inherit(value, promotions)` says how far others may really have got. It is asked only when
+    // shared memory knows nothing of the sequence, which is always so after a promotion.
+    template <typename Inherit, typename SkipTo>
+    void reconcile(Inherit inherit, SkipTo skip_to) {
         stored_ = read_sequence(sequence_).value_or(0);
         if (is_published() && (stored_ == bound() || (stored_ > bound() && bound_.has_proposal)))
             return;
+        if (!is_published() && !is_new_) {
+            renew_origin();
+            stored_ = inherit(stored_, Promotions::since(last_write(sequence_)));
+        }
         if (stored_ > bound())
             skip_to(stored_);
         publish(std::max(stored_, bound()));

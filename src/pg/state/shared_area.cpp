@@ -1,5 +1,6 @@
 #include "pg/state/shared_area.h"
 
+#include "pg/server/catalog.h"
 #include "pg/state/mutex.h"
 
 namespace idgen {
@@ -69,19 +70,11 @@ void attach_area(Anchor& anchor) {
     area = attached;
 }
 
-TransactionId row_version_of(Oid database) {
-    HeapTuple tuple = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(database));
-    if (tuple == nullptr)
-        return InvalidTransactionId;
-    const TransactionId xmin = HeapTupleHeaderGetRawXmin(tuple->t_data);
-    ReleaseSysCache(tuple);
-    return xmin;
-}
-
 // True of a dropped database, even if its OID is in use again. ALTER DATABASE can make it true of
 // an idle one, which costs that database no more than a restart would.
 bool is_abandoned(const Database& database) {
-    return database.backends == 0 && database.row_version != row_version_of(database.oid);
+    return database.backends == 0 &&
+           database.row_version != row_version_in(DATABASEOID, database.oid);
 }
 
 void free_abandoned(Anchor& anchor) {
@@ -127,7 +120,7 @@ void join_database() {
     Anchor& anchor = find_anchor();
     if (area == nullptr)
         attach_area(anchor);
-    const TransactionId row_version = row_version_of(MyDatabaseId);
+    const TransactionId row_version = row_version_in(DATABASEOID, MyDatabaseId);
     Database& database = find_or_add_database(anchor);
     database.row_version = row_version;
     before_shmem_exit(leave_database, 0);

@@ -32,6 +32,14 @@ struct CounterSlot {
 };
 
 // The slot of a counter's sequence, which stays so while the caller holds RowExclusiveLock on it.
-CounterSlot& find_counter_slot(Oid sequence);
+CounterSlot& find_counter_slot(Oid sequence, const char* name);
+
+// For CREATE EXTENSION. The slots that an earlier installation left are then never reused, so that
+// pg_restore --clean can go on from them.
+void keep_earlier_slots();
+
+// The most that those slots had reserved or issued under this name, or 0. Two names may be taken
+// for one, which costs a gap.
+std::int64_t earlier_bound(const char* name);
 
 }  // namespace idgen

@@ -2,6 +2,7 @@
 
 #include "pg/server/arguments.h"
 #include "pg/server/catalog.h"
+#include "pg/server/settings.h"
 #include "pg/server/table_scan.h"
 #include "pg/server/usage.h"
 
@@ -28,20 +29,40 @@ void forget_counters() {
                     "server, start it above those."));
 }
 
+Counter counter_from(Row row) {
+    Counter counter{};
+    text_to_cstring_buffer(DatumGetTextPP(row(1)), NameStr(counter.name), sizeof(counter.name));
+    counter.series = {DatumGetInt64(row(2)), DatumGetInt64(row(3))};
+    counter.usable_by = *DatumGetName(row(4));
+    counter.storage = *DatumGetName(row(5));
+    counter.catalog_version = counters_version;
+    return counter;
+}
+
+std::optional<Counter> counter_stored_in(Name storage) {
+    ScanKeyData key;
+    ScanKeyInit(&key, 5, BTEqualStrategyNumber, F_NAMEEQ, NameGetDatum(storage));
+    Relation table = table_open(own_relation("idgen_counters", AccessShareLock), NoLock);
+    const Oid index = get_relname_relid("idgen_counters_storage_key", RelationGetNamespace(table));
+    const bool is_indexed = list_member_oid(RelationGetIndexList(table), index);
+    std::optional<Counter> found;
+    visit_rows(table, systable_beginscan(table, index, is_indexed, nullptr, 1, &key),
+               [&found](Row row) { found = counter_from(row); });
+    return found;
+}
+
+// As in pg_sequences, since a counter's progress can tell how many invoices a business has written.
+bool may_watch(const Counter& counter, Oid sequence) {
+    return may_use(NameStr(counter.usable_by)) || has_privs_of_role(GetUserId(), ROLE_PG_MONITOR) ||
+           pg_class_aclcheck(sequence, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
+}
+
 // Reads the one row, since a restore changes the table for each counter that it then advances.
 void read_counter(const NameData& key, const text* name) {
     bool exists = false;
-    const auto remember = [&](auto column) {
-        const Counter row{
-            .name = key,
-            .series = {DatumGetInt64(column(2)), DatumGetInt64(column(3))},
-            .usable_by = *DatumGetName(column(4)),
-            .storage = *DatumGetName(column(5)),
-            .catalog_version = counters_version,
-            .slot = nullptr,
-            .generation = 0,
-        };
-        *static_cast<Counter*>(hash_search(counters, &key, HASH_ENTER, nullptr)) = row;
+    const auto remember = [&](Row row) {
+        const Counter counter = counter_from(row);
+        *static_cast<Counter*>(hash_search(counters, &key, HASH_ENTER, nullptr)) = counter;
         exists = true;
     };
     for_row_with_key(own_relation("idgen_counters", AccessShareLock), F_TEXTEQ,
@@ -51,6 +72,10 @@ void read_counter(const NameData& key, const text* name) {
 }
 
 }  // namespace
+
+std::int64_t Counter::skip(std::int64_t stored, const Promotions& promotions) const {
+    return series.skip(stored, promotions.timelines() * settings::failover_ticket_margin);
+}
 
 Counter& usable_counter(const text* name) {
     NameData key;
@@ -75,18 +100,18 @@ Counter& usable_counter(const text* name) {
 }  // namespace idgen
 
 // Unlike pg_sequence_last_value(), this gives the sequence's lock back at once, so that one query
-// can read any number of counters. It returns null if the sequence is gone.
+// can read any number of counters. It returns null if the counter is gone, and -1 if the current
+// user may not know.
 SQL_FUNCTION(idgen_reserved_to) {
     using namespace idgen;
-    const Oid sequence = get_relname_relid(NameStr(*PG_GETARG_NAME(0)), private_schema());
+    const std::optional<Counter> counter = counter_stored_in(PG_GETARG_NAME(0));
+    if (!counter)
+        PG_RETURN_NULL();
+    const Oid sequence = private_sequence(NameStr(counter->storage), AccessShareLock);
     if (sequence == InvalidOid)
         PG_RETURN_NULL();
-    LockRelationOid(sequence, AccessShareLock);
-    if (get_rel_relkind(sequence) != RELKIND_SEQUENCE) {
-        UnlockRelationOid(sequence, AccessShareLock);
-        PG_RETURN_NULL();
-    }
-    std::int64_t last_value = 0;
-    for_each_row(sequence, [&](auto column) { last_value = DatumGetInt64(column(1)); });
-    PG_RETURN_INT64(last_value);
+    const auto [stored, promotions] = read_stored_bound(sequence);
+    const bool is_visible = may_watch(*counter, sequence);
+    UnlockRelationOid(sequence, AccessShareLock);
+    PG_RETURN_INT64(is_visible ? counter->skip(stored, promotions) : -1);
 }

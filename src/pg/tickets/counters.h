@@ -16,6 +16,9 @@ struct Counter {
 
     CounterSlot* slot;  // null until the first reservation has found it
     std::uint64_t generation;
+
+    // How far the servers before this one may have got from a stored bound.
+    std::int64_t skip(std::int64_t stored, const Promotions& promotions) const;
 };
 
 // Fails unless the counter exists and the current user may use it. The result lasts until the next

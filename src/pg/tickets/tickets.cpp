@@ -5,6 +5,7 @@
 #include "pg/server/arguments.h"
 #include "pg/server/catalog.h"
 #include "pg/server/clock.h"
+#include "pg/server/usage.h"
 #include "pg/tickets/counters.h"
 
 using namespace idgen;
@@ -14,10 +15,8 @@ namespace {
 // Calls `change` with the counter's slot and reservation, reconciled and under the mutex. Returns
 // false instead if the counter has to be looked up again.
 template <typename Change>
-bool with_reservation(Counter& counter, Change change) {
-    const Oid sequence = get_relname_relid(NameStr(counter.storage), private_schema());
-    if (sequence != InvalidOid)
-        LockRelationOid(sequence, RowExclusiveLock);
+bool with_reservation(const Counter& counter, Change change) {
+    const Oid sequence = private_sequence(NameStr(counter.storage), RowExclusiveLock);
     AcceptInvalidationMessages();
     if (counter.catalog_version != catalog_version)
         return false;
@@ -28,15 +27,20 @@ bool with_reservation(Counter& counter, Change change) {
                           "idgen 1.1.0."),
                 errhint("Drop it, and create it with a start above every ticket issued."));
 
-    CounterSlot& slot = find_counter_slot(sequence);
+    CounterSlot& slot = find_counter_slot(sequence, NameStr(counter.name));
     Reservation reservation(sequence, slot.bound);
     reservation.mutex().lock();
     // A sequence that was never written owes nothing to an earlier one with its OID.
     if (!read_sequence(sequence))
         slot.clear();
-    reservation.reconcile([&slot](std::int64_t value) { slot.skip_to(value); });
-    counter.slot = &slot;
-    counter.generation = slot.generation;
+    const auto inherit = [&counter](std::int64_t stored, const Promotions& promotions) {
+        const std::int64_t value = counter.skip(stored, promotions);
+        if (value > stored)
+            log_skip(psprintf("counter \"%s\" goes on after %lld", NameStr(counter.name),
+                              static_cast<long long>(value)));
+        return value;
+    };
+    reservation.reconcile(inherit, [&slot](std::int64_t value) { slot.skip_to(value); });
     change(slot, reservation);
     reservation.mutex().unlock();
     return true;
@@ -44,7 +48,11 @@ bool with_reservation(Counter& counter, Change change) {
 
 // Makes room for `count` tickets, though others may get there first.
 [[gnu::noinline]] void reserve(Counter& counter, std::int64_t count) {
+    if (counter.slot == nullptr)
+        refuse_subscriber_copy("issue tickets");
     with_reservation(counter, [&](CounterSlot& slot, Reservation& reservation) {
+        counter.slot = &slot;
+        counter.generation = slot.generation;
         const std::int64_t issued = slot.issued;
         const std::optional<Batch> batch = counter.series.batch_after(issued, count);
         if (!batch)
@@ -105,9 +113,11 @@ SQL_FUNCTION(next_ticket) {
 SQL_FUNCTION(next_ticket_batch) {
     require_writable("next_ticket_batch()");
     const std::int64_t count = DatumGetInt64(required_arg(fcinfo, 1, "count"));
-    if (count < 1)
-        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                errmsg("count %lld is less than 1", static_cast<long long>(count)));
+    if (count < 1 || count > max_batch_tickets)
+        ereport(
+            ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("count %lld is out of range", static_cast<long long>(count)),
+            errhint("A batch has 1 to %lld tickets.", static_cast<long long>(max_batch_tickets)));
     const auto [batch, stride] = next_tickets(name_arg(fcinfo), count);
     return result_row(
         fcinfo, {Int64GetDatum(batch.first), Int64GetDatum(batch.last), Int64GetDatum(stride)});
@@ -115,6 +125,7 @@ SQL_FUNCTION(next_ticket_batch) {
 
 SQL_FUNCTION(idgen_advance_counter) {
     require_writable("idgen_advance_counter()");
+    require_database_owner("advance a counter");
     const std::int64_t past = DatumGetInt64(required_arg(fcinfo, 1, "past"));
     const auto advance = [past](CounterSlot& slot, Reservation& reservation) {
         slot.skip_to(past);
@@ -124,4 +135,10 @@ SQL_FUNCTION(idgen_advance_counter) {
     while (!with_reservation(usable_counter(name_arg(fcinfo)), advance))
         CHECK_FOR_INTERRUPTS();
     PG_RETURN_VOID();
+}
+
+SQL_FUNCTION(idgen_earlier_reserved_to) {
+    require_writable("idgen_private.earlier_reserved_to()");
+    require_database_owner("restore a counter");
+    PG_RETURN_INT64(earlier_bound(text_to_cstring(name_arg(fcinfo))));
 }

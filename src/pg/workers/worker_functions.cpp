@@ -8,6 +8,8 @@
 #include "pg/server/clock.h"
 #include "pg/server/table_scan.h"
 #include "pg/server/usage.h"
+#include "pg/state/origin.h"
+#include "pg/workers/window_floor.h"
 
 using namespace idgen;
 
@@ -90,6 +92,7 @@ SQL_FUNCTION(idgen_claim_worker) {
                 errmsg("worker pool \"%s\" does not exist", excerpt(name)),
                 errhint("Create it with idgen_create_worker_pool()."));
     require_usage("worker pool", name, NameStr(pool->usable_by));
+    refuse_subscriber_copy("lend worker numbers");
     require_may_lend(name);
     if (was_held)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -97,8 +100,21 @@ SQL_FUNCTION(idgen_claim_worker) {
                 errdetail("Until it is, other sessions can issue ids with its numbers."),
                 errhint("Claim in a later transaction."));
 
+    const UnixMs horizon = check_clock().horizon;
+    const UnixMs floor = std::max(horizon, window_floor());
     const Datum claim = OidFunctionCall3(claim_function(), CStringGetTextDatum(name), ttl,
-                                         TimestampTzGetDatum(to_timestamp(read_horizon())));
+                                         TimestampTzGetDatum(to_timestamp(floor)));
     LockRelease(&lock, ExclusiveLock, false);
     return claim;
+}
+
+// Returns the time by which a lease must not have ended if it is to go on. That is the cutoff where
+// it is ahead of the clock: an old primary may have lent the number again by then.
+SQL_FUNCTION(idgen_check_lease_clock) {
+    require_writable("idgen_renew_worker()");
+    refuse_subscriber_copy("lend worker numbers");
+    const CheckedClock clock = check_clock();
+    if (!PG_ARGISNULL(0))
+        note_window_end(ceil_ms(PG_GETARG_TIMESTAMPTZ(0)));
+    PG_RETURN_TIMESTAMPTZ(to_timestamp(std::max(clock.now, clock.cutoff)));
 }

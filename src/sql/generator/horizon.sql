@@ -28,9 +28,13 @@ CREATE TABLE @extschema@.idgen_restored_horizons (
 COMMENT ON TABLE @extschema@.idgen_restored_horizons
     IS 'the horizon of each dump restored into this database';
 
+-- The filter is stored as text, so what it calls is in the schema that cannot be renamed.
+CREATE FUNCTION idgen_private.dumped_horizon()
+    RETURNS timestamptz AS 'MODULE_PATHNAME', 'idgen_horizon' LANGUAGE c;
+COMMENT ON FUNCTION idgen_private.dumped_horizon() IS 'the horizon, for pg_dump';
+
 SELECT pg_extension_config_dump('@extschema@.idgen_restored_horizons',
-    'WHERE false UNION ALL
-     SELECT pg_catalog.to_timestamp(last_value / 1000.0) FROM idgen_private.horizon');
+    'WHERE false UNION ALL SELECT idgen_private.dumped_horizon()');
 
 REVOKE ALL ON FUNCTION @extschema@.idgen_advance_to(timestamptz, boolean),
     @extschema@.idgen_reset_horizon(timestamptz) FROM PUBLIC;

@@ -1,14 +1,39 @@
--- Changing the map. These run as the caller, whose rights on the map's tables decide.
+-- Changing the map. These run as the caller, and only the database's owner may write its tables.
 
--- Anyone may read the map, and it is included in dumps, so it must hold no password. For the same
--- reason the error does not repeat the connection string.
+CREATE FUNCTION idgen_private.check_node_name(name text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF octet_length(name) > 1000 THEN
+        RAISE name_too_long USING MESSAGE =
+            format('node name "%s" is longer than 1000 bytes', idgen_private.excerpt(name));
+    END IF;
+END $$;
+COMMENT ON FUNCTION idgen_private.check_node_name(text) IS 'refuse a node name that is too long';
+
+-- Anyone may read the map, and it is included in dumps, so it must hold no password, not even one
+-- that libpq would misread. For the same reason no error repeats the connection string.
+CREATE FUNCTION idgen_private.has_password(conninfo text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN conninfo ~* '(pass(word|wd)?|pwd|secret|scram_(client|server)_key)\s*='
+        OR conninfo ~ '://[^@/]*:[^@/]*@'
+        OR conninfo ~ '://.*[?&][^=&]*%'  -- a keyword in a URI can be percent-encoded
+        -- user:password@ with any characters, and with or without a scheme. Some parameters can
+        -- rightly have an @ after the port's colon.
+        OR conninfo !~ '^\s*\w+\s*=' AND regexp_replace(conninfo,
+            '^[^:]*://|[?&](user|dbname|host|options|passfile|ssl\w+|\w*application_name)=[^&]*',
+            '', 'g') ~* '(:|%3A).*@';
+COMMENT ON FUNCTION idgen_private.has_password(text)
+    IS 'whether a connection string holds a password';
+
 CREATE FUNCTION idgen_private.refuse_password() RETURNS trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF NEW.conninfo ~* '(password|secret|scram_(client|server)_key)\s*='
-        OR NEW.conninfo ~ '://[^@/]*:[^@/]*@'
-        OR NEW.conninfo ~ '://.*[?&][^=&]*%' -- a keyword in a URI can be percent-encoded
-    THEN
+    PERFORM idgen_private.check_node_name(NEW.name);
+    IF octet_length(NEW.conninfo) > 10000 THEN
+        RAISE string_data_right_truncation USING
+            MESSAGE = format('conninfo of node "%s" is longer than 10000 bytes',
+                idgen_private.excerpt(NEW.name));
+    ELSIF idgen_private.has_password(NEW.conninfo) THEN
         RAISE invalid_parameter_value USING
             MESSAGE = format('conninfo of node "%s" must not contain a password',
                 idgen_private.excerpt(NEW.name)),
@@ -16,7 +41,8 @@ BEGIN
     END IF;
     RETURN NEW;
 END $$;
-COMMENT ON FUNCTION idgen_private.refuse_password() IS 'keep passwords out of idgen_nodes';
+COMMENT ON FUNCTION idgen_private.refuse_password()
+    IS 'keep passwords, and text of no sensible length, out of idgen_nodes';
 
 CREATE TRIGGER idgen_refuse_password BEFORE INSERT OR UPDATE ON @extschema@.idgen_nodes
     FOR EACH ROW EXECUTE FUNCTION idgen_private.refuse_password();
@@ -82,7 +108,14 @@ BEGIN
     IF name = '' THEN
         RAISE invalid_parameter_value USING
             MESSAGE = 'node name must not be empty', HINT = 'Pass NULL to take the name away.';
+    ELSIF name IS NOT NULL AND idgen_private.is_subscriber_copy() THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'cannot name a database that pg_createsubscriber made',
+            DETAIL = 'Its publisher may have issued the same ids.',
+            HINT = 'Stop the publisher''s writers, and load the output of its pg_dump '
+                '--data-only --table=''*.idgen_restored_*'' here.';
     END IF;
+    PERFORM idgen_private.check_node_name(name);
     DELETE FROM idgen_private.identity;
     INSERT INTO idgen_private.identity
     SELECT oid, name FROM pg_database WHERE datname = current_database() AND name IS NOT NULL;
@@ -91,7 +124,7 @@ COMMENT ON FUNCTION @extschema@.idgen_set_local_node(text) IS 'say which node th
 
 CREATE FUNCTION @extschema@.idgen_local_node() RETURNS text LANGUAGE sql STABLE PARALLEL SAFE
     RETURN (SELECT node FROM idgen_private.identity JOIN pg_database d ON d.oid = database
-        WHERE d.datname = current_database());
+        WHERE d.datname = current_database() AND NOT idgen_private.is_subscriber_copy());
 COMMENT ON FUNCTION @extschema@.idgen_local_node() IS 'which node this database is, if any';
 
 CREATE FUNCTION @extschema@.idgen_assign_shard(shard integer, node text) RETURNS void

@@ -40,8 +40,9 @@ DECLARE
     qualified text := format('idgen_private.%I', storage);
     other_extension name;
 BEGIN
-    EXECUTE format('CREATE SEQUENCE %1$s AS bigint MINVALUE 0; GRANT SELECT ON %1$s TO PUBLIC',
-        qualified);
+    EXECUTE format('CREATE SEQUENCE %s AS bigint MINVALUE 0', qualified);
+    PERFORM idgen_private.revoke_all('SEQUENCE ' || qualified, relacl)
+    FROM pg_class WHERE oid = qualified::regclass;
     -- If an extension's script is the caller, the server has made the sequence a member of that.
     SELECT extname INTO other_extension FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
     WHERE classid = 'pg_class'::regclass AND objid = qualified::regclass AND deptype = 'e';
@@ -119,15 +120,11 @@ COMMENT ON FUNCTION @extschema@.idgen_drop_counter(text)
 CREATE FUNCTION idgen_private.reserved_to(storage name) RETURNS bigint
     AS 'MODULE_PATHNAME', 'idgen_reserved_to' LANGUAGE c STRICT;
 COMMENT ON FUNCTION idgen_private.reserved_to(name)
-    IS 'the value of a counter''s sequence, or null if there is no such sequence';
+    IS 'the value of a counter''s sequence; null if there is none, and -1 if it is hidden';
 
 -- A counter that has no sequence is left out. Either it was dropped after the query's snapshot, or
 -- only its row was copied to this database. Nothing says how far it got, and a restore must not
 -- start it again from the beginning.
---
--- pg_dump calls this, through the filter of idgen_restored_counters below. It is a function because
--- pg_dump does not allow its queries to read views. It is in idgen_private because the filter is
--- stored as text, and would break if the extension's own schema were renamed.
 CREATE FUNCTION idgen_private.counters()
     RETURNS TABLE (name text, start bigint, stride bigint, usable_by name, reserved_to bigint)
     LANGUAGE sql
@@ -139,12 +136,21 @@ END;
 COMMENT ON FUNCTION idgen_private.counters() IS 'each counter, and how far it has reserved';
 
 CREATE VIEW @extschema@.idgen_counter_status AS
-SELECT *, (9223372036854775807 - start) / stride + 1
-    - CASE WHEN reserved_to >= start THEN (reserved_to - start) / stride + 1 ELSE 0 END
-    AS tickets_left
-FROM idgen_private.counters();
+    SELECT name, start, stride, usable_by, nullif(reserved_to, -1) AS reserved_to,
+        (9223372036854775807 - start) / stride + 1 - CASE
+            WHEN reserved_to = -1 THEN NULL
+            WHEN reserved_to >= start THEN (reserved_to - start) / stride + 1
+            ELSE 0
+        END AS tickets_left
+    FROM idgen_private.counters();
 COMMENT ON VIEW @extschema@.idgen_counter_status
     IS 'each ticket counter, and a value that none of its tickets has passed';
+
+-- What a counter of this name had reserved when DROP EXTENSION took it, as pg_restore --clean does.
+CREATE FUNCTION idgen_private.earlier_reserved_to(name text) RETURNS bigint
+    AS 'MODULE_PATHNAME', 'idgen_earlier_reserved_to' LANGUAGE c;
+COMMENT ON FUNCTION idgen_private.earlier_reserved_to(text)
+    IS 'how far a counter had got in an earlier installation, if shared memory knows';
 
 -- Counters are dumped in the same way as the horizon: see horizon.sql. The dump has them as rows
 -- of idgen_restored_counters, whose CHECK calls this function. So loading a row creates its counter
@@ -158,7 +164,8 @@ BEGIN
     -- The argument has taken the collation of usable_by, with which the index would be of no use.
     WHERE NOT EXISTS (SELECT FROM @extschema@.idgen_counters c
         WHERE c.name = restore_counter.name COLLATE "default");
-    PERFORM @extschema@.idgen_advance_counter(name, coalesce(reserved_to, 0));
+    PERFORM @extschema@.idgen_advance_counter(name,
+        greatest(reserved_to, idgen_private.earlier_reserved_to(name)));
     RETURN true;
 END $$;
 COMMENT ON FUNCTION idgen_private.restore_counter(text, bigint, bigint, name, bigint)
@@ -174,10 +181,45 @@ CREATE TABLE @extschema@.idgen_restored_counters (
         CHECK (idgen_private.restore_counter(name, start, stride, usable_by, reserved_to))
 );
 COMMENT ON TABLE @extschema@.idgen_restored_counters
-    IS 'the counters of each dump restored into this database';
+    IS 'the table through which a dump carries the counters';
+
+-- Whoever dumps must be able to read the table, so it keeps no row that would show a counter's
+-- progress. The CHECK is left with the restores that disable triggers.
+CREATE FUNCTION idgen_private.take_counter() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM idgen_private.restore_counter(NEW.name, NEW.start, NEW.stride, NEW.usable_by,
+        NEW.reserved_to);
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION idgen_private.take_counter() IS 'load a counter from a dump, and keep no row';
+
+-- Triggers fire in the order of their names, so idgen_skip_replicated comes before this one.
+CREATE TRIGGER idgen_take_counter BEFORE INSERT ON @extschema@.idgen_restored_counters
+    FOR EACH ROW EXECUTE FUNCTION idgen_private.take_counter();
+COMMENT ON TRIGGER idgen_take_counter ON @extschema@.idgen_restored_counters
+    IS 'loads the counter in place of storing the row';
+ALTER TABLE @extschema@.idgen_restored_counters ENABLE ALWAYS TRIGGER idgen_take_counter;
+
+-- A function, because pg_dump does not allow its queries to read views.
+CREATE FUNCTION idgen_private.dumped_counters()
+    RETURNS TABLE (name text, start bigint, stride bigint, usable_by name, reserved_to bigint)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    FOR name, start, stride, usable_by, reserved_to IN SELECT * FROM idgen_private.counters() LOOP
+        IF reserved_to = -1 THEN
+            RAISE insufficient_privilege USING
+                MESSAGE = format('permission denied for counter "%s"', name),
+                DETAIL = 'Restored from a dump without its value, it would repeat its tickets.',
+                HINT = 'Dump as the database''s owner, or as a member of pg_read_all_data.';
+        END IF;
+        RETURN NEXT;
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION idgen_private.dumped_counters() IS 'the counters, for pg_dump';
 
 SELECT pg_extension_config_dump('@extschema@.idgen_restored_counters',
-    'WHERE false UNION ALL SELECT * FROM idgen_private.counters()');
+    'WHERE false UNION ALL SELECT * FROM idgen_private.dumped_counters()');
 
 REVOKE ALL ON FUNCTION @extschema@.idgen_create_counter(text, bigint, bigint, name),
     @extschema@.idgen_drop_counter(text), @extschema@.idgen_advance_counter(text, bigint),

@@ -14,3 +14,17 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION idgen_private.check_definition(text, name)
     IS 'check the name and role of a new counter or pool';
+
+CREATE FUNCTION idgen_private.revoke_all(object text, acl aclitem[]) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    roles constant text :=
+        string_agg(DISTINCT coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'), ', ')
+        FROM aclexplode(acl) WHERE grantee NOT IN (grantor, 'pg_database_owner'::regrole);
+BEGIN
+    IF roles IS NOT NULL THEN
+        EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', object, roles);
+    END IF;
+END $$;
+COMMENT ON FUNCTION idgen_private.revoke_all(text, aclitem[])
+    IS 'leave an object to its owner and to the database''s';

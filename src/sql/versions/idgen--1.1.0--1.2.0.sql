@@ -3,6 +3,23 @@
 -- As in the install script, the extension's schema may be hostile, and stays off the path.
 SET LOCAL search_path = pg_catalog, pg_temp;
 
+-- By hand: CREATE TABLE idgen_private.workers
+ALTER TABLE idgen_private.workers ADD ttl_ms integer;
+
+-- Anyone may read this table, and the rows that restores left in it show how far counters had got.
+DO $$
+BEGIN
+    IF EXISTS (SELECT FROM @extschema@.idgen_restored_counters) THEN
+        TRUNCATE @extschema@.idgen_restored_counters;
+    END IF;
+END $$;
+
+-- The draft gives these dumps new filters, and the view of the counters a new query.
+-- By hand: SELECT pg_extension_config_dump('@extschema@.idgen_restored_horizons', 'WHERE false UNION ALL SELECT pg_catalog.to_timestamp(last_value / 1000.0) FROM idgen_private.horizon')
+-- By hand: SELECT pg_extension_config_dump('@extschema@.idgen_restored_counters', 'WHERE false UNION ALL SELECT * FROM idgen_private.counters()')
+-- By hand: SELECT pg_extension_config_dump('idgen_private.workers', '')
+-- By hand: SELECT *, (9223372036854775807 - start) / stride + 1 - CASE WHEN reserved_to >= start THEN (reserved_to - start) / stride + 1 ELSE 0 END AS tickets_left FROM idgen_private.counters()
+
 -- "make update-script" writes what stands between the next two marks.
 -- BEGIN DRAFT
 
@@ -35,6 +52,113 @@ CREATE FUNCTION idgen_private.generator_calls(source text)
     END;
 COMMENT ON FUNCTION idgen_private.generator_calls(text)
     IS 'the calls of generators in an expression or in a function''s body';
+
+CREATE FUNCTION idgen_private.dumped_horizon()
+    RETURNS timestamptz AS 'MODULE_PATHNAME', 'idgen_horizon' LANGUAGE c;
+COMMENT ON FUNCTION idgen_private.dumped_horizon() IS 'the horizon, for pg_dump';
+SELECT pg_extension_config_dump('@extschema@.idgen_restored_horizons',
+    'WHERE false UNION ALL SELECT idgen_private.dumped_horizon()');
+
+CREATE SEQUENCE idgen_private.origin AS bigint MINVALUE 0;
+COMMENT ON SEQUENCE idgen_private.origin IS 'a mark of the cluster that this database belongs to';
+
+CREATE FUNCTION idgen_private.own_origin() RETURNS bigint LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN (SELECT (xmin::text::bigint & 2147483647) << 32 | (system_identifier & 4294967295)
+        FROM pg_sequence, pg_control_system() WHERE seqrelid = 'idgen_private.origin'::regclass);
+COMMENT ON FUNCTION idgen_private.own_origin() IS 'the mark that this cluster would write';
+
+CREATE FUNCTION idgen_private.is_subscriber_copy() RETURNS boolean
+    LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN last_value >> 32 = own >> 32 AND last_value <> own
+    FROM idgen_private.origin, idgen_private.own_origin() own;
+END $$;
+COMMENT ON FUNCTION idgen_private.is_subscriber_copy()
+    IS 'whether pg_createsubscriber made this database, and its counters are still to come';
+
+CREATE FUNCTION idgen_private.take_over() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF idgen_private.is_subscriber_copy() THEN
+        DELETE FROM idgen_private.identity;
+        ALTER SEQUENCE idgen_private.origin RESTART;
+        PERFORM setval('idgen_private.origin', idgen_private.own_origin());
+    END IF;
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION idgen_private.take_over() IS 'let a subscriber take its publisher''s place';
+
+CREATE TRIGGER idgen_take_over AFTER INSERT ON @extschema@.idgen_restored_horizons
+    FOR EACH ROW EXECUTE FUNCTION idgen_private.take_over();
+COMMENT ON TRIGGER idgen_take_over ON @extschema@.idgen_restored_horizons
+    IS 'lets a database that pg_createsubscriber made give tickets and leases again';
+ALTER TABLE @extschema@.idgen_restored_horizons ENABLE ALWAYS TRIGGER idgen_take_over;
+SELECT setval('idgen_private.origin', idgen_private.own_origin());
+
+CREATE FUNCTION idgen_private.check_node_name(name text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF octet_length(name) > 1000 THEN
+        RAISE name_too_long USING MESSAGE =
+            format('node name "%s" is longer than 1000 bytes', idgen_private.excerpt(name));
+    END IF;
+END $$;
+COMMENT ON FUNCTION idgen_private.check_node_name(text) IS 'refuse a node name that is too long';
+
+CREATE FUNCTION idgen_private.has_password(conninfo text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN conninfo ~* '(pass(word|wd)?|pwd|secret|scram_(client|server)_key)\s*='
+        OR conninfo ~ '://[^@/]*:[^@/]*@'
+        OR conninfo ~ '://.*[?&][^=&]*%'  -- a keyword in a URI can be percent-encoded
+        -- user:password@ with any characters, and with or without a scheme. Some parameters can
+        -- rightly have an @ after the port's colon.
+        OR conninfo !~ '^\s*\w+\s*=' AND regexp_replace(conninfo,
+            '^[^:]*://|[?&](user|dbname|host|options|passfile|ssl\w+|\w*application_name)=[^&]*',
+            '', 'g') ~* '(:|%3A).*@';
+COMMENT ON FUNCTION idgen_private.has_password(text)
+    IS 'whether a connection string holds a password';
+
+CREATE OR REPLACE FUNCTION idgen_private.refuse_password() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM idgen_private.check_node_name(NEW.name);
+    IF octet_length(NEW.conninfo) > 10000 THEN
+        RAISE string_data_right_truncation USING
+            MESSAGE = format('conninfo of node "%s" is longer than 10000 bytes',
+                idgen_private.excerpt(NEW.name));
+    ELSIF idgen_private.has_password(NEW.conninfo) THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('conninfo of node "%s" must not contain a password',
+                idgen_private.excerpt(NEW.name)),
+            HINT = 'Keep passwords in libpq''s password file or service file.';
+    END IF;
+    RETURN NEW;
+END $$;
+COMMENT ON FUNCTION idgen_private.refuse_password()
+    IS 'keep passwords, and text of no sensible length, out of idgen_nodes';
+
+CREATE OR REPLACE FUNCTION @extschema@.idgen_set_local_node(name text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF name = '' THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'node name must not be empty', HINT = 'Pass NULL to take the name away.';
+    ELSIF name IS NOT NULL AND idgen_private.is_subscriber_copy() THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'cannot name a database that pg_createsubscriber made',
+            DETAIL = 'Its publisher may have issued the same ids.',
+            HINT = 'Stop the publisher''s writers, and load the output of its pg_dump '
+                '--data-only --table=''*.idgen_restored_*'' here.';
+    END IF;
+    PERFORM idgen_private.check_node_name(name);
+    DELETE FROM idgen_private.identity;
+    INSERT INTO idgen_private.identity
+    SELECT oid, name FROM pg_database WHERE datname = current_database() AND name IS NOT NULL;
+END $$;
+
+CREATE OR REPLACE FUNCTION @extschema@.idgen_local_node() RETURNS text LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN (SELECT node FROM idgen_private.identity JOIN pg_database d ON d.oid = database
+        WHERE d.datname = current_database() AND NOT idgen_private.is_subscriber_copy());
 
 CREATE TABLE idgen_private.handovers (
     shard integer PRIMARY KEY,
@@ -69,6 +193,314 @@ CREATE FUNCTION idgen_private.standbys(wanted pg_lsn) RETURNS TABLE (name text, 
 $$;
 COMMENT ON FUNCTION idgen_private.standbys(pg_lsn)
     IS 'the standbys that are connected or hold a slot, and whether each lacks WAL before this position';
+
+CREATE FUNCTION idgen_private.revoke_all(object text, acl aclitem[]) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    roles constant text :=
+        string_agg(DISTINCT coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'), ', ')
+        FROM aclexplode(acl) WHERE grantee NOT IN (grantor, 'pg_database_owner'::regrole);
+BEGIN
+    IF roles IS NOT NULL THEN
+        EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', object, roles);
+    END IF;
+END $$;
+COMMENT ON FUNCTION idgen_private.revoke_all(text, aclitem[])
+    IS 'leave an object to its owner and to the database''s';
+
+CREATE OR REPLACE FUNCTION idgen_private.create_storage() RETURNS name
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    storage name := 'counter_' || replace(gen_random_uuid()::text, '-', '');
+    qualified text := format('idgen_private.%I', storage);
+    other_extension name;
+BEGIN
+    EXECUTE format('CREATE SEQUENCE %s AS bigint MINVALUE 0', qualified);
+    PERFORM idgen_private.revoke_all('SEQUENCE ' || qualified, relacl)
+    FROM pg_class WHERE oid = qualified::regclass;
+    -- If an extension's script is the caller, the server has made the sequence a member of that.
+    SELECT extname INTO other_extension FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
+    WHERE classid = 'pg_class'::regclass AND objid = qualified::regclass AND deptype = 'e';
+    IF FOUND THEN
+        EXECUTE format('ALTER EXTENSION %I DROP SEQUENCE %s', other_extension, qualified);
+    END IF;
+    EXECUTE format('ALTER EXTENSION idgen ADD SEQUENCE %s', qualified);
+    RETURN storage;
+END $$;
+COMMENT ON FUNCTION idgen_private.reserved_to(name)
+    IS 'the value of a counter''s sequence; null if there is none, and -1 if it is hidden';
+
+CREATE OR REPLACE VIEW @extschema@.idgen_counter_status AS
+    SELECT name, start, stride, usable_by, nullif(reserved_to, -1) AS reserved_to,
+        (9223372036854775807 - start) / stride + 1 - CASE
+            WHEN reserved_to = -1 THEN NULL
+            WHEN reserved_to >= start THEN (reserved_to - start) / stride + 1
+            ELSE 0
+        END AS tickets_left
+    FROM idgen_private.counters();
+
+CREATE FUNCTION idgen_private.earlier_reserved_to(name text) RETURNS bigint
+    AS 'MODULE_PATHNAME', 'idgen_earlier_reserved_to' LANGUAGE c;
+COMMENT ON FUNCTION idgen_private.earlier_reserved_to(text)
+    IS 'how far a counter had got in an earlier installation, if shared memory knows';
+
+CREATE OR REPLACE FUNCTION idgen_private.restore_counter(name text, start bigint, stride bigint,
+        usable_by name, reserved_to bigint)
+    RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    INSERT INTO @extschema@.idgen_counters
+    SELECT name, start, stride, usable_by, idgen_private.create_storage()
+    -- The argument has taken the collation of usable_by, with which the index would be of no use.
+    WHERE NOT EXISTS (SELECT FROM @extschema@.idgen_counters c
+        WHERE c.name = restore_counter.name COLLATE "default");
+    PERFORM @extschema@.idgen_advance_counter(name,
+        greatest(reserved_to, idgen_private.earlier_reserved_to(name)));
+    RETURN true;
+END $$;
+COMMENT ON TABLE @extschema@.idgen_restored_counters
+    IS 'the table through which a dump carries the counters';
+
+CREATE FUNCTION idgen_private.take_counter() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM idgen_private.restore_counter(NEW.name, NEW.start, NEW.stride, NEW.usable_by,
+        NEW.reserved_to);
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION idgen_private.take_counter() IS 'load a counter from a dump, and keep no row';
+
+CREATE TRIGGER idgen_take_counter BEFORE INSERT ON @extschema@.idgen_restored_counters
+    FOR EACH ROW EXECUTE FUNCTION idgen_private.take_counter();
+COMMENT ON TRIGGER idgen_take_counter ON @extschema@.idgen_restored_counters
+    IS 'loads the counter in place of storing the row';
+ALTER TABLE @extschema@.idgen_restored_counters ENABLE ALWAYS TRIGGER idgen_take_counter;
+
+CREATE FUNCTION idgen_private.dumped_counters()
+    RETURNS TABLE (name text, start bigint, stride bigint, usable_by name, reserved_to bigint)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    FOR name, start, stride, usable_by, reserved_to IN SELECT * FROM idgen_private.counters() LOOP
+        IF reserved_to = -1 THEN
+            RAISE insufficient_privilege USING
+                MESSAGE = format('permission denied for counter "%s"', name),
+                DETAIL = 'Restored from a dump without its value, it would repeat its tickets.',
+                HINT = 'Dump as the database''s owner, or as a member of pg_read_all_data.';
+        END IF;
+        RETURN NEXT;
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION idgen_private.dumped_counters() IS 'the counters, for pg_dump';
+SELECT pg_extension_config_dump('@extschema@.idgen_restored_counters',
+    'WHERE false UNION ALL SELECT * FROM idgen_private.dumped_counters()');
+
+CREATE SEQUENCE idgen_private.window_floor AS bigint MINVALUE 0;
+COMMENT ON SEQUENCE idgen_private.window_floor
+    IS 'a time that new windows begin after, in Unix milliseconds';
+
+CREATE FUNCTION idgen_private.window_floor() RETURNS timestamptz
+    AS 'MODULE_PATHNAME', 'idgen_window_floor' LANGUAGE c;
+COMMENT ON FUNCTION idgen_private.window_floor()
+    IS 'a time that bounds the windows lost in a failover or to DROP EXTENSION';
+
+CREATE FUNCTION idgen_private.dumped_workers() RETURNS SETOF idgen_private.workers LANGUAGE sql
+BEGIN ATOMIC
+    SELECT worker, pool, CASE WHEN floor IS NULL OR expires_at > horizon THEN token_hash END,
+        not_before, greatest(expires_at, floor), ttl_ms
+    FROM idgen_private.workers CROSS JOIN idgen_private.dumped_horizon() horizon
+    LEFT JOIN idgen_private.window_floor() floor ON floor > now();
+END;
+COMMENT ON FUNCTION idgen_private.dumped_workers() IS 'the windows, for pg_dump';
+SELECT pg_extension_config_dump('idgen_private.workers',
+    'WHERE false UNION ALL SELECT * FROM idgen_private.dumped_workers()');
+
+CREATE FUNCTION idgen_private.inherit() RETURNS void
+    AS 'MODULE_PATHNAME', 'idgen_inherit' LANGUAGE c;
+COMMENT ON FUNCTION idgen_private.inherit()
+    IS 'go on from the counters and windows that an earlier installation has left in shared memory';
+
+CREATE OR REPLACE FUNCTION @extschema@.idgen_drop_worker_pool(name text)
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_variable
+DECLARE
+    held boolean;
+    used_until timestamptz;
+    horizon timestamptz := @extschema@.idgen_horizon();
+    floor timestamptz := nullif(idgen_private.window_floor(), 'epoch');
+BEGIN
+    PERFORM idgen_private.require('name', name), idgen_private.commit_durably();
+    WITH gone AS (DELETE FROM idgen_private.workers w WHERE w.pool = name RETURNING *)
+    SELECT bool_or(token_hash IS NOT NULL AND expires_at > clock_timestamp()),
+        max(greatest(expires_at, floor))
+    INTO held, used_until FROM gone;
+    IF held OR used_until > greatest(clock_timestamp(), horizon) + '2 s' THEN
+        RAISE object_in_use USING MESSAGE = format('worker pool "%s" is in use', name),
+            DETAIL = format('Its last window ends at %s.', used_until),
+            HINT = 'Release its numbers, or wait until then.';
+    END IF;
+
+    DELETE FROM @extschema@.idgen_worker_pools p WHERE p.name = name;
+    IF NOT FOUND THEN
+        RAISE undefined_object USING
+            MESSAGE = format('worker pool "%s" does not exist', idgen_private.excerpt(name));
+    END IF;
+    IF used_until IS NOT NULL THEN
+        PERFORM @extschema@.idgen_advance_to(used_until, used_until <= horizon + '2 s');
+    END IF;
+END $$;
+
+CREATE FUNCTION @extschema@.idgen_reset_worker_pool(name text)
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_variable
+DECLARE
+    clock constant timestamptz := date_trunc('ms', clock_timestamp());
+BEGIN
+    PERFORM idgen_private.require('name', name);
+    IF NOT rolsuper FROM pg_roles WHERE rolname = current_user THEN
+        RAISE insufficient_privilege USING MESSAGE = 'must be superuser to reset a worker pool';
+    END IF;
+    UPDATE idgen_private.workers w
+    SET token_hash = NULL, ttl_ms = NULL,
+        not_before = CASE WHEN w.not_before > clock THEN clock ELSE w.not_before END,
+        expires_at = CASE WHEN w.expires_at > clock THEN clock ELSE w.expires_at END
+    WHERE w.pool = name;
+    IF NOT FOUND THEN
+        RAISE undefined_object USING
+            MESSAGE = format('worker pool "%s" does not exist', idgen_private.excerpt(name));
+    END IF;
+END $$;
+COMMENT ON FUNCTION @extschema@.idgen_reset_worker_pool(text)
+    IS 'end all windows now after a wrong clock; ids past that can be made again';
+REVOKE ALL ON FUNCTION @extschema@.idgen_reset_worker_pool(text) FROM PUBLIC;
+
+CREATE FUNCTION idgen_private.check_lease_clock(expires_at timestamptz) RETURNS timestamptz
+    AS 'MODULE_PATHNAME', 'idgen_check_lease_clock' LANGUAGE c;
+COMMENT ON FUNCTION idgen_private.check_lease_clock(timestamptz) IS 'implementation of lease_clock';
+
+CREATE FUNCTION idgen_private.lease_clock(expires_at timestamptz) RETURNS timestamptz
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN idgen_private.check_lease_clock(expires_at);
+EXCEPTION WHEN undefined_function THEN
+    RETURN clock_timestamp();
+END $$;
+COMMENT ON FUNCTION idgen_private.lease_clock(timestamptz)
+    IS 'refuse a leap of the clock, note a new window''s end, and say by when a lease is over';
+
+CREATE OR REPLACE FUNCTION idgen_private.claim_worker(pool text, ttl interval, horizon timestamptz,
+        OUT worker integer, OUT token uuid, OUT not_before timestamptz, OUT expires_at timestamptz)
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_variable
+DECLARE
+    clock timestamptz := date_trunc('ms', clock_timestamp());
+    -- Released windows may end in the future. Without a limit, each claim could add to that lead.
+    latest_start timestamptz := idgen_private.window_end(horizon, ttl) + '1 min';
+    used_until timestamptz;
+BEGIN
+    PERFORM idgen_private.refuse_subscriber();
+    SELECT w.worker, greatest(w.expires_at, horizon) INTO worker, used_until
+    FROM idgen_private.workers w
+    WHERE w.pool = pool AND (w.expires_at IS NULL OR w.expires_at <= clock
+        OR w.token_hash IS NULL AND w.expires_at <= latest_start)
+    ORDER BY coalesce(w.expires_at, horizon), w.worker
+    LIMIT 1 FOR UPDATE SKIP LOCKED;
+    IF NOT FOUND THEN
+        RAISE configuration_limit_exceeded
+        USING MESSAGE = format('worker pool "%s" has no free number', pool),
+            HINT = 'Try again when a lease has ended; idgen_worker_status shows them.';
+    END IF;
+
+    token := gen_random_uuid();
+    -- No layout has a longer tick than this gap, so no tick has a part in two windows.
+    not_before := greatest(clock, used_until + '1 s');
+    expires_at := idgen_private.window_end(not_before, ttl);
+    UPDATE idgen_private.workers w
+    SET token_hash = sha256(uuid_send(token)), not_before = not_before, expires_at = expires_at,
+        ttl_ms = 1000 * extract(epoch FROM ttl)
+    WHERE w.worker = worker;
+    PERFORM idgen_private.lease_clock(expires_at), idgen_private.commit_durably();
+END $$;
+
+CREATE OR REPLACE FUNCTION idgen_private.lock_lease(token uuid) RETURNS idgen_private.workers
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    lease idgen_private.workers;
+BEGIN
+    PERFORM idgen_private.require('token', token);
+    SELECT * INTO lease FROM idgen_private.workers WHERE token_hash = sha256(uuid_send(token))
+    FOR UPDATE;
+    IF NOT FOUND OR lease.expires_at <= idgen_private.lease_clock(NULL) THEN
+        RAISE object_not_in_prerequisite_state USING MESSAGE = 'token holds no worker number',
+            DETAIL = 'Its lease has expired or been released, or its claim was never committed.',
+            HINT = 'Stop using the number, and claim another.';
+    END IF;
+    RETURN lease;
+END $$;
+
+CREATE OR REPLACE FUNCTION @extschema@.idgen_renew_worker(token uuid, ttl interval) RETURNS timestamptz
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    lease idgen_private.workers := idgen_private.lock_lease(token);
+BEGIN
+    PERFORM idgen_private.refuse_subscriber();
+    -- Never shorter: the holder may have used all that it was given.
+    lease.expires_at := greatest(lease.expires_at, idgen_private.window_end(lease.not_before, ttl));
+    UPDATE idgen_private.workers
+    SET expires_at = lease.expires_at, ttl_ms = greatest(ttl_ms, 1000 * extract(epoch FROM ttl))
+    WHERE worker = lease.worker;
+    PERFORM idgen_private.lease_clock(lease.expires_at), idgen_private.commit_durably();
+    RETURN lease.expires_at;
+END $$;
+
+CREATE FUNCTION idgen_private.require_owner() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    -- A subscription may apply its publisher's map under any role.
+    IF NOT pg_has_role('pg_database_owner', 'USAGE')
+        AND current_setting('session_replication_role') <> 'replica'
+    THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('must be owner of the database to change table %s', TG_TABLE_NAME);
+    END IF;
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION idgen_private.require_owner() IS 'refuse a write by any role but the owner';
+DO $$
+DECLARE
+    guarded regclass;
+BEGIN
+    FOREACH guarded IN ARRAY ARRAY['@extschema@.idgen_nodes', '@extschema@.idgen_shards',
+        '@extschema@.idgen_moves', '@extschema@.idgen_migrations', '@extschema@.idgen_counters',
+        '@extschema@.idgen_restored_counters', '@extschema@.idgen_restored_horizons',
+        '@extschema@.idgen_worker_pools', '@extschema@.idgen_imports', 'idgen_private.handovers',
+        'idgen_private.identity', 'idgen_private.workers']
+    LOOP
+        EXECUTE format($sql$
+            CREATE TRIGGER idgen_require_owner BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON %1$s
+                FOR EACH STATEMENT EXECUTE FUNCTION idgen_private.require_owner();
+            ALTER TABLE %1$s ENABLE ALWAYS TRIGGER idgen_require_owner;
+            COMMENT ON TRIGGER idgen_require_owner ON %1$s
+                IS 'refuses any role but the database''s owner, whatever was granted'$sql$, guarded);
+    END LOOP;
+END $$;
+DO $$
+BEGIN
+    PERFORM idgen_private.revoke_all('SCHEMA idgen_private', nspacl)
+    FROM pg_namespace WHERE nspname = 'idgen_private';
+    GRANT USAGE ON SCHEMA idgen_private TO PUBLIC;
+
+    PERFORM idgen_private.revoke_all('TABLE ' || oid::regclass, relacl)
+    FROM pg_class WHERE relnamespace = 'idgen_private'::regnamespace
+        AND (relname IN ('horizon', 'origin', 'window_floor', 'identity', 'workers', 'handovers')
+            OR relkind = 'S' AND relname ^@ 'counter_');
+    GRANT SELECT ON idgen_private.horizon, idgen_private.identity, idgen_private.workers,
+        idgen_private.handovers TO PUBLIC;
+
+    PERFORM idgen_private.revoke_all('FUNCTION ' || oid::regprocedure,
+        coalesce(proacl, acldefault('f', proowner)))
+    FROM pg_proc WHERE pronamespace = 'idgen_private'::regnamespace
+        AND proname IN ('create_storage', 'drop_storage', 'claim_worker', 'check_lease_clock',
+            'inherit', 'take_over');
+END $$;
 
 CREATE OR REPLACE FUNCTION idgen_private.leave_families(tbl regclass)
     RETURNS TABLE (head regclass, col name, tables regclass[], defaults oid[], layouts text[],

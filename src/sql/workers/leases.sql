@@ -33,6 +33,23 @@ END $$;
 COMMENT ON FUNCTION idgen_private.refuse_subscriber()
     IS 'keep a subscriber from lending the numbers of its publisher''s pools';
 
+CREATE FUNCTION idgen_private.check_lease_clock(expires_at timestamptz) RETURNS timestamptz
+    AS 'MODULE_PATHNAME', 'idgen_check_lease_clock' LANGUAGE c;
+COMMENT ON FUNCTION idgen_private.check_lease_clock(timestamptz) IS 'implementation of lease_clock';
+
+-- A session that loaded its library before the upgrade lacks that function, and its workers must not
+-- lose their leases for that.
+CREATE FUNCTION idgen_private.lease_clock(expires_at timestamptz) RETURNS timestamptz
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN idgen_private.check_lease_clock(expires_at);
+EXCEPTION WHEN undefined_function THEN
+    RETURN clock_timestamp();
+END $$;
+COMMENT ON FUNCTION idgen_private.lease_clock(timestamptz)
+    IS 'refuse a leap of the clock, note a new window''s end, and say by when a lease is over';
+
+-- `horizon` is the later of the horizon and the floor.
 CREATE FUNCTION idgen_private.claim_worker(pool text, ttl interval, horizon timestamptz,
         OUT worker integer, OUT token uuid, OUT not_before timestamptz, OUT expires_at timestamptz)
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
@@ -40,11 +57,11 @@ CREATE FUNCTION idgen_private.claim_worker(pool text, ttl interval, horizon time
 DECLARE
     clock timestamptz := date_trunc('ms', clock_timestamp());
     -- Released windows may end in the future. Without a limit, each claim could add to that lead.
-    latest_start timestamptz := idgen_private.window_end(clock, ttl) + '1 min';
+    latest_start timestamptz := idgen_private.window_end(horizon, ttl) + '1 min';
     used_until timestamptz;
 BEGIN
     PERFORM idgen_private.refuse_subscriber();
-    SELECT w.worker, coalesce(w.expires_at, horizon) INTO worker, used_until
+    SELECT w.worker, greatest(w.expires_at, horizon) INTO worker, used_until
     FROM idgen_private.workers w
     WHERE w.pool = pool AND (w.expires_at IS NULL OR w.expires_at <= clock
         OR w.token_hash IS NULL AND w.expires_at <= latest_start)
@@ -61,9 +78,10 @@ BEGIN
     not_before := greatest(clock, used_until + '1 s');
     expires_at := idgen_private.window_end(not_before, ttl);
     UPDATE idgen_private.workers w
-    SET token_hash = sha256(uuid_send(token)), not_before = not_before, expires_at = expires_at
+    SET token_hash = sha256(uuid_send(token)), not_before = not_before, expires_at = expires_at,
+        ttl_ms = 1000 * extract(epoch FROM ttl)
     WHERE w.worker = worker;
-    PERFORM idgen_private.commit_durably();
+    PERFORM idgen_private.lease_clock(expires_at), idgen_private.commit_durably();
 END $$;
 COMMENT ON FUNCTION idgen_private.claim_worker(text, interval, timestamptz)
     IS 'implementation of idgen_claim_worker';
@@ -83,7 +101,7 @@ BEGIN
     PERFORM idgen_private.require('token', token);
     SELECT * INTO lease FROM idgen_private.workers WHERE token_hash = sha256(uuid_send(token))
     FOR UPDATE;
-    IF NOT FOUND OR lease.expires_at <= clock_timestamp() THEN
+    IF NOT FOUND OR lease.expires_at <= idgen_private.lease_clock(NULL) THEN
         RAISE object_not_in_prerequisite_state USING MESSAGE = 'token holds no worker number',
             DETAIL = 'Its lease has expired or been released, or its claim was never committed.',
             HINT = 'Stop using the number, and claim another.';
@@ -100,8 +118,10 @@ BEGIN
     PERFORM idgen_private.refuse_subscriber();
     -- Never shorter: the holder may have used all that it was given.
     lease.expires_at := greatest(lease.expires_at, idgen_private.window_end(lease.not_before, ttl));
-    UPDATE idgen_private.workers SET expires_at = lease.expires_at WHERE worker = lease.worker;
-    PERFORM idgen_private.commit_durably();
+    UPDATE idgen_private.workers
+    SET expires_at = lease.expires_at, ttl_ms = greatest(ttl_ms, 1000 * extract(epoch FROM ttl))
+    WHERE worker = lease.worker;
+    PERFORM idgen_private.lease_clock(lease.expires_at), idgen_private.commit_durably();
     RETURN lease.expires_at;
 END $$;
 COMMENT ON FUNCTION @extschema@.idgen_renew_worker(uuid, interval)

@@ -1,4 +1,5 @@
--- Worker pools. src/pg/map/worker_pools.h reads the first table's columns by position.
+-- Worker pools. src/pg/map/worker_pools.h reads the first table's columns by position, and
+-- src/pg/workers/window_floor.cpp the second's.
 
 CREATE TABLE @extschema@.idgen_worker_pools (
     name text PRIMARY KEY CHECK (octet_length(name) BETWEEN 1 AND 63),
@@ -16,12 +17,42 @@ CREATE TABLE idgen_private.workers (
     pool text NOT NULL,       -- no foreign key, for the same reason as in idgen_shards
     token_hash bytea UNIQUE,  -- everyone may read what is dumped; null once released
     not_before timestamptz,   -- null until the first claim
-    expires_at timestamptz
+    expires_at timestamptz,
+    ttl_ms integer            -- the longest that this window's claim or renewals asked for
 );
 COMMENT ON TABLE idgen_private.workers IS 'each worker number''s latest window';
 
 SELECT pg_extension_config_dump('@extschema@.idgen_worker_pools', '');
-SELECT pg_extension_config_dump('idgen_private.workers', '');
+
+-- See src/pg/workers/window_floor.h.
+CREATE SEQUENCE idgen_private.window_floor AS bigint MINVALUE 0;
+COMMENT ON SEQUENCE idgen_private.window_floor
+    IS 'a time that new windows begin after, in Unix milliseconds';
+
+CREATE FUNCTION idgen_private.window_floor() RETURNS timestamptz
+    AS 'MODULE_PATHNAME', 'idgen_window_floor' LANGUAGE c;
+COMMENT ON FUNCTION idgen_private.window_floor()
+    IS 'a time that bounds the windows lost in a failover or to DROP EXTENSION';
+
+-- A dump has no floor of its own. While there is one, each window is dumped as reaching it, and a
+-- lease that may have been lost, being over by the horizon, is dumped without its token.
+CREATE FUNCTION idgen_private.dumped_workers() RETURNS SETOF idgen_private.workers LANGUAGE sql
+BEGIN ATOMIC
+    SELECT worker, pool, CASE WHEN floor IS NULL OR expires_at > horizon THEN token_hash END,
+        not_before, greatest(expires_at, floor), ttl_ms
+    FROM idgen_private.workers CROSS JOIN idgen_private.dumped_horizon() horizon
+    LEFT JOIN idgen_private.window_floor() floor ON floor > now();
+END;
+COMMENT ON FUNCTION idgen_private.dumped_workers() IS 'the windows, for pg_dump';
+
+SELECT pg_extension_config_dump('idgen_private.workers',
+    'WHERE false UNION ALL SELECT * FROM idgen_private.dumped_workers()');
+
+CREATE FUNCTION idgen_private.inherit() RETURNS void
+    AS 'MODULE_PATHNAME', 'idgen_inherit' LANGUAGE c;
+COMMENT ON FUNCTION idgen_private.inherit()
+    IS 'go on from the counters and windows that an earlier installation has left in shared memory';
+SELECT idgen_private.inherit();  -- install only
 
 CREATE FUNCTION idgen_private.check_shard_is_unpooled()
     RETURNS trigger
@@ -111,10 +142,12 @@ DECLARE
     held boolean;
     used_until timestamptz;
     horizon timestamptz := @extschema@.idgen_horizon();
+    floor timestamptz := nullif(idgen_private.window_floor(), 'epoch');
 BEGIN
     PERFORM idgen_private.require('name', name), idgen_private.commit_durably();
     WITH gone AS (DELETE FROM idgen_private.workers w WHERE w.pool = name RETURNING *)
-    SELECT bool_or(token_hash IS NOT NULL AND expires_at > clock_timestamp()), max(expires_at)
+    SELECT bool_or(token_hash IS NOT NULL AND expires_at > clock_timestamp()),
+        max(greatest(expires_at, floor))
     INTO held, used_until FROM gone;
     IF held OR used_until > greatest(clock_timestamp(), horizon) + '2 s' THEN
         RAISE object_in_use USING MESSAGE = format('worker pool "%s" is in use', name),
@@ -133,6 +166,30 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION @extschema@.idgen_drop_worker_pool(text)
     IS 'take back the numbers of a worker pool that is no longer in use';
+
+CREATE FUNCTION @extschema@.idgen_reset_worker_pool(name text)
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_variable
+DECLARE
+    clock constant timestamptz := date_trunc('ms', clock_timestamp());
+BEGIN
+    PERFORM idgen_private.require('name', name);
+    IF NOT rolsuper FROM pg_roles WHERE rolname = current_user THEN
+        RAISE insufficient_privilege USING MESSAGE = 'must be superuser to reset a worker pool';
+    END IF;
+    UPDATE idgen_private.workers w
+    SET token_hash = NULL, ttl_ms = NULL,
+        not_before = CASE WHEN w.not_before > clock THEN clock ELSE w.not_before END,
+        expires_at = CASE WHEN w.expires_at > clock THEN clock ELSE w.expires_at END
+    WHERE w.pool = name;
+    IF NOT FOUND THEN
+        RAISE undefined_object USING
+            MESSAGE = format('worker pool "%s" does not exist', idgen_private.excerpt(name));
+    END IF;
+END $$;
+COMMENT ON FUNCTION @extschema@.idgen_reset_worker_pool(text)
+    IS 'end all windows now after a wrong clock; ids past that can be made again';
+REVOKE ALL ON FUNCTION @extschema@.idgen_reset_worker_pool(text) FROM PUBLIC;
 
 CREATE VIEW @extschema@.idgen_worker_status AS
 SELECT pool, worker, token_hash IS NOT NULL AND expires_at > clock_timestamp() AS held,

@@ -36,10 +36,25 @@ my @streams = (
 # The expressions with which the writers draw one id, or one ticket.
 sub calls { return map { $_->{one} } @streams }
 
-# Options: count of writers, seed, and a standby to turn to once it is promoted.
+# Options: count of writers, seed, a standby to turn to once it is promoted, and a worker pool from
+# which they also claim, renew and release leases.
 sub start {
     my ($class, $node, %option) = @_;
     $node->sql(q{SELECT idgen_create_counter('writers') WHERE NOT EXISTS (TABLE idgen_counters)});
+    $node->sql(<<~'SQL') if $option{pool};
+        CREATE OR REPLACE FUNCTION writers_try(query text) RETURNS text LANGUAGE plpgsql AS $$
+        DECLARE
+            result record;
+        BEGIN
+            EXECUTE query INTO result;
+            RETURN result;
+        EXCEPTION WHEN configuration_limit_exceeded OR object_not_in_prerequisite_state THEN
+            IF SQLERRM !~ 'no free number|token holds no' THEN
+                RAISE;
+            END IF;
+            RETURN NULL;
+        END $$
+        SQL
     my @servers = ($node, $option{standby} // ());
     my $base    = PostgreSQL::Test::Utils::tempdir();
     my $self = bless {
@@ -49,13 +64,15 @@ sub start {
             join(q{,}, map { $_->port } @servers)),
         record  => "$base/record",
         errors  => "$base/errors",
+        leases  => "$base/leases",
         stop    => "$base/stop",
+        pool    => $option{pool},
         parent  => $$,
         read    => 0,
         ids     => 0,
         calls   => [],
     }, $class;
-    append_to_file($self->{$_}, q{}) for qw(record errors);
+    append_to_file($self->{$_}, q{}) for qw(record errors leases);
 
     for my $number (1 .. $option{count} // 4) {
         my $pid = fork // croak "could not fork: $!";
@@ -110,7 +127,30 @@ sub stop_and_check {
     is $repeats,                 0,   "$name: no id repeats";
     is $steps_back,              0,   "$name: each id is greater than all returned before its call";
     is join(q{}, $self->_errors), q{}, "$name: no call fails";
+    return unless $self->{pool};
+
+    my @windows = $self->windows;
+    cmp_ok scalar @windows, '>', 0, "$name: leases are granted";
+    is _count_overlaps(@windows), 0, "$name: no two of their windows overlap";
     return;
+}
+
+# What each lease's holder was entitled to when it last heard: [number, from, until].
+sub windows {
+    my ($self) = @_;
+    my %by_token = map { /^(\S+) (.*)/ ? ($1 => [ split q{ }, $2 ]) : () } split /\n/, slurp_file($self->{leases});
+    return values %by_token;
+}
+
+sub _count_overlaps {
+    my (@windows) = @_;
+    my ($overlaps, %used_until) = (0);
+    for my $window (sort { $a->[1] <=> $b->[1] } @windows) {
+        my ($number, $from, $until) = @{$window};
+        $overlaps++ if $from < ($used_until{$number} //= 0);
+        $used_until{$number} = $until if $until > $used_until{$number};
+    }
+    return $overlaps;
 }
 
 sub _count_repeats {
@@ -170,6 +210,7 @@ sub _connect_and_draw {
             $in_transaction = !$in_transaction;
         }
         last unless $self->_draw_once($to, $from);
+        last if $self->{pool} && !$in_transaction && !$self->_lease_once($to, $from);
     }
     close $to;    # this fails if psql has gone already
     waitpid $pid, 0;
@@ -194,6 +235,33 @@ sub _draw_once {
     my @ids = split /,/, $list;
     append_to_file($self->{record},
         join(q{ }, $stream, $began, $ended, scalar @ids, _runs($step, \@ids)) . "\n");
+    return 1;
+}
+
+# Takes the next step in the life of this writer's lease, which outlasts its connections. A pool
+# that is full and a lease that has ended are no faults.
+sub _lease_once {
+    my ($self, $to, $from) = @_;
+    my $lease = $self->{lease};
+    my $ttl   = ('3 s', '1 min', '10 min')[ rand 3 ];
+    my $query = "SELECT token, worker, extract(epoch FROM not_before), extract(epoch FROM expires_at) "
+      . "FROM idgen_claim_worker('$self->{pool}', '$ttl')";
+    if ($lease && rand() < 0.5) {
+        $query = "SELECT '$lease->[0]', $lease->[1], $lease->[2], "
+          . "extract(epoch FROM idgen_renew_worker('$lease->[0]', '$ttl'))";
+    }
+    elsif ($lease) {
+        delete $self->{lease};
+        return 1 if rand() < 0.05;    # as if its holder had died, having used the whole window
+
+        # It has used one millisecond, and makes no more ids whether or not the server hears that.
+        append_to_file($self->{leases}, "@{$lease}[0 .. 2] @{[ $lease->[2] + 0.001 ]}\n");
+        $query = "SELECT idgen_release_worker('$lease->[0]', to_timestamp($lease->[2]))";
+    }
+    print {$to} "SELECT writers_try(\$\$$query\$\$);\n";
+    my $answer = readline($from) // return 0;
+    $self->{lease} = $answer =~ /^\(([\w-]+,.*)\)$/ ? [ split /,/, $1 ] : undef;
+    append_to_file($self->{leases}, "@{ $self->{lease} }\n") if $self->{lease};
     return 1;
 }
 
