@@ -1,5 +1,5 @@
--- The whole SQL interface, so that no change to it goes unseen. Released lines must stay,
--- but for those in idgen_private.
+-- The whole SQL interface, so that no change to it goes unseen. Released lines must stay, but for
+-- those in idgen_private. Of its functions, only those that can do more than their caller are listed.
 \pset format unaligned
 \pset tuples_only on
 
@@ -23,6 +23,7 @@ SELECT format(E'%s%s(%s) -> %s\n    %s', nullif(pronamespace::regnamespace::text
         CASE WHEN prosecdef THEN 'security definer' END,
         pg_temp.grants(coalesce(proacl, acldefault('f', proowner)), proowner)))
 FROM pg_proc JOIN members ON classid = 'pg_proc'::regclass AND objid = oid
+WHERE pronamespace = 'public'::regnamespace OR prosecdef OR probin IS NOT NULL
 ORDER BY pronamespace, proname, pronargs, pg_get_function_arguments(oid) COLLATE "C";
 
 SELECT format(E'%s %s(%s)\n    %s%s', (pg_identify_object(classid, oid, 0)).type, oid::regclass,

@@ -7,7 +7,7 @@ extension_sql := \
 	generator/generator generator/horizon \
 	map/tables generator/origin map/admin map/balance map/routing ids/common \
 	router/guards router/by_key \
-	fleet/operations \
+	fleet/operations files/confinement files/fitness \
 	tickets/definitions tickets/counters \
 	workers/pools workers/leases \
 	base/shared_triggers base/owner_only \

@@ -31,7 +31,7 @@ my @init = ('init', '--shards', 6, '--file', $fleet->file('schema.sql', <<~'SQL'
     SQL
 my $before = $fleet->snapshot;
 $fleet->ends([ migrate('early.sql', 'SELECT 1') ], 3, qr/no shards/, 'migrate comes after init');
-$fleet->ends([ @init, '--dry-run' ], 0, qr/would apply "schema.sql" to 3 shards/, '--dry-run');
+$fleet->ends([ @init, '--dry-run' ], 3, qr/shard 4.*division.*rehearsal/s, '--dry-run runs the file');
 $fleet->ends([qw(init --shards 6 --file absent.sql)], 3, qr/"absent.sql": No such/, 'a missing file');
 is $fleet->snapshot, $before, 'these changed nothing';
 
@@ -119,18 +119,18 @@ for my $line ('\prompt x', '\copy notes (body) from pstdin', q{\copy notes (body
         "$line, in a file that only psql can find");
 }
 $fleet->ends([ migrate('x.sql', "$half\n-- Needed\ncreate extension postgres_fdw"), '-n' ],
-    3, qr/"postgres_fdw" in the schema of a shard.*SCHEMA public/s, 'an extension with no schema');
+    3, qr/"postgres_fdw" would be in the schema of shard 0.*SCHEMA public/s, 'an extension with no schema');
 $fleet->ends([ migrate('x.sql', "$half DO 'BEGIN CREATE EXTENSION postgres_fdw; END'") ],
-    1, qr/"postgres_fdw" would be in the schema of shard 0.*SCHEMA public.\nidgenctl/s, '... seen only as it runs');
+    1, qr/"postgres_fdw" would be in the schema of shard 0.*SCHEMA public.\nidgenctl/s, '... in a real run too');
 $fleet->ends([ migrate('x.sql', q{SELECT pg_catalog.set_config('search_path', '', false); CREATE TABLE public.dumped ();}) ],
-    1, qr/public.dumped would be outside the schema of shard 0.*pg_dump/s, 'a dump as pg_dump wrote it');
+    1, qr/would create "public.dumped", which is outside shard_0000.*pg_dump/s, 'a dump as pg_dump wrote it');
 is notes('half') . $fleet->snapshot, "0 0 0 0 0 0$before", 'none of these left anything';
 $fleet->ends([ migrate('lookalikes.sql', <<~'SQL') ], 0, qr/applied/, 'what only looks like those is run');
     CREATE EXTENSION IF NOT EXISTS postgres_fdw SCHEMA public;
     CREATE EXTENSION IF NOT EXISTS postgres_fdw;
     CREATE EXTENSION IF NOT EXISTS idgen;
     -- \prompt x
-    /*
+    /* /* nested */
     \c other */
     COPY notes (body) FROM stdin;
     it's

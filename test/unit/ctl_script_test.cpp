@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "ctl/script/psql_messages.h"
+#include "ctl/script/scan.h"
 #include "ctl/script/script.h"
 #include "ctl/util/error.h"
 #include "ctl/util/file.h"
@@ -93,6 +94,35 @@ TEST_F(ScriptFile, IsCopiedUnlessItIncludesItsNeighbours) {
     }
     EXPECT_NE(access(copy.c_str(), F_OK), 0);
     EXPECT_EQ(Script(save("\\ir\tpart.sql")).path_for_psql(), path);
+}
+
+TEST(Script, IsRefusedPastItsLimitWithoutBeingReadWhole) {
+    try {
+        const Script script("/dev/zero");
+        ADD_FAILURE();
+    } catch (const Error& error) {
+        EXPECT_STREQ(error.what(), R"("/dev/zero" is larger than 16 MB)");
+    }
+}
+
+TEST(Scanner, NestsCommentsAndKnowsDollarSignsInNames) {
+    EXPECT_NO_THROW(scan_script("f", "/* /* */\n\\c x\n*/"));
+    EXPECT_NO_THROW(scan_script("f", "/*/ \\c x\n*/"));
+    EXPECT_THROW(scan_script("f", "/* /* */ it's */\n\\c x\n"), Error);
+    EXPECT_THROW(scan_script("f", "SELECT a$b$;\n\\c x\n"), Error);
+}
+
+TEST(Scanner, FindsTheRelationsThatAStatementChanges) {
+    const std::set<std::string> found = scan_script("f", R"(
+        DROP TABLE IF EXISTS A, public.qualified, "B"; TRUNCATE c;
+        DO 'BEGIN DELETE FROM d USING used; END'; CREATE INDEX CONCURRENTLY ON e (first, second);
+        UPDATE ONLY f SET n = 1 FROM source; INSERT INTO g SELECT one, two FROM source)");
+    for (const char* name : {"a", "B", "c", "d", "e", "f", "g"}) {
+        EXPECT_TRUE(found.contains(name)) << name;
+    }
+    for (const char* name : {"qualified", "used", "first", "second", "source", "two"}) {
+        EXPECT_FALSE(found.contains(name)) << name;
+    }
 }
 
 TEST(PsqlMessages, GiveTheLastSqlstateInAnyLanguage) {

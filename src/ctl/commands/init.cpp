@@ -1,4 +1,6 @@
 // init: makes the map of shards, and runs a script in each.
+#include <map>
+
 #include "ctl/commands/command.h"
 #include "ctl/fleet/fleet.h"
 #include "ctl/fleet/node.h"
@@ -35,11 +37,17 @@ Exit run(const Settings& settings, const InitArguments& options) {
         }
     }
     const ShardMap map = first_map(fleet, options.shards);
-    // The number of shards cannot be changed later. So first try the file on the last shard, to see
-    // that its layouts have room for that number.
+    // The number of shards cannot be changed later. So first rehearse the file in each node's last
+    // shard, to see that it stays inside, and that its layouts have room for that number.
     if (!has_made_shards(fleet)) {
-        const auto& [last, owner] = *map.rbegin();
-        Migration(fleet.node(owner), script, "", settings).rehearse(last);
+        std::map<std::string, int> last_shards;
+        for (const auto& [shard, owner] : map) {
+            last_shards[owner] = shard;
+        }
+        for (const auto& [owner, last] : last_shards) {
+            Migration(fleet.node(owner), script, "", settings)
+                .rehearse(last, Migration::Errors::lasting);
+        }
     }
     if (!options.dry_run) {
         store_first_map(fleet, map);

@@ -2,7 +2,6 @@
 
 #include <libpq-fe.h>
 
-#include <cctype>
 #include <cstdlib>
 #include <memory>
 #include <set>
@@ -32,10 +31,7 @@ bool has_stray_at_sign(const std::string& uri) {
 }  // namespace
 
 bool may_hold_password(std::string text) {
-    std::erase(text, ' ');
-    for (char& letter : text) {
-        letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-    }
+    text = lower(replace_all(text, " ", ""));
     const auto has = [&](const char* part) { return text.find(part) != std::string::npos; };
     return text.find('@', text.find(':')) != std::string::npos || has("password=") ||
            has("password:") || has("pwd=");

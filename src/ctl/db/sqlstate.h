@@ -9,6 +9,8 @@ namespace sqlstate {
 
 constexpr const char* numeric_value_out_of_range = "22003";
 constexpr const char* integrity_violations = "23";  // a class
+constexpr const char* active_sql_transaction = "25001";
+constexpr const char* invalid_transaction_termination = "2D000";
 constexpr const char* deadlock_detected = "40P01";
 constexpr const char* insufficient_privilege = "42501";
 constexpr const char* datatype_mismatch = "42804";

@@ -56,22 +56,27 @@ std::set<int> applied_shards(const Fleet& fleet, const Script& script, const std
     return shards;
 }
 
-// Refuses a CREATE EXTENSION without SCHEMA, which would put the extension in a shard's schema.
-// That is harmless if the node has the extension already, or if its control file names a schema.
-void require_placed_extensions(const Node& node, const Script& script) {
-    for (const std::string& extension : script.unplaced_extensions()) {
-        if (node.db().test(R"(
-                SELECT schema IS NULL AND installed_version IS NULL
-                FROM pg_available_extension_versions JOIN pg_available_extensions USING (name)
-                WHERE name = $1 AND version = default_version)",
-                           extension)) {
-            throw Error(
-                Exit::refused,
-                compose(R"("%s" would create extension "%s" in the schema of a shard on )"
-                        R"(node "%s", and that shard could not move)",
-                        script.name(), extension, node.name),
-                compose("Write CREATE EXTENSION IF NOT EXISTS %I SCHEMA public.", extension));
+Pending pending_shards(const ShardMap& map, const std::set<int>& applied) {
+    Pending pending;
+    for (const auto& [shard, node] : map) {
+        if (!applied.contains(shard)) {
+            pending[node].push_back(shard);
         }
+    }
+    return pending;
+}
+
+// A dry run takes two shards, which shows whether the file names one of them.
+void rehearse(const Fleet& fleet, const Node& node, const std::vector<int>& shards,
+              const Script& script, const ScriptOptions& options) {
+    if (!options.dry_run && options.checks.after.empty()) {
+        return;
+    }
+    Migration migration(node, script, "", fleet.settings(), options.checks);
+    migration.rehearse(shards.front(),
+                       options.dry_run ? Migration::Errors::all : Migration::Errors::lasting);
+    if (options.dry_run && shards.size() > 1) {
+        migration.rehearse(shards[1], Migration::Errors::all);
     }
 }
 
@@ -81,21 +86,15 @@ void apply_script(const Fleet& fleet, const ShardMap& map, const Script& script,
                   const ScriptOptions& options) {
     const std::string checksum = checksum_of(fleet, script);
     const std::set<int> applied = applied_shards(fleet, script, checksum, options);
-    Pending pending;
-    for (const auto& [shard, node] : map) {
-        if (!applied.contains(shard)) {
-            pending[node].push_back(shard);
-        }
-    }
-
+    const Pending pending = pending_shards(map, applied);
     for (const auto& [name, shards] : pending) {
-        require_placed_extensions(fleet.node(name), script);
+        rehearse(fleet, fleet.node(name), shards, script, options);
     }
-
     size_t done = applied.size();
     for (const auto& [name, shards] : pending) {
         if (!options.dry_run) {
-            Migration migration(fleet.node(name), script, checksum, fleet.settings());
+            Migration migration(fleet.node(name), script, checksum, fleet.settings(),
+                                options.checks);
             for (const int shard : shards) {
                 show_progress(script.name(), done++, map.size());
                 migration.apply(shard);
@@ -125,8 +124,11 @@ void apply_to_nodes(const Fleet& fleet, const Script& script, const ScriptOption
         }
     }
     for (const Node* node : pending) {
+        rehearse(fleet, *node, {whole_node}, script, options);
+    }
+    for (const Node* node : pending) {
         if (!options.dry_run) {
-            Migration(*node, script, checksum, fleet.settings()).apply(whole_node);
+            Migration(*node, script, checksum, fleet.settings(), options.checks).apply(whole_node);
         }
         say(compose(R"(%s "%s" to node "%s")", options.dry_run ? "would apply" : "applied",
                     script.name(), node->name));

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "ctl/fleet/fleet.h"
+#include "ctl/script/migration.h"
 #include "ctl/script/script.h"
 
 namespace idgen::ctl {
@@ -12,6 +13,7 @@ struct ScriptOptions {
     std::string file;
     bool edited = false;  // go on although the file has changed since some shards had it
     bool dry_run = false;
+    Checks checks;  // if there are any, each node rehearses the file before any shard gets it
 };
 
 void apply_script(const Fleet& fleet, const ShardMap& map, const Script& script,

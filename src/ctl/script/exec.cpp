@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "ctl/db/conninfo.h"
+#include "ctl/db/sqlstate.h"
 #include "ctl/fleet/locks.h"
 #include "ctl/fleet/shard_names.h"
 #include "ctl/script/psql.h"
@@ -23,6 +24,9 @@ constexpr const char* null = "\x01idgenctl null\x01";
 
 // psql's own session holds the locks, since it can outlive idgenctl. The script's statements get no
 // lock_timeout, which would leave the index of a CREATE INDEX CONCURRENTLY invalid.
+//
+// If a name that the script may change falls through the search_path to a table outside the shard,
+// the script is confined as a migration is. That takes a single transaction.
 constexpr const char* shard_script = R"(
 \set shard %1$s
 \set schema %2$s
@@ -42,8 +46,24 @@ SELECT :"idgen_schema".shard_node(:shard) IS DISTINCT FROM :"idgen_schema".idgen
     DO $$ BEGIN RAISE SQLSTATE %5$L USING MESSAGE = 'the shard has left this node'; END $$;
 \endif
 SET client_encoding = :'idgen_encoding';
+SELECT pg_catalog.min(relname) AS shared
+FROM pg_catalog.pg_class
+WHERE relname = ANY (%6$L::pg_catalog.name[]) AND pg_catalog.pg_table_is_visible(oid)
+    AND relnamespace::pg_catalog.regnamespace::pg_catalog.text NOT IN (:'schema', 'pg_catalog') \gset idgen_
+\if :{?idgen_shared}
+    SET default_transaction_read_only = on;
+    BEGIN READ WRITE;
+    DECLARE idgen_guard CURSOR WITH HOLD FOR SELECT idgen_private.refuse_commit();
+    CALL idgen_private.begin_confinement(:'schema');
+\endif
 \include :idgen_file
 \set ON_ERROR_STOP on
+\if :{?idgen_shared}
+    CLOSE idgen_guard;
+    SET CONSTRAINTS ALL IMMEDIATE;
+    CALL idgen_private.end_confinement('%2$s');
+    COMMIT;
+\endif
 DO $$ BEGIN
     IF pg_catalog.now() <> pg_catalog.statement_timestamp() THEN
         RAISE 'the script left its transaction open, so that was rolled back';
@@ -99,12 +119,19 @@ void exec_in_shard(const Node& node, int shard, const Script& script, const Sett
              compose("--field-separator=%s", separator)}),
         Process::Listen::to_output, Process::Feed::to_file);
     psql.write(compose(shard_script, shard, shard_schema(shard), settings.lock_timeout_ms(),
-                       keep_in_place(shard), shard_has_left));
+                       keep_in_place(shard), shard_has_left,
+                       *Parameter(Strings(script.targets().begin(), script.targets().end())).text));
     read_results(psql.read_to_end(), results);
     const bool succeeded = psql.finish();
 
     const PsqlMessages messages = read_psql_messages(psql.log());
-    const std::string text = script.with_own_path(messages.text);
+    std::string text = script.with_own_path(messages.text);
+    if (messages.sqlstate == sqlstate::active_sql_transaction ||
+        messages.sqlstate == sqlstate::invalid_transaction_termination) {
+        text +=
+            "\nA script runs in one transaction if a name in it leads outside the shard. Write "
+            ":schema.name for the shard's own table.";
+    }
     if (!succeeded) {
         throw psql_error(messages.sqlstate, text.empty() ? "psql was ended" : text);
     }

@@ -47,15 +47,20 @@ SELECT idgen_private.begin_migration(:shard, :'idgen_name'::pg_catalog.text,
     WHERE refclassid = 'pg_catalog.pg_namespace'::pg_catalog.regclass
         AND refobjid = pg_catalog.to_regnamespace(:'schema')
         AND tgname IN ('idgen_guard_ctid', 'idgen_guard_keys', 'idgen_guard_inserts') \gset
+    %5$s
+    CALL idgen_private.begin_confinement(:'schema');
     SET client_encoding = :'idgen_encoding';
     \include :idgen_file
     \set ON_ERROR_STOP on
+    CLOSE idgen_guard;
+    SET CONSTRAINTS ALL IMMEDIATE;
+    SET client_encoding = 'UTF8';
+    CALL idgen_private.require_fit_shard(%1$s, '%2$s');
+    CALL idgen_private.end_confinement('%2$s');
     \if :{?idgen_guards}
-        SET client_encoding = 'UTF8';
         SELECT idgen_private.restore_guards(:'schema', :'idgen_guards');
     \endif
-    CLOSE idgen_guard;
-    %4$s;
+    %6$s
 \endif
 \if %3$s
     ROLLBACK;
@@ -63,11 +68,12 @@ SELECT idgen_private.begin_migration(:shard, :'idgen_name'::pg_catalog.text,
     SET LOCAL synchronous_commit = on;
     COMMIT;
 \endif
-\warn %5$s
+\warn %4$s
 )";
 
 // The same for a node, where the user's own search_path comes first.
 constexpr const char* node_script = R"(
+\set schema ''
 SET client_encoding = 'UTF8';
 SET client_min_messages = warning;
 SET default_transaction_read_only = on;
@@ -78,70 +84,32 @@ INSERT INTO :"idgen_schema".idgen_migrations VALUES (%1$s, :'idgen_name', :'idge
 DECLARE idgen_guard CURSOR WITH HOLD FOR SELECT idgen_private.refuse_commit();
 SELECT pg_catalog.set_config('search_path', pg_catalog.concat_ws(', ',
     nullif(pg_catalog.current_setting('search_path'), ''), pg_catalog.quote_ident(:'idgen_schema')), true);
+%4$s
 SET client_encoding = :'idgen_encoding';
 \include :idgen_file
 \set ON_ERROR_STOP on
 CLOSE idgen_guard;
-SET LOCAL synchronous_commit = on;
-COMMIT;
-\warn %2$s
+SET client_encoding = 'UTF8';
+%5$s
+\if %2$s
+    ROLLBACK;
+\else
+    SET LOCAL synchronous_commit = on;
+    COMMIT;
+\endif
+\warn %3$s
 )";
 
-// This block runs after the user's script. It fails if the script has created something that would
-// go wrong only later: the tables of a dump, which name their old schema; an extension in the
-// shard's schema; or a DEFAULT whose layout has no room for the shard. age(xmin) <= 0 picks out the
-// objects of this transaction. It is not a function of the extension, because it must also run on
-// nodes that have 1.0.0.
+// The checks in src/sql/files fail with this.
 constexpr const char* unfit_state = "IDG01";
-constexpr const char* inspection = R"sql(DO $$
-DECLARE
-    made record;
-    room integer;
-BEGIN
-    IF current_setting('search_path') = '' THEN
-        FOR made IN SELECT min(oid)::regclass AS example FROM pg_class
-            WHERE relkind IN ('r', 'p') AND relpersistence <> 't' AND age(xmin) <= 0
-            HAVING bool_and(relnamespace <> to_regnamespace(%2$L))
-        LOOP
-            RAISE SQLSTATE %3$L USING
-                MESSAGE = concat('table ', made.example, ' would be outside the schema of shard %1$s'),
-                HINT = 'In the output of pg_dump, remove the schema from the names of the tables, '
-                    'and the line that sets search_path.';
-        END LOOP;
-    END IF;
-    FOR made IN SELECT extname FROM pg_extension
-        WHERE extnamespace = to_regnamespace(%2$L) AND age(xmin) <= 0
-    LOOP
-        RAISE SQLSTATE %3$L USING
-            MESSAGE = concat('extension "', made.extname, '" would be in the schema of shard %1$s'),
-            DETAIL = 'The shard could not move, and the others could not use the extension.',
-            HINT = concat('Write CREATE EXTENSION IF NOT EXISTS ', quote_ident(made.extname),
-                ' SCHEMA public.');
-    END LOOP;
-    FOR made IN SELECT pg_describe_object(a.tableoid, a.oid, 0) AS description,
-            coalesce(substring(expression FROM $re$'([^']*)'::[^']*id_layout$re$), 'default') AS layout
-        FROM pg_depend JOIN pg_attrdef a ON adrelid = objid, pg_get_expr(adbin, adrelid) expression
-        WHERE refclassid = 'pg_namespace'::regclass AND refobjid = to_regnamespace(%2$L)
-            AND classid = 'pg_class'::regclass AND age(a.xmin) <= 0
-            AND expression ~ $re$next_shard_id\((.*shard => )?[(']*%1$s[',)]$re$
-    LOOP
-        EXECUTE (SELECT concat('SELECT 1 << get_byte(', extnamespace::regnamespace,
-                     '.id_layout_send(', quote_literal(made.layout), '), 13)') -- shard_bits
-                 FROM pg_extension WHERE extname = 'idgen') INTO room;
-        IF %1$s >= room THEN
-            RAISE SQLSTATE %3$L USING
-                MESSAGE = concat(made.description, ' could never make an id'),
-                DETAIL = concat('Layout "', made.layout, '" ends at shard ', room - 1, '.');
-        END IF;
-    END LOOP;
-END $$)sql";
 
 }  // namespace
 
 Migration::Migration(const Node& node, const Script& script, const std::string& checksum,
-                     const Settings& settings)
+                     const Settings& settings, Checks checks)
     : node_(node),
       script_(script),
+      checks_(std::move(checks)),
       process_(find_program("psql", settings.bindir),
                psql_arguments(node, client_conninfo(node.conninfo, "idgenctl"), script,
                               {"--output=/dev/null", "--set=idgen_name=" + script.name(),
@@ -172,13 +140,11 @@ void Migration::fail(int shard, const std::string& output) const {
 
 std::string Migration::run(int shard, bool is_rehearsal) {
     const std::string done = compose("%s\n", done_marker);
-    if (shard == whole_node) {
-        process_.write(compose(node_script, shard, done_marker));
-    } else {
-        const std::string schema = shard_schema(shard);
-        process_.write(compose(shard_script, shard, schema, is_rehearsal,
-                               compose(inspection, shard, schema, unfit_state), done_marker));
-    }
+    process_.write(
+        shard == whole_node
+            ? compose(node_script, shard, is_rehearsal, done_marker, checks_.before, checks_.after)
+            : compose(shard_script, shard, shard_schema(shard), is_rehearsal, done_marker,
+                      checks_.before, checks_.after));
 
     std::string output;
     while (!output.ends_with(done)) {
@@ -192,14 +158,15 @@ std::string Migration::run(int shard, bool is_rehearsal) {
     return script_.with_own_path(read_psql_messages(output).text);
 }
 
-void Migration::rehearse(int shard) {
+void Migration::rehearse(int shard, Errors errors) {
     try {
         run(shard, true);
     } catch (const Error& error) {
-        if (error.sqlstate == unfit_state ||
-            error.sqlstate == sqlstate::numeric_value_out_of_range) {
-            throw Error(Exit::refused, error.what(),
-                        "That was a trial of the last shard, and nothing was changed.");
+        const bool is_unfit =
+            error.sqlstate == unfit_state || error.sqlstate == sqlstate::numeric_value_out_of_range;
+        if (is_unfit || errors == Errors::all) {
+            throw Error(error.code == Exit::busy ? Exit::busy : Exit::refused, error.what(),
+                        "That was a rehearsal, and nothing was changed.");
         }
         check_interrupt();
     }

@@ -14,18 +14,26 @@ namespace idgen::ctl {
 // In idgen_migrations, and for apply(), this stands for the node itself.
 constexpr int whole_node = -1;
 
+// psql commands for before and after the script, in its transaction. The variable "schema" is the
+// shard's, or '' for a node. They refuse the script by raising SQLSTATE IDG01.
+struct Checks {
+    std::string before;
+    std::string after;
+};
+
 class Migration {
 public:
     Migration(const Node& node, const Script& script, const std::string& checksum,
-              const Settings& settings);
+              const Settings& settings, Checks checks = {});
 
     // Makes the schema if need be, runs the script and records it, in one transaction.
     void apply(int shard);
 
-    // The same, but it rolls back. It refuses if the script could never work in this shard, as when
-    // a layout has no room for the shard's number. Other errors are ignored, since a script may
-    // depend on what it did for earlier shards.
-    void rehearse(int shard);
+    // The same, but it rolls back, and an error is a refusal. With Errors::lasting, only those
+    // count which no earlier shard could have cured, as when a layout has no room for the shard's
+    // number.
+    enum class Errors { lasting, all };
+    void rehearse(int shard, Errors errors);
 
 private:
     // Returns psql's warnings, or throws the error that ended it.
@@ -34,6 +42,7 @@ private:
 
     const Node& node_;
     const Script& script_;
+    Checks checks_;
     Process process_;
     std::set<std::string> warnings_;
 };

@@ -4,7 +4,6 @@
 #include <cctype>
 #include <filesystem>
 #include <fstream>
-#include <map>
 #include <regex>
 #include <sstream>
 
@@ -17,27 +16,49 @@ namespace {
 namespace fs = std::filesystem;
 
 struct UnfitCommand {
-    const char* pattern;
+    UnfitCommand(const char* pattern, const char* hint)
+        : pattern(pattern, std::regex::icase), hint(hint) {}
+
+    std::regex pattern;
     const char* hint;
 };
 
-constexpr UnfitCommand unfit_commands[] = {
-    {R"(\\(prompt|password|e|edit|ef|ev)(\s.*)?)",
-     R"(The file runs in each shard, with nobody to answer. Give a value with \set or \getenv.)"},
-    {R"(\\copy\s.*\bfrom\s+(pstdin\b|'/dev/stdin').*)",
-     R"(The file has no input. Copy from a file, or from stdin with the rows on the next lines.)"},
-    {R"(\\(c|connect)(\s.*)?)",
-     "What follows would run outside the shard and its transaction. To change roles, use SET "
-     "ROLE."},
-    {R"(\\watch(\s.*)?)", "It would keep the shard's transaction open."},
-};
+const std::vector<UnfitCommand>& unfit_commands() {
+    static const std::vector<UnfitCommand> commands = {
+        {R"(\\(prompt|password|e|edit|ef|ev)(\s.*)?)",
+         R"(The file runs in each shard, with nobody to answer. Give a value with \set or \getenv.)"},
+        {R"(\\copy\s.*\bfrom\s+(pstdin\b|'/dev/stdin').*)",
+         "The file has no input. Copy from a file, or from stdin with the rows on the next lines."},
+        {R"(\\(c|connect)(\s.*)?)",
+         "What follows would run outside the shard and its transaction. To change roles, use SET "
+         "ROLE."},
+        {R"(\\watch(\s.*)?)", "It would keep the shard's transaction open."},
+    };
+    return commands;
+}
 
 size_t after(std::string_view text, std::string_view closer, size_t from) {
     const size_t found = text.find(closer, from);
     return found == std::string_view::npos ? text.size() : found + closer.size();
 }
 
-bool is_word_part(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
+bool is_word_part(char c) {
+    const auto byte = static_cast<unsigned char>(c);
+    return std::isalnum(byte) != 0 || byte == '_' || byte >= 0x80;
+}
+
+// Comments in SQL nest.
+size_t comment_length(std::string_view text) {
+    size_t end = 2;
+    for (size_t depth = 1; depth > 0 && end < text.size(); end++) {
+        const std::string_view pair = text.substr(end, 2);
+        if (pair == "/*" || pair == "*/") {
+            depth = pair == "/*" ? depth + 1 : depth - 1;
+            end++;
+        }
+    }
+    return end;
+}
 
 // The length of the comment, quoted text or word with which text begins, or else 1.
 size_t token_length(std::string_view text) {
@@ -45,7 +66,7 @@ size_t token_length(std::string_view text) {
         return after(text, "\n", 2);
     }
     if (text.starts_with("/*")) {
-        return after(text, "*/", 2);
+        return comment_length(text);
     }
     if (text.starts_with("E'") || text.starts_with("e'")) {
         size_t end = 2;
@@ -57,31 +78,31 @@ size_t token_length(std::string_view text) {
     if (text[0] == '\'' || text[0] == '"') {
         return after(text, text.substr(0, 1), 1);
     }
+    if (text[0] != '$' && !is_word_part(text[0])) {
+        return 1;
+    }
+    // A dollar sign ends a quote's tag, but may be part of a word.
     size_t end = 1;
-    while (end < text.size() && is_word_part(text[end])) {
+    while (end < text.size() && (is_word_part(text[end]) || (text[end] == '$' && text[0] != '$'))) {
         end++;
     }
-    if (text[0] == '$' && text.substr(end).starts_with('$')) {
-        return after(text, text.substr(0, end + 1), end + 1);
-    }
-    return is_word_part(text[0]) ? end : 1;
+    return text.substr(end).starts_with('$') ? after(text, text.substr(0, end + 1), end + 1) : end;
 }
 
 struct Scanner {
     void scan(const fs::path& path, std::string_view text);
     void read_command(const fs::path& path, std::string_view before, const std::string& command);
-    void read_statement(const std::string& statement);
+    void find_targets(std::string_view text);
 
     std::set<fs::path> included;
-    std::map<std::string, bool> has_schema;  // by extension, where it is first created
-    bool sets_path = false;
+    std::set<std::string> targets;
 };
 
 // NOLINTNEXTLINE(misc-no-recursion): each file is read once
 void Scanner::read_command(const fs::path& path, std::string_view before,
                            const std::string& command) {
-    for (const UnfitCommand& unfit : unfit_commands) {
-        if (std::regex_match(command, std::regex(unfit.pattern, std::regex::icase))) {
+    for (const UnfitCommand& unfit : unfit_commands()) {
+        if (std::regex_match(command, unfit.pattern)) {
             // Only the first word is repeated, since \connect can hold a password.
             throw Error(Exit::refused,
                         compose("%s:%s: this %s cannot be used in a migration file", path.string(),
@@ -95,7 +116,7 @@ void Scanner::read_command(const fs::path& path, std::string_view before,
     if (std::regex_match(command, match, include)) {
         const fs::path file = (match[1].matched ? path.parent_path() : "") / match.str(2);
         std::error_code ignored;
-        if (fs::is_regular_file(file, ignored) &&
+        if (fs::is_regular_file(file, ignored) && fs::file_size(file, ignored) <= longest_script &&
             included.insert(fs::canonical(file, ignored)).second) {
             std::ostringstream contents;
             contents << std::ifstream(file).rdbuf();
@@ -104,15 +125,27 @@ void Scanner::read_command(const fs::path& path, std::string_view before,
     }
 }
 
-void Scanner::read_statement(const std::string& statement) {
-    static const std::regex create(
-        R"re(create\s+extension\s+(?:if\s+not\s+exists\s+)?"?([\w-]+)([^]*\bschema\b)?[^]*)re",
-        std::regex::icase);
-    std::smatch match;
-    if (std::regex_match(statement, match, create)) {
-        has_schema.emplace(match.str(1), match[2].matched || sets_path);
+// Quotes are searched too, since they may hold the body of a DO block.
+void Scanner::find_targets(std::string_view text) {
+    static const std::set<std::string> leads = {
+        "concurrently", "copy",     "delete", "exists",   "index",  "into", "on",
+        "only",         "sequence", "table",  "truncate", "update", "view"};
+    const auto is_name_part = [](char c) { return is_word_part(c) || c == '.' || c == '"'; };
+    bool is_expected = false;
+    bool follows_target = false;
+    for (size_t at = 0, end = 0; at < text.size(); at = std::max(end, at + 1)) {
+        end = std::find_if_not(text.begin() + at, text.end(), is_name_part) - text.begin();
+        if (end == at) {
+            is_expected = text[at] == ',' ? follows_target : is_expected && text[at] != ';';
+            continue;
+        }
+        const std::string word(text.substr(at, end - at));
+        if (is_expected && word.find('.') == std::string::npos) {
+            targets.insert(word.starts_with('"') ? replace_all(word, "\"", "") : lower(word));
+        }
+        follows_target = is_expected;
+        is_expected = leads.contains(lower(word)) || (is_expected && lower(word) == "from");
     }
-    sets_path = sets_path || statement.find("search_path") != std::string::npos;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
@@ -121,6 +154,7 @@ void Scanner::scan(const fs::path& path, std::string_view text) {
     constexpr size_t none = std::string_view::npos;
     constexpr size_t longest = 1000;  // std::regex recurses for each character
 
+    find_targets(text);
     size_t start = none;  // of the statement's first word
     for (size_t at = 0, next = 0; at < text.size(); at = next) {
         next = at + token_length(text.substr(at));
@@ -131,7 +165,6 @@ void Scanner::scan(const fs::path& path, std::string_view text) {
             read_command(path, text.substr(0, at), piece);
         } else if (start != none && (text[at] == ';' || next >= text.size())) {
             piece = text.substr(start, std::min(next - start, longest));
-            read_statement(piece);
         } else {
             start = is_word_part(text[at]) ? std::min(start, at) : start;
             continue;
@@ -149,13 +182,7 @@ void Scanner::scan(const fs::path& path, std::string_view text) {
 std::set<std::string> scan_script(const std::string& path, std::string_view text) {
     Scanner scanner;
     scanner.scan(path, text);
-    std::set<std::string> unplaced;
-    for (const auto& [extension, has_schema] : scanner.has_schema) {
-        if (!has_schema) {
-            unplaced.insert(extension);
-        }
-    }
-    return unplaced;
+    return std::move(scanner.targets);
 }
 
 }  // namespace idgen::ctl

@@ -1,5 +1,5 @@
-// Searching a migration file for what cannot work in it, so that a dry run refuses that too. The
-// search is only approximate. What it misses, migration.cpp catches when the file runs.
+// Searching a migration file for the psql commands that cannot work in it, some of which would wait
+// for a terminal. The search is only approximate. What it misses fails when the file runs.
 #pragma once
 
 #include <set>
@@ -8,9 +8,12 @@
 
 namespace idgen::ctl {
 
+// A script, or a file that it includes, is read into memory whole.
+constexpr size_t longest_script = size_t{16} * 1024 * 1024;
+
 // Searches a script's text, and the files that it includes by a literal name. Refuses the psql
-// commands that cannot work in a migration. Returns the extensions that the script creates without
-// naming a schema.
+// commands that cannot work in a migration. Returns the names without a schema that stand where a
+// statement names a relation to change.
 std::set<std::string> scan_script(const std::string& path, std::string_view text);
 
 }  // namespace idgen::ctl

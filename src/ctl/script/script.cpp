@@ -28,7 +28,16 @@ std::string read_file(const std::string& path) {
         const char* reason = std::strerror(opened ? EISDIR : errno);
         throw Error(Exit::refused, compose("could not read \"%s\": %s", path, reason));
     }
-    return file.read_all();
+    std::string text;
+    for (std::string bytes = file.read(); !bytes.empty(); bytes = file.read()) {
+        text += bytes;
+        if (text.size() > longest_script) {
+            throw Error(Exit::refused,
+                        compose("\"%s\" is larger than %s", path, pretty_bytes(longest_script)),
+                        R"(Put its rows in a file of their own, and load that with \copy or \i.)");
+        }
+    }
+    return text;
 }
 
 // What Windows calls "Unicode". The byte order mark tells iconv the order, and is left out.
@@ -85,7 +94,7 @@ Script::Script(const std::string& path, std::string text)
     if (text_.find('\n') == std::string::npos) {
         text_ = replace_all(text_, "\r", "\n");
     }
-    unplaced_extensions_ = scan_script(path, text_);
+    targets_ = scan_script(path, text_);
 
     // \ir looks beside the script, so psql has to read such a file itself, where it lies.
     if (includes_relative(text_)) {

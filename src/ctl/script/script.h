@@ -27,8 +27,8 @@ public:
     const std::string& encoding() const { return encoding_; }
     const std::string& path_for_psql() const { return copy_.empty() ? path_ : copy_; }
 
-    // The extensions that the file creates without naming a schema.
-    const std::set<std::string>& unplaced_extensions() const { return unplaced_extensions_; }
+    // The relations that the file may change, and names without their schemas.
+    const std::set<std::string>& targets() const { return targets_; }
 
     // psql's message, naming the user's file rather than the copy.
     std::string with_own_path(const std::string& message) const;
@@ -39,7 +39,7 @@ private:
     std::string text_;
     std::string encoding_ = "UTF8";
     std::string copy_;
-    std::set<std::string> unplaced_extensions_;
+    std::set<std::string> targets_;
 };
 
 }  // namespace idgen::ctl

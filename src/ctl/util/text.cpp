@@ -62,6 +62,13 @@ std::string replace_all(std::string text, std::string_view from, std::string_vie
     return done == 0 ? std::move(text) : std::move(result.append(text, done));
 }
 
+std::string lower(std::string text) {
+    for (char& letter : text) {
+        letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    }
+    return text;
+}
+
 std::string trim(std::string_view text) {
     constexpr const char* space_chars = " \t\r\n";
     const size_t first = text.find_first_not_of(space_chars);

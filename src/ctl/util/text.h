@@ -34,6 +34,7 @@ std::string compose(std::string_view pattern, const Arguments&... arguments) {
 }
 
 std::string replace_all(std::string text, std::string_view from, std::string_view to);
+std::string lower(std::string text);  // of ASCII letters only, as the server folds names
 std::string trim(std::string_view text);
 Strings split(std::string_view text, std::string_view separator);
 std::string join(const Strings& parts, std::string_view separator);

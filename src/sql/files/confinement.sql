@@ -1,0 +1,216 @@
+-- Keeping a file that is meant for one shard from changing anything else.
+--
+-- A name that the shard lacks falls through the search_path, so DROP TABLE IF EXISTS can find the
+-- application's table. A plain owner cannot create an event trigger that would prevent it. Instead,
+-- a cursor is opened before the file runs, and read before its transaction commits. The cursor still
+-- sees the catalogs as they were, and so do the STABLE functions that it calls, while a VOLATILE one
+-- sees them as they are. Only the objects that the transaction has touched are compared.
+
+-- The objects, with their indexes, constraints, triggers and all else that is dropped with them.
+CREATE FUNCTION idgen_private.parts_of(classes oid[], objects oid[])
+    RETURNS TABLE (classid oid, objid oid) LANGUAGE sql STABLE
+    BEGIN ATOMIC
+        WITH RECURSIVE part (classid, objid) AS (
+            SELECT * FROM unnest(classes, objects)
+            UNION
+            SELECT d.classid, d.objid
+            FROM part, LATERAL (SELECT * FROM pg_depend
+                                WHERE (refclassid, refobjid) = (part.classid, part.objid) OFFSET 0) d
+            WHERE deptype IN ('a', 'i', 'e') OR d.classid = 'pg_cast'::regclass)
+        TABLE part;
+    END;
+COMMENT ON FUNCTION idgen_private.parts_of(oid[], oid[]) IS 'objects, and all that is part of them';
+
+-- A row that can be seen although its transaction is in progress is this transaction's own. Unlike a
+-- comparison with pg_current_xact_id(), this knows subtransactions.
+CREATE FUNCTION idgen_private.is_own_row(row_xmin xid) RETURNS boolean
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN pg_xact_status((pg_current_xact_id()::text::bigint - age(row_xmin))::text::xid8)
+        = 'in progress';
+EXCEPTION WHEN invalid_parameter_value THEN
+    RETURN false;  -- The row was frozen so long ago that its xmin seems to lie in the future.
+END $$;
+COMMENT ON FUNCTION idgen_private.is_own_row(xid) IS 'whether this transaction wrote a visible row';
+
+-- What a file may change: its shard, its temporary objects, and the extensions that it creates.
+CREATE FUNCTION idgen_private.shard_objects(schema name) RETURNS TABLE (classid oid, objid oid)
+    LANGUAGE sql STABLE
+    BEGIN ATOMIC
+        WITH own AS (SELECT tableoid, oid FROM pg_namespace
+                     WHERE nspname = schema OR oid = pg_my_temp_schema())
+        SELECT part.*
+        FROM (SELECT array_agg(tableoid) AS classes, array_agg(oid) AS objects
+              FROM (TABLE own
+                    UNION ALL
+                    SELECT d.classid, d.objid FROM pg_depend d
+                    WHERE refclassid = 'pg_namespace'::regclass
+                        AND refobjid = ANY (ARRAY(SELECT oid FROM own))
+                    UNION ALL
+                    SELECT tableoid, oid FROM pg_extension
+                    WHERE age(xmin) <= 0 AND idgen_private.is_own_row(xmin)) roots) roots,
+            idgen_private.parts_of(classes, objects) part;
+    END;
+COMMENT ON FUNCTION idgen_private.shard_objects(name) IS 'the objects that a shard''s file may change';
+
+-- The catalogs' rows for an object and its parts, the object's own first. It is null if there is no
+-- such object. What ANALYZE or a foreign key of the shard changes is left out.
+CREATE FUNCTION idgen_private.state_of(class oid, object oid) RETURNS jsonb
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    incidental constant text[] := '{relpages, reltuples, relallvisible, relallfrozen, relfrozenxid,
+        relminmxid, relhasindex, relhasrules, relhastriggers, relhassubclass}';
+    part record;
+    own_row jsonb;
+    state jsonb[];
+BEGIN
+    FOR part IN SELECT * FROM idgen_private.parts_of(ARRAY[class], ARRAY[object])
+        ORDER BY (classid, objid) <> (class, object), classid, objid
+    LOOP
+        EXECUTE format('SELECT to_jsonb(c) - $2 FROM %s c WHERE oid = $1', part.classid::regclass)
+            INTO own_row USING part.objid, incidental;
+        IF own_row IS NULL THEN
+            RETURN NULL;
+        END IF;
+        state := state || own_row || to_jsonb(ARRAY(
+            SELECT a::text FROM pg_attribute a WHERE attrelid = part.objid
+            UNION ALL SELECT i::text FROM pg_index i WHERE indexrelid = part.objid
+            UNION ALL SELECT s::text FROM pg_sequence s WHERE seqrelid = part.objid
+            UNION ALL SELECT f::text FROM pg_foreign_table f WHERE ftrelid = part.objid
+            UNION ALL SELECT i::text FROM pg_inherits i WHERE inhrelid = part.objid
+            UNION ALL SELECT tgname FROM pg_trigger WHERE tgrelid = part.objid AND tgenabled <> 'O'
+            UNION ALL SELECT e::text FROM pg_enum e WHERE enumtypid = part.objid
+            UNION ALL SELECT d::text FROM pg_description d WHERE objoid = part.objid
+            ORDER BY 1));
+    END LOOP;
+    RETURN to_jsonb(state);
+END $$;
+COMMENT ON FUNCTION idgen_private.state_of(oid, oid) IS 'all that the catalogs hold about an object';
+
+-- GRANT, and the commands that change a function or a type, leave no lock behind, so their rows have
+-- to be searched for. To search all the shards for each shard would take quadratic time. But a file
+-- reaches another shard only by its name, and then does so from the node's first or second shard.
+CREATE FUNCTION idgen_private.changed_without_lock(schema name)
+    RETURNS TABLE (classid oid, objid oid)
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    is_own constant text := 'age(xmin) <= 0 AND idgen_private.is_own_row(xmin)';
+    is_early constant boolean := count(*) < 2 FROM (
+        SELECT FROM pg_namespace WHERE nspname BETWEEN 'shard_0' AND schema AND nspname <> schema
+        LIMIT 2) earlier;
+    schemas constant oid[] := ARRAY(
+        SELECT oid FROM pg_namespace WHERE nspname <> schema AND NOT nspname ^@ 'pg_'
+            AND (is_early OR nspname !~ '^(shard_\d+|idgen_router)$'));
+    members record;
+BEGIN
+    FOR members IN
+        SELECT d.classid::regclass AS catalog, array_agg(d.objid) AS objects
+        FROM pg_depend d WHERE refclassid = 'pg_namespace'::regclass AND refobjid = ANY (schemas)
+        GROUP BY 1
+        UNION ALL VALUES ('pg_namespace'::regclass, schemas),
+            ('pg_default_acl', ARRAY(SELECT oid FROM pg_default_acl WHERE defaclnamespace = 0))
+    LOOP
+        RETURN QUERY EXECUTE format('SELECT $2, oid FROM %s WHERE oid = ANY ($1) AND %s',
+                members.catalog, is_own)
+            || CASE members.catalog
+               WHEN 'pg_class'::regclass THEN
+                   ' UNION SELECT $2, attrelid FROM pg_attribute WHERE attrelid = ANY ($1) AND ' || is_own
+               WHEN 'pg_type'::regclass THEN
+                   ' UNION SELECT $2, contypid FROM pg_constraint WHERE contypid = ANY ($1) AND ' || is_own
+               ELSE '' END
+            USING members.objects, members.catalog::oid;
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION idgen_private.changed_without_lock(name)
+    IS 'the objects outside a shard whose rows in the catalogs this transaction has written';
+
+-- The state is null for an object that has gone or is the shard's now. A large object is in no
+-- schema, and end_confinement() looks after publications and user mappings.
+CREATE FUNCTION idgen_private.touched_objects(schema name)
+    RETURNS TABLE (classid oid, objid oid, is_written boolean, state jsonb)
+    LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+    SELECT t.classid, t.objid, bool_or(t.is_written),
+        CASE WHEN (t.classid, t.objid) NOT IN (SELECT * FROM idgen_private.shard_objects(schema))
+            THEN idgen_private.state_of(t.classid, t.objid) END
+    FROM (SELECT coalesce(l.classid, 'pg_class'::regclass), coalesce(l.objid, relation),
+              mode = 'RowExclusiveLock' AND relkind IN ('r', 'p', 'f', 'v') IS TRUE
+          FROM pg_locks l LEFT JOIN pg_class c ON c.oid = relation
+          WHERE pid = pg_backend_pid() AND database <> 0 AND locktype IN ('relation', 'object')
+              AND mode NOT IN ('AccessShareLock', 'RowShareLock', 'SIReadLock')
+              AND relnamespace IS DISTINCT FROM 'pg_catalog'::regnamespace
+              AND coalesce(l.classid, 0) NOT IN ('pg_largeobject'::regclass, 'pg_publication'::regclass,
+                                                 'pg_user_mapping'::regclass)
+          UNION ALL
+          SELECT *, false FROM idgen_private.changed_without_lock(schema)) t (classid, objid, is_written)
+    GROUP BY 1, 2;
+END $$;
+COMMENT ON FUNCTION idgen_private.touched_objects(name)
+    IS 'the objects that this transaction may have changed, as they are now';
+
+CREATE PROCEDURE idgen_private.begin_confinement(schema name)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    changes refcursor := 'idgen_changes';
+    own_writes constant oid[] := ARRAY(
+        SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock');
+BEGIN
+    PERFORM pg_current_xact_id();  -- age() counts from this, if it is there before the first call
+    OPEN changes NO SCROLL FOR
+        WITH inside AS MATERIALIZED (SELECT * FROM idgen_private.shard_objects(schema)),
+        compared AS MATERIALIZED (
+            SELECT t.*, CASE WHEN (classid, objid) NOT IN (TABLE inside)
+                    AND (state IS NOT NULL OR classid = 'pg_namespace'::regclass
+                         OR EXISTS (SELECT FROM pg_depend d
+                                    WHERE (d.classid, d.objid) = (t.classid, t.objid) OFFSET 0))
+                THEN idgen_private.state_of(classid, objid) END AS old_state
+            FROM idgen_private.touched_objects(schema) t WHERE objid <> ALL (own_writes))
+        SELECT CASE WHEN old_state IS NULL THEN 'create' WHEN state IS NULL THEN 'drop'
+                WHEN is_written THEN 'write to' ELSE 'alter' END,
+            coalesce(old_state, state) -> 0
+        FROM compared WHERE state IS DISTINCT FROM old_state OR is_written AND state IS NOT NULL
+        -- An object is older than its parts.
+        ORDER BY classid <> 'pg_namespace'::regclass, classid <> 'pg_class'::regclass, objid;
+END $$;
+COMMENT ON PROCEDURE idgen_private.begin_confinement(name) IS 'comes before a shard''s file';
+
+-- The caller must fire the deferred triggers first, under the file's own search_path.
+CREATE PROCEDURE idgen_private.end_confinement(schema name)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    changes refcursor := 'idgen_changes';
+    verb text;
+    own_row jsonb;
+    object text;
+BEGIN
+    FETCH changes INTO verb, own_row;
+    IF FOUND THEN
+        SELECT concat_ws('.', min(nspname), min(value) FILTER (WHERE key ~ '^...name$')) INTO object
+        FROM jsonb_each_text(own_row)
+            LEFT JOIN pg_namespace n ON key ~ 'namespace$' AND n.oid::text = value;
+        object := CASE object WHEN '' THEN 'something' ELSE format('"%s"', object) END;
+    ELSE
+        -- Roles, databases and the like are in no schema, and some of their catalogs are secret. The
+        -- counts include earlier transactions of the session, but those have passed this same test.
+        SELECT 'change', format('the catalog %s', relname) INTO verb, object
+        FROM pg_class
+        WHERE oid < 16384 AND relkind = 'r' AND relname <> 'pg_shdepend'
+            AND (relisshared OR relname IN ('pg_event_trigger', 'pg_foreign_server',
+                                            'pg_publication', 'pg_user_mapping'))
+            AND pg_stat_get_xact_tuples_inserted(oid) + pg_stat_get_xact_tuples_updated(oid)
+                + pg_stat_get_xact_tuples_deleted(oid) > 0;
+    END IF;
+    CLOSE changes;
+    IF verb IS NOT NULL THEN
+        RAISE SQLSTATE 'IDG01' USING
+            MESSAGE = format('the file would %s %s, which is outside %s', verb, object, schema),
+            DETAIL = CASE WHEN verb <> 'create'
+                THEN 'A name that the shard lacks is looked up in the rest of the search_path.'
+                ELSE 'A name with a schema, as in the output of pg_dump, stays in that schema.' END,
+            HINT = 'Change what the shards share with "idgenctl migrate --per-node". '
+                'To name only the shard''s own object, write :schema.name.';
+    END IF;
+END $$;
+COMMENT ON PROCEDURE idgen_private.end_confinement(name)
+    IS 'fails if a shard''s file has changed anything outside that shard';

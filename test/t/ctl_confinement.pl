@@ -1,0 +1,127 @@
+# A file for one shard changes only that shard. It runs as a database owner who is no superuser.
+use strict;
+use warnings;
+
+use Idgen::Fleet;
+use Test::More;
+
+my $fleet  = Idgen::Fleet->new(main => {});
+my $server = $fleet->node('main');
+$server->sql('CREATE ROLE keeper LOGIN; CREATE ROLE guest; CREATE DATABASE a OWNER keeper; CREATE DATABASE b OWNER keeper');
+sub at { my ($db) = @_; return $fleet->conninfo(main => $db) . ' user=keeper' }
+sub in { my ($db, $sql) = @_; return $server->sql($sql, db => $db, user => 'keeper') }
+$fleet->enter(at('a'));
+$fleet->ctl('add-node', $_, at($_)) for qw(a b);
+
+in($_, <<~'SQL') for qw(a b);
+    CREATE TABLE languages (code text PRIMARY KEY CHECK (code <> ''), name text) PARTITION BY HASH (code);
+    CREATE TABLE all_languages PARTITION OF languages FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+    CREATE TABLE countries (code text PRIMARY KEY, name text DEFAULT 'x');
+    COMMENT ON TABLE countries IS 'shared';
+    INSERT INTO countries VALUES ('fr');
+    INSERT INTO languages VALUES ('fr');
+    CREATE TABLE audit (what text);
+    CREATE SEQUENCE numbers;
+    CREATE TYPE mood AS ENUM ('glad');
+    CREATE DOMAIN price AS numeric;
+    CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO audit VALUES (TG_OP); RETURN NULL; END';
+    CREATE SCHEMA reports;
+    CREATE PUBLICATION feed;
+    SQL
+in('b', q{CREATE TABLE users (name text); INSERT INTO users VALUES ('kept')});
+
+sub everything { return [ map { split /\n/, $server->dump_text($_, '--create') =~ s/^.*setval.*//mgr } qw(a b) ] }
+
+my $files = 0;
+sub migrate { my ($text) = @_; return ('migrate', '--file', $fleet->file(++$files . '.sql', $text)) }
+
+my $before = everything();
+my @init   = (qw(init --shards 8 --file), $fleet->file('schema.sql', 'DROP TABLE IF EXISTS users; CREATE TABLE users ();'));
+$fleet->ends([ @init, @{$_} ], 3, qr/node "b".*would drop "public.users".*--per-node/s, "init @{$_} spares a table on one node")
+  for ['--dry-run'], [];
+is_deeply everything(), $before, '... and nothing has changed';
+
+$fleet->ctl(qw(init --shards 8 --file), $fleet->file('schema.sql', <<~'SQL'));
+    CREATE EXTENSION IF NOT EXISTS citext SCHEMA public;
+    DROP TABLE IF EXISTS :schema.users;
+    CREATE TYPE state AS ENUM ('new');
+    CREATE TABLE notes (id bigint PRIMARY KEY DEFAULT next_shard_id(:shard), n bigint DEFAULT nextval('numbers'), body citext,
+        mood mood, price price, country text REFERENCES countries, language text REFERENCES languages);
+    INSERT INTO notes (country, language) SELECT code, code FROM countries FOR SHARE;
+    CREATE FUNCTION answer() RETURNS integer RETURN 42;
+    SQL
+$fleet->ends([ migrate(<<~'SQL') ], 0, qr/to 4 shards on node "b"/, 'a file may read and refer to what the shards share');
+    ALTER TABLE notes DROP CONSTRAINT notes_language_fkey, ALTER country TYPE varchar(9), ALTER n TYPE numeric;
+    CREATE TEMPORARY TABLE scratch AS TABLE countries;
+    UPDATE scratch SET name = '';
+    CREATE TABLE gone (code text REFERENCES countries, n serial);
+    INSERT INTO gone VALUES ('fr');
+    DROP TABLE gone;
+    DROP TYPE state;
+    LOCK countries IN SHARE MODE;
+    ANALYZE countries;
+    GRANT USAGE ON SCHEMA :schema TO guest;
+    ALTER DEFAULT PRIVILEGES IN SCHEMA :schema GRANT SELECT ON TABLES TO guest;
+    ALTER PUBLICATION feed ADD TABLE notes;
+    DO $$ BEGIN DROP TABLE audit; RAISE 'undone'; EXCEPTION WHEN raise_exception THEN END $$;
+    SQL
+in('a', 'CREATE VIEW reports.notes AS SELECT mood FROM shard_0000.notes');
+
+$before = everything();
+for my $case (split /\n/, <<~'CASES') {
+    drop "public.audit"              | DROP TABLE IF EXISTS audit
+    drop "public.audit"              | DO 'BEGIN DROP FUNCTION audit; EXCEPTION WHEN division_by_zero THEN END'
+    drop "public.audit"              | ALTER TABLE audit SET SCHEMA :schema
+    drop "reports"                   | DROP SCHEMA reports CASCADE
+    drop "reports.notes"             | ALTER TABLE notes DROP mood CASCADE
+    write to "public.countries"      | UPDATE countries SET name = 'y'
+    write to "public.languages"      | DELETE FROM languages
+    write to "public.audit"          | CREATE CONSTRAINT TRIGGER t AFTER DELETE ON notes INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION audit(); DELETE FROM notes
+    alter "public.audit"             | TRUNCATE audit
+    alter "public.countries"         | ALTER TABLE countries ALTER name SET NOT NULL
+    alter "public.countries"         | ALTER TABLE countries ALTER name DROP DEFAULT
+    alter "public.countries"         | ALTER TABLE countries RENAME name TO title
+    alter "public.countries"         | CREATE INDEX ON countries (name)
+    alter "public.countries"         | COMMENT ON TABLE countries IS NULL
+    alter "public.countries"         | GRANT SELECT ON countries TO guest
+    alter "public.countries"         | GRANT SELECT (name) ON countries TO guest
+    alter "public.numbers"           | ALTER SEQUENCE numbers INCREMENT 2
+    alter "public.mood"              | ALTER TYPE mood ADD VALUE 'sad'
+    alter "public.price"             | ALTER DOMAIN price ADD CHECK (VALUE > 0) NOT VALID
+    alter "public.audit"             | DO 'BEGIN ALTER FUNCTION audit SECURITY DEFINER; EXCEPTION WHEN division_by_zero THEN END'
+    alter "reports"                  | GRANT USAGE ON SCHEMA reports TO guest
+    alter "shard_0001.answer"        | CREATE OR REPLACE FUNCTION shard_0001.answer() RETURNS integer RETURN 43
+    write to "shard_0001.notes"      | DELETE FROM shard_0001.notes
+    create "public.answer"           | CREATE FUNCTION public.answer() RETURNS integer RETURN 1
+    create "public.notes"            | ALTER TABLE notes SET SCHEMA public
+    create something                 | ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO guest
+    change the catalog pg_db_role    | ALTER DATABASE a SET work_mem = '1GB'
+    CASES
+    my ($complaint, $statement) = split / *[|] /, $case;
+    $fleet->ends([ migrate($statement) ], 1, qr/would \Q$complaint\E.*outside shard_0000.*--per-node/s, $statement);
+}
+$fleet->ends([ migrate('TRUNCATE audit'), '--dry-run' ], 3, qr/would alter "public.audit"/, 'a dry run says so too');
+$fleet->ends([ migrate('GRANT EXECUTE ON FUNCTION shard_0000.answer TO guest'), '--dry-run' ], 3, qr/outside shard_0001/,
+    '... also of a file that names the first shard');
+$fleet->ends([ migrate('TRUNCATE audit; SELECT 1 / 0'), qw(--per-node --dry-run) ], 3, qr/division/, '... and runs a file for the nodes');
+
+for my $case ([ 'DELETE FROM countries WHERE false', qr/would write to "public.countries"/ ],
+    [ 'DROP TABLE IF EXISTS nothing, audit', qr/would drop "public.audit"/ ],
+    [ 'BEGIN; TRUNCATE audit; COMMIT', qr/one transaction/ ],
+    [ 'CREATE INDEX CONCURRENTLY ON countries (name)', qr/one transaction.*:schema/ ])
+{
+    $fleet->ends([ qw(exec --shards 0 -c), $case->[0] ], 1, $case->[1], "exec: $case->[0]");
+}
+is_deeply everything(), $before, 'none of these changed anything';
+$fleet->ends([ qw(exec --shards 0 -c), 'UPDATE notes SET body = name FROM countries RETURNING body; VACUUM notes' ], 0, qr/0  x/,
+    'exec reads a shared table outside any transaction');
+
+my $other = $server->session(db => 'a', user => 'keeper');
+$other->query_safe('SELECT pg_advisory_lock(1)');
+my $run = $fleet->start(migrate('SELECT pg_advisory_xact_lock(1)'), qw(--lock-timeout 90));
+$server->wait_until('SELECT count(*) > 0 FROM pg_locks WHERE NOT granted');
+$other->query_safe('CREATE TABLE meanwhile (); GRANT SELECT ON audit TO guest; SELECT pg_advisory_unlock(1)');
+like join(': ', $fleet->finish($run)), qr/^0: applied/, q{another session's changes are not held against a file};
+$other->quit;
+
+done_testing;
