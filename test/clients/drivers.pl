@@ -32,6 +32,7 @@ append_to_file($ini, <<~"INI");
     [databases]
     postgres = host=$ENV{PGHOST} port=$port{direct} user=$user
     single = host=$ENV{PGHOST} port=$port{direct} user=$user dbname=postgres pool_size=1
+    sessions = host=$ENV{PGHOST} port=$port{direct} user=$user dbname=postgres pool_size=9 pool_mode=session
     INI
 my $bouncer = IPC::Run::start([ qw(timeout 300 pgbouncer), $ini ], '>&', 'build/out/log/pgbouncer.log');
 END { local $? = $?; $bouncer->kill_kill if $bouncer }
@@ -89,5 +90,13 @@ is $node->sql(<<~'SQL'), '1600|t|t', 'clients that share connections each get th
 my @psql = qw(pgbouncer psql -XAt -d single -c);
 my $theirs = run_client(@psql, 'SELECT next_shard_id(5)');
 is run_client(@psql, 'SELECT last_shard_id()'), $theirs, q{last_shard_id() can be another client's};
+
+run_client(qw(direct idgenctl add-node one), $node->connstr('postgres'));
+for my $pool (qw(single postgres)) {
+    IPC::Run::run([ qw(idgenctl status -d), "port=$port{pgbouncer} dbname=$pool" ], '>&', \my $output);
+    like(($? >> 8) . $output, qr/^3.*pooler in transaction mode/, "idgenctl refuses the pool $pool");
+}
+is run_client(@psql, 'SHOW search_path'), qq{"\$user", public\n}, '... before it has set anything there';
+like run_client(qw(pgbouncer idgenctl status -d sessions)), qr/^one +yes/m, '... but not a pool in session mode';
 
 done_testing;

@@ -2,7 +2,6 @@
 // UUID of an id or refused.
 #include <algorithm>
 #include <cctype>
-#include <cstdlib>
 #include <cstring>
 #include <string>
 
@@ -10,6 +9,7 @@
 #include "core/id_uuid.h"
 #include "core/presets.h"
 #include "core/scatter.h"
+#include "fuzz.h"
 
 using namespace idgen;
 
@@ -60,18 +60,16 @@ bool uuid_is_right(Uuid uuid, const Layout& layout) {
 
 }  // namespace
 
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-    const std::string_view text(reinterpret_cast<const char*>(data), size);
+void fuzz(std::string_view text) {
+    const std::size_t size = text.size();
     const TextFormat* named = find_text_format(text);
     bool right = named == nullptr || named->name.size() == size;
     for (const TextFormat& format : text_formats)
         right = right && text_is_right(text, format);
     if (size >= sizeof(Uuid)) {
         Uuid uuid{};
-        std::memcpy(&uuid, data, sizeof uuid);
+        std::memcpy(&uuid, text.data(), sizeof uuid);
         right = right && uuid_is_right(uuid, presets.at(size % presets.size()).layout);
     }
-    if (!right)
-        std::abort();
-    return 0;
+    require(right);
 }

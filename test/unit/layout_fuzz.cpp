@@ -1,18 +1,13 @@
 // Any text is either a valid layout that survives printing, or an error that points into the text.
-#include <cstdlib>
 #include <string>
 
 #include "core/layout_text.h"
 #include "core/presets.h"
+#include "fuzz.h"
 
 using namespace idgen;
 
 namespace {
-
-void require(bool holds) {
-    if (!holds)
-        std::abort();
-}
 
 void check_extremes(const Layout& layout) {
     const std::int64_t last =
@@ -38,14 +33,12 @@ void check(std::string_view text) {
 
 }  // namespace
 
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-    const std::string_view text(reinterpret_cast<const char*>(data), size);
+void fuzz(std::string_view text) {
     check(text);
 
     // The keywords are matched a letter at a time, so mutation alone is slow to get past them.
-    const std::string preset(presets.at(size % presets.size()).name);
+    const std::string preset(presets.at(text.size() % presets.size()).name);
     for (const char* option :
          {"", "epoch=", "tick_ms=", "time_bits=", "shard_bits=", "sequence_bits="})
         check(preset + " " + option + std::string(text));
-    return 0;
 }
