@@ -10,7 +10,7 @@ files = $(sort $(patsubst $(top)%,%,$(wildcard $(addprefix $(top),$(1)))))
 MODULE_big = idgen
 OBJS = $(patsubst %.cpp,%.o,$(call files,src/core/*.cpp src/pg/*.cpp src/pg/*/*.cpp))
 DATA = $(call files,src/sql/versions/idgen--*.sql)
-DATA_built = idgen--$(EXTVERSION).sql idgen.sql
+DATA_built = idgen--$(EXTVERSION).sql idgen.sql idgen-switch-to-sql.sql idgen-switch-to-extension.sql
 REGRESS = $(basename $(notdir $(call files,sql/*.sql)))
 REGRESS_OPTS = --load-extension=idgen
 EXTRA_CLEAN = $(OBJS:.o=.d) build

@@ -3,7 +3,7 @@
 # In the order in which they run: a file may use what those before it define.
 extension_sql := \
 	base/preamble base/private base/excerpt base/calls \
-	ids/layout ids/decode ids/time_range ids/forms \
+	ids/layout ids/decode ids/time_range ids/forms ids/public \
 	generator/generator generator/horizon \
 	map/tables generator/origin map/admin map/balance map/routing ids/common \
 	router/guards router/by_key \
@@ -29,14 +29,22 @@ update-script: $(versions)/update.awk $(versions)/idgen--$(RELEASED).sql idgen--
 edition_sql := \
 	base/private \
 	$(addprefix edition/,layout decode time_range forms keys clock generator horizon members) \
-	ids/common
+	ids/common ids/public
 
-SCHEMA = idgen
-fill = awk -v version=$(EXTVERSION) -f $(top)src/sql/edition/fill.awk
+edition := $(top)src/sql/edition
+edition_files := $(edition)/install.sql $(edition_sql:%=$(top)src/sql/%.sql)
+fill = awk -v version=$(EXTVERSION) -f $(edition)/fill.awk
 
 # Made every time, since SCHEMA may differ, but written only if it changes.
+SCHEMA = idgen
 .PHONY: every-time
 idgen.sql: export IDGEN_SCHEMA = $(SCHEMA)
-idgen.sql: $(top)src/sql/edition/install.sql $(edition_sql:%=$(top)src/sql/%.sql) every-time
-	@text=$$($(fill) $(filter %.sql,$^)) && \
+idgen.sql: $(edition_files) every-time
+	@text=$$($(fill) $(edition_files)) && \
 		{ [ "$$text" = "$$(cat $@ 2>/dev/null)" ] || printf '%s\n' "$$text" >$@; }
+
+idgen-switch-to-sql.sql: $(edition)/switch.sql $(edition_files) $(top)src/sql/sql.mk
+	$(fill) $(edition_files) | $(fill) $< - >$@
+
+idgen-switch-to-extension.sql: $(edition)/switch.sql $(top)idgen.control
+	echo 'CREATE EXTENSION idgen SCHEMA "@schema@"' | $(fill) $< - >$@

@@ -3,6 +3,7 @@ use strict;
 use warnings;
 
 use Carp qw(croak);
+use Idgen::Edition qw(edition_file owned_database);
 use Idgen::Node;
 use IPC::Run ();
 use JSON::PP qw(decode_json);
@@ -31,6 +32,7 @@ append_to_file($ini, <<~"INI");
     default_pool_size = 2
     [databases]
     postgres = host=$ENV{PGHOST} port=$port{direct} user=$user
+    hosted = host=$ENV{PGHOST} port=$port{direct} user=owner
     single = host=$ENV{PGHOST} port=$port{direct} user=$user dbname=postgres pool_size=1
     sessions = host=$ENV{PGHOST} port=$port{direct} user=$user dbname=postgres pool_size=9 pool_mode=session
     INI
@@ -77,15 +79,20 @@ my $script = $node->basedir . '/script';
 append_to_file($script, <<~'SQL');
     INSERT INTO pooled (client, previous) VALUES (:client_id, :id) RETURNING id \gset
     SQL
-$node->sql(<<~'SQL');
-    CREATE TABLE pooled (id bigint PRIMARY KEY DEFAULT next_shard_id(5), client int,
-        previous bigint CHECK (previous < id), backend int DEFAULT pg_backend_pid())
-    SQL
-run_client(qw(pgbouncer pgbench -n -M extended -D id=0 -c 8 -t 200 -f), $script);
-is $node->sql(<<~'SQL'), '1600|t|t', 'clients that share connections each get their own rising ids';
-    SELECT count(*), count(DISTINCT backend) < 8, bool_and(previous = own_last)
-    FROM (SELECT *, lag(id, 1, 0::bigint) OVER (PARTITION BY client ORDER BY id) AS own_last FROM pooled) p
-    SQL
+my @hosted = owned_database($node, 'hosted');
+append_to_file("$script.install", edition_file('idgen.sql', 'SCHEMA=public'));
+run_client(qw(pgbouncer psql -X -v ON_ERROR_STOP=1 -d hosted -f), "$script.install");
+for my $db ([ db => 'postgres' ], \@hosted) {
+    $node->sql(<<~'SQL', @{$db});
+        CREATE TABLE pooled (id bigint PRIMARY KEY DEFAULT next_shard_id(5), client int,
+            previous bigint CHECK (previous < id), backend int DEFAULT pg_backend_pid())
+        SQL
+    run_client(qw(pgbouncer pgbench -n -M extended -D id=0 -c 8 -t 200 -f), $script, $db->[1]);
+    is $node->sql(<<~'SQL', @{$db}), '1600|t|t', "$db->[1]: clients that share connections each get their own rising ids";
+        SELECT count(*), count(DISTINCT backend) < 8, bool_and(previous = own_last)
+        FROM (SELECT *, lag(id, 1, 0::bigint) OVER (PARTITION BY client ORDER BY id) AS own_last FROM pooled) p
+        SQL
+}
 
 my @psql = qw(pgbouncer psql -XAt -d single -c);
 my $theirs = run_client(@psql, 'SELECT next_shard_id(5)');

@@ -2,6 +2,7 @@
 
 CREATE FUNCTION @extschema@.idgen_horizon() RETURNS timestamptz LANGUAGE sql
     RETURN idgen_private.time_at(idgen_private.clock_ms());
+COMMENT ON FUNCTION @extschema@.idgen_horizon() IS 'a time that no issued id has passed';
 
 -- The functions that move it run with their caller's privileges, so EXECUTE gives nothing away.
 CREATE FUNCTION idgen_private.horizon_argument(caller text, target timestamptz) RETURNS bigint
@@ -72,6 +73,8 @@ EXCEPTION WHEN SQLSTATE 'IDG00' THEN
     RETURN idgen_private.time_at(last_ms);
 END
 $$;
+COMMENT ON FUNCTION @extschema@.idgen_advance_to(timestamptz, boolean)
+    IS 'make all later ids come after this time, and return the horizon';
 
 CREATE FUNCTION @extschema@.idgen_reset_horizon(target timestamptz) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -98,6 +101,8 @@ BEGIN
     END IF;
 END
 $$;
+COMMENT ON FUNCTION @extschema@.idgen_reset_horizon(timestamptz)
+    IS 'move the horizon back after a wrong clock; ids past it can be issued again';
 
 -- A dump of a database with the extension copies its horizon to this name. As a view, it has no
 -- rows for a later dump or a publication to carry.

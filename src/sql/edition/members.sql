@@ -28,3 +28,30 @@ AS $$
     )
     TABLE own
 $$;
+
+CREATE FUNCTION @extschema@.idgen_uninstall() RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning
+AS $$
+DECLARE
+    dependents text;
+BEGIN
+    WITH own AS (SELECT * FROM idgen_private.own_objects())
+    SELECT string_agg(DISTINCT format('%s depends on %s',
+        pg_describe_object(classid, objid, objsubid), pg_describe_object(refclassid, refobjid, 0)),
+        E'\n')
+    INTO dependents FROM pg_depend
+    WHERE (refclassid, refobjid) IN (TABLE own) AND (classid, objid) NOT IN (TABLE own);
+    IF dependents IS NOT NULL THEN
+        RAISE dependent_objects_still_exist USING
+            MESSAGE = 'cannot drop idgen because other objects depend on it', DETAIL = dependents,
+            HINT = 'idgen_leave() moves columns to sequences, and lists what else is left.';
+    END IF;
+    EXECUTE format('DROP FUNCTION %s CASCADE',
+        array_to_string(idgen_private.public_functions(), ', '));
+    DROP VIEW @extschema@.idgen_restored_horizons;
+    DROP DOMAIN @extschema@.id_layout CASCADE;
+    DROP SCHEMA idgen_private CASCADE;
+END
+$$;
+COMMENT ON FUNCTION @extschema@.idgen_uninstall()
+    IS 'drop the SQL edition, unless something depends on it';

@@ -37,10 +37,12 @@ my @streams = (
 sub calls { return map { $_->{one} } @streams }
 
 # Options: count of writers, seed, a standby to turn to once it is promoted, and a worker pool from
-# which they also claim, renew and release leases.
+# which they also claim, renew and release leases. With edition => 1 they take no tickets, and commit
+# each call before they write it down, since the SQL edition's promise is for committed ids.
 sub start {
     my ($class, $node, %option) = @_;
-    $node->sql(q{SELECT idgen_create_counter('writers') WHERE NOT EXISTS (TABLE idgen_counters)});
+    $node->sql(q{SELECT idgen_create_counter('writers') WHERE NOT EXISTS (TABLE idgen_counters)})
+      unless $option{edition};
     $node->sql(<<~'SQL') if $option{pool};
         CREATE OR REPLACE FUNCTION writers_try(query text) RETURNS text LANGUAGE plpgsql AS $$
         DECLARE
@@ -67,6 +69,7 @@ sub start {
         leases  => "$base/leases",
         stop    => "$base/stop",
         pool    => $option{pool},
+        edition => $option{edition},
         parent  => $$,
         read    => 0,
         ids     => 0,
@@ -205,7 +208,7 @@ sub _connect_and_draw {
 
     my $in_transaction = 0;
     while ($self->_is_wanted) {
-        if (rand() < 0.2) {
+        if (rand() < 0.2 && !$self->{edition}) {
             print {$to} $in_transaction ? (qw(COMMIT; ROLLBACK;))[ rand 2 ] : 'BEGIN;';
             $in_transaction = !$in_transaction;
         }
@@ -220,11 +223,11 @@ sub _connect_and_draw {
 
 sub _draw_once {
     my ($self, $to, $from) = @_;
-    my $stream = int rand @streams;
+    my $stream = int rand($self->{edition} ? $#streams : @streams);
     my ($one, $many, $step, $batch) = @{ $streams[$stream] }{qw(one many step batch)};
     my $query =
       rand() < 0.5
-      ? sprintf($many, 1 + rand $batch)
+      ? sprintf($many, 1 + rand $batch / ($self->{edition} ? 10 : 1))
       : sprintf("$one FROM generate_series(1, %d)", 1 + rand 200);
 
     my $began = _now();
