@@ -15,7 +15,6 @@ CREATE FUNCTION title(p_category_id int) RETURNS text LANGUAGE sql AS 'SELECT nu
 
 CREATE TYPE summary AS (id int);
 CREATE FUNCTION summaries() RETURNS SETOF summary LANGUAGE sql AS 'SELECT id FROM categories';
-CREATE FUNCTION just_made() RETURNS bigint LANGUAGE sql AS $$SELECT currval('categories_id_seq')$$;
 CREATE FUNCTION generic() RETURNS trigger LANGUAGE plpgsql AS 'DECLARE key int; BEGIN RETURN NEW; END';
 CREATE TRIGGER generic AFTER DELETE ON items FOR EACH ROW EXECUTE FUNCTION generic('category_id');
 
@@ -36,6 +35,7 @@ CREATE TABLE likes (likeable_id int, likeable_type text, "parentCategoryId" smal
     categories int);
 
 -- None of these is in danger.
+CREATE FUNCTION just_made() RETURNS bigint LANGUAGE sql AS $$SELECT currval('categories_id_seq')$$;
 CREATE FUNCTION add(a int, b int) RETURNS int LANGUAGE sql AS 'SELECT a + b';
 CREATE FUNCTION wide(category_id bigint) RETURNS bigint LANGUAGE sql AS 'SELECT id FROM categories';
 CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql
@@ -43,7 +43,7 @@ CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql
 CREATE TRIGGER touch BEFORE UPDATE ON categories FOR EACH ROW EXECUTE FUNCTION touch();
 CREATE TABLE others (id int, category_id bigint, item_id int, paid int, subcategory_id int);
 
-SELECT count(*) FROM idgen_convert_column('categories', 'id', 1, dry_run => true);
+SELECT count(*) > 0 AS planned FROM idgen_convert_column('categories', 'id', 1, dry_run => true);
 SELECT count(*) > 0 AS converted FROM idgen_convert_column('items', 'id', 1);
 
 -- An epoch that was meant as a date, or as seconds, keeps its meaning.

@@ -61,6 +61,7 @@ uninstall-ctl:
 	rm -f '$(DESTDIR)$(bindir)/idgenctl' '$(ctl_man_dir)/idgenctl.1' '$(ctl_bash_dir)/idgenctl'
 
 clean-ctl:
-	rm -f idgenctl idgenctl.1 idgenctl.bash src/ctl/standard.h.gch $(CTL_OBJS) $(CTL_OBJS:.o=.d)
+	rm -f idgenctl idgenctl.1 idgenctl.bash src/ctl/standard.h.gch $(CTL_OBJS) $(CTL_OBJS:.o=.d) \
+		src/ctl/convert/widening.inc
 
 -include $(CTL_OBJS:.o=.d)

@@ -1,6 +1,10 @@
 # The SQL scripts that are joined from the topics' files. The Makefile includes this.
 
 # In the order in which they run: a file may use what those before it define.
+widen_sql := $(addprefix widen/,columns citus sequences definitions obstacles rehearsal warnings \
+	locks steps)
+conversion_sql := $(widen_sql) widen/rewrite $(addprefix convert/,citus ids lastval convert) leave/leave
+
 extension_sql := \
 	base/preamble base/private base/excerpt base/calls \
 	ids/layout ids/decode ids/time_range ids/forms ids/public \
@@ -10,13 +14,19 @@ extension_sql := \
 	fleet/operations files/confinement files/fitness \
 	tickets/definitions tickets/counters \
 	workers/pools workers/leases \
-	base/shared_triggers base/owner_only \
-	$(addprefix convert/,columns definitions obstacles rehearsal citus warnings ids locks steps \
-		convert online_twins online_swap online_checks) \
-	leave/leave
+	base/shared_triggers base/owner_only base/deadlock \
+	convert/extension $(conversion_sql)
 
 idgen--$(EXTVERSION).sql: $(extension_sql:%=$(top)src/sql/%.sql) $(top)src/sql/sql.mk
 	awk 'FNR == 1 && NR > 1 { print "" } 1' $(filter %.sql,$^) >$@
+
+# What idgenctl loads into its session's temporary schema, as a C++ string.
+carried_sql := $(widen_sql) $(addprefix shadow/,tables views mirror swap checks)
+
+src/ctl/convert/request.o: src/ctl/convert/widening.inc
+src/ctl/convert/widening.inc: $(carried_sql:%=$(top)src/sql/%.sql) $(top)src/sql/sql.mk
+	@$(MKDIR_P) $(@D)
+	{ echo 'R"sql('; sed 's/idgen_private\./pg_temp./g' $(filter %.sql,$^); echo ')sql"'; } >$@
 
 # Rewrites the drafted part of the committed update script. No build does this by itself.
 versions := $(top)src/sql/versions

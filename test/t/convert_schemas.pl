@@ -2,7 +2,7 @@
 use strict;
 use warnings;
 
-use Idgen::Conversion qw(conversion_server contents schema_of untidy_database);
+use Idgen::Conversion qw(conversion_server contents owned_database schema_of untidy_database);
 use Test::More;
 
 my ($fleet, $node) = conversion_server();
@@ -32,25 +32,18 @@ subtest 'idgen_convert_column' => sub {
 
 subtest 'idgenctl convert' => sub {
     my @db     = untidy_database($fleet, 'online', 'integer');
-    $node->sql(q{CREATE PROCEDURE archive() LANGUAGE plpgsql AS 'BEGIN INSERT INTO a SELECT * FROM shop.users; END'}, @db);
-    like $fleet->ctl(qw(convert --shard 5 --dry-run), @columns), qr/archive.. seems to rely on the order/,
-      'warns of a function that copies by position';
-    $node->sql('DROP PROCEDURE archive', @db);
     my $before = schema_of($node, 'online');
     my $plan   = $fleet->ctl(qw(convert --shard 5 --dry-run), @columns);
-    like $plan, qr/columns of table shop.users will change order: id, boss will come last/,
-      'says in a dry run what will differ';
-    like $plan, qr/would widen "Id", "user id", reviewer in shop."Posts".*CREATE VIEW api.users/s,
-      'and what it would do';
+    like $plan, qr/need about \d+ kB.*copy shop."Posts" [^\n]* widen "Id", "user id", reviewer.*CREATE VIEW shop.greetings/s,
+      'says in a dry run what it would need and do';
     is_deeply schema_of($node, 'online'), $before, 'which changes nothing';
 
     my $output = $fleet->ctl(qw(convert --shard 5), @columns);
-    is scalar(() = $output =~ /^filling shop."Posts"$/mg), 1, 'makes one pass over a table';
+    is scalar(() = $output =~ /^copying shop."Posts"$/mg), 1, 'copies a table once';
     is_deeply schema_of($node, 'online'), $schema, 'keeps the schema';
     is contents($node, @db), $rows, 'and the rows, with no trigger or rule fired';
     is $node->sql(<<~'SQL', @db), q{}, 'leaves nothing that a dump would not show';
-        SELECT attrelid::regclass FROM pg_attribute WHERE attname ~ '_idgen_'
-        UNION ALL SELECT indexrelid FROM pg_index WHERE NOT indisvalid
+        SELECT indexrelid::regclass FROM pg_index WHERE NOT indisvalid
         SQL
     is $node->sql(<<~'SQL', @db), '5|5', 'and the new ids reach every table';
         WITH u AS (INSERT INTO api.users (email) VALUES ('new') RETURNING id),
@@ -59,6 +52,8 @@ subtest 'idgenctl convert' => sub {
         RETURNING id_shard("Id"), id_shard("user id")
         SQL
 
+    is $node->sql('INSERT INTO shop.seats (user_id) VALUES (9) RETURNING n', @db), '19', q{another identity goes on};
+
     $node->append_conf('postgresql.conf', 'idgen.node_shard = 9');
     $node->reload;
     $fleet->ctl(qw(convert --node --layout instagram shop.wide.user_id));
@@ -66,24 +61,49 @@ subtest 'idgenctl convert' => sub {
       q{next_node_id('instagram'::id_layout)}, '--node and --layout choose the default';
 };
 
-subtest 'what ALTER TYPE would lose or cannot do' => sub {
+subtest 'what ALTER TYPE cannot do' => sub {
     my $more = <<~'SQL';
-        ALTER INDEX shop."odd; %s 'index'" ALTER 1 SET STATISTICS 7;
-        ALTER INDEX shop.events_old_day_user_id_idx RENAME TO own_name;
         ALTER TABLE shop."Posts" ADD FOREIGN KEY (email) REFERENCES shop.users (email);
-        ALTER STATISTICS shop.post_stats SET STATISTICS 7;
         ALTER TABLE shop.notes_own ALTER user_id SET NOT NULL;
         ALTER TABLE shop.notes ALTER user_id SET NOT NULL;
+        CREATE TABLE shop.hashed (user_id :key REFERENCES shop.users) PARTITION BY HASH (user_id);
+        CREATE TABLE shop.hashed_0 PARTITION OF shop.hashed FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+        CREATE TABLE shop.hashed_1 PARTITION OF shop.hashed FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+        INSERT INTO shop.hashed SELECT id FROM shop.users;
+        CREATE TABLE shop.to_part (user_id :key, day integer, FOREIGN KEY (user_id, day) REFERENCES shop.events_old);
+        CREATE TABLE shop.base (made date);
+        CREATE TABLE shop.derived (user_id :key REFERENCES shop.users) INHERITS (shop.base);
         SQL
-    $node->sql($more, @ideal);
+    $node->sql($more =~ s/:key/bigint/gr, @ideal);
     my @db = untidy_database($fleet, 'more', 'integer');
-    $node->sql($more, @db);
+    $node->sql($more =~ s/:key/integer/gr, @db);
     my $error = $node->error(q{SELECT idgen_convert_column('shop.users', 'id', 5, dry_run => true)}, @db);
     like $error, qr/55000.*cannot rebuild index shop.users_email_id_key/s, 'a dry run foresees a failure';
     is $error =~ /cannot keep constraint notes_own_user_id_not_null/ ? 1 : 0, $node->pg_version >= 18 ? 1 : 0,
       'and one that only 18 has';
     $fleet->ctl(qw(convert --shard 5), @columns);
     is_deeply schema_of($node, 'more'), schema_of($node, 'ideal'), 'online, all is kept';
+    is contents($node, @db), contents($node, @ideal), 'with each row in its partition';
+};
+
+subtest '--keep-sequence, in a database without idgen' => sub {
+    my %db;
+    for my $type (qw(integer bigint)) {
+        $db{$type} = [ owned_database($fleet, "plain_$type", <<~"SQL") ];
+            CREATE EXTENSION citext;
+            \\set key $type
+            \\i test/t/convert_untidy.sql
+            ALTER SEQUENCE user_numbers AS $type;
+            ALTER TABLE "Posts" ALTER "Id" SET GENERATED ALWAYS;
+            SQL
+    }
+    $fleet->enter($node->connstr('plain_integer') . ' user=owner');
+    $fleet->ctl(qw(convert --keep-sequence), @columns);
+    is_deeply schema_of($node, 'plain_integer'), schema_of($node, 'plain_bigint'), 'leaves only wider types';
+    is $node->sql(<<~'SQL', @{ $db{integer} }), '301|301', 'and the serial and the identity go on';
+        WITH u AS (INSERT INTO shop.users (email) VALUES ('new') RETURNING id)
+        INSERT INTO shop."Posts" ("user id", reviewer) SELECT id, id FROM u RETURNING "Id", "user id"
+        SQL
 };
 
 done_testing;

@@ -57,7 +57,17 @@ CREATE TABLE notes (user_id :key REFERENCES users CHECK (user_id <> 0), note tex
 CREATE TABLE notes_plain () INHERITS (notes);
 CREATE TABLE notes_own (user_id :key DEFAULT 1, extra text) INHERITS (notes);
 CREATE TABLE wide (user_id bigint REFERENCES users);
-CREATE TABLE likes (likeable_id :key, likeable_type text);
+CREATE UNLOGGED TABLE likes (likeable_id :key, gone integer, likeable_type text COLLATE "POSIX")
+    WITH (fillfactor = 90, autovacuum_enabled = on, toast.vacuum_truncate = off);
+ALTER TABLE likes DROP gone, REPLICA IDENTITY FULL, ALTER likeable_type SET STORAGE EXTERNAL;
+CREATE TABLE seats (n integer GENERATED ALWAYS AS IDENTITY (START 7 INCREMENT 3),
+    user_id :key REFERENCES users, PRIMARY KEY (user_id) WITH (fillfactor = 50) DEFERRABLE,
+    EXCLUDE (n WITH =, user_id WITH =) WHERE (n > 0), source regclass DEFAULT 'wide');
+GRANT USAGE ON SEQUENCE seats_n_seq TO reader;
+ALTER INDEX "odd; %s 'index'" DEPENDS ON EXTENSION citext;
+ALTER INDEX "odd; %s 'index'" ALTER 1 SET STATISTICS 7;
+ALTER INDEX events_old_day_user_id_idx RENAME TO own_name;
+ALTER STATISTICS post_stats SET STATISTICS 7;
 
 INSERT INTO users (email) SELECT 'user' || n FROM generate_series(1, 300) n;
 UPDATE users SET boss = id / 2 WHERE id > 1;
@@ -69,6 +79,8 @@ INSERT INTO notes_plain SELECT id FROM users WHERE id < 10;
 INSERT INTO notes_own DEFAULT VALUES;
 INSERT INTO wide SELECT id FROM users;
 INSERT INTO likes SELECT id, 'User' FROM users;
+INSERT INTO seats (user_id) SELECT id FROM users WHERE id < 5;
+ALTER TABLE seats ADD CONSTRAINT late CHECK (user_id > 2) NOT VALID;
 
 CREATE TABLE fired (what text);
 CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
@@ -109,9 +121,14 @@ CREATE TRIGGER instead INSTEAD OF DELETE ON api.users FOR EACH ROW EXECUTE FUNCT
 CREATE POLICY through_view ON fired USING (EXISTS (SELECT FROM api.theirs));
 
 CREATE FUNCTION greeting(users) RETURNS text LANGUAGE sql AS 'SELECT $1.email::text';
+CREATE FUNCTION newest() RETURNS bigint RETURN (SELECT max(id) FROM users);
+REVOKE ALL ON FUNCTION newest FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION newest TO analyst;
+COMMENT ON FUNCTION newest IS 'function';
+CREATE TABLE bystander (latest bigint DEFAULT newest(), about oid DEFAULT 'users'::regclass);
 CREATE VIEW greetings AS SELECT u.id, greeting(u) FROM users u;
 CREATE MATERIALIZED VIEW totals WITH (fillfactor = 70, toast.autovacuum_enabled = off) AS
-    SELECT users.id, users.email, count(*) FROM users JOIN api.users v USING (id) GROUP BY users.id;
+    SELECT users.id, users.email, 'shop.users' AS source, count(*) FROM users JOIN api.users v USING (id) GROUP BY users.id;
 CREATE UNIQUE INDEX totals_key ON totals (id);
 ALTER MATERIALIZED VIEW totals CLUSTER ON totals_key, ALTER email SET STORAGE MAIN;
 COMMENT ON MATERIALIZED VIEW totals IS 'materialized';

@@ -1,5 +1,5 @@
-# A move, an import or a conversion that 1.1.0 left unfinished can be finished after the update, and
-# undone before or after it.
+# A move or an import that 1.1.0 left unfinished can be finished after the update, and undone before
+# or after it. The update itself undoes or finishes a conversion.
 use strict;
 use warnings;
 
@@ -152,24 +152,33 @@ for my $case (
 
 $server->sql('ALTER ROLE owner NOSUPERUSER');
 my @convert = qw(convert --shard 5 users.id);
-for my $case ([ 'a conversion before its swap', '^CREATE UNIQUE INDEX CONCURRENTLY', [qw(convert --abort)] ],
-    [ 'a conversion after its swap', 'VALIDATE CONSTRAINT posts_user_id_fkey' ])
+start_afresh('app');
+in('app', <<~'SQL');
+    CREATE EXTENSION idgen VERSION '1.1.0';
+    CREATE FUNCTION as_owner() RETURNS boolean LANGUAGE plpgsql
+        AS $$ BEGIN ASSERT current_user = 'owner'; RETURN true; END $$;
+    ALTER TABLE users ADD CHECK (id < 0 OR as_owner());
+    CREATE TRIGGER lazy BEFORE UPDATE ON users FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
+    SQL
+$server->sql('DROP DATABASE fresh_app; CREATE DATABASE fresh_app TEMPLATE app');
+my $before = schemas('app');
+for my $case ([ 'before its swap is undone', '^CREATE UNIQUE INDEX CONCURRENTLY', "f\n50|integer" ],
+    [ 'after its swap is finished', 'VALIDATE CONSTRAINT users_id_check', "t\n50|bigint" ])
 {
-    my ($name, $pattern, $abort) = @{$case};
-    my $state = <<~'SQL';
+    my ($name, $pattern, $columns) = @{$case};
+    start_afresh('app');
+    kill_at('app', $pattern, @convert);
+    $fleet->ends([qw(convert --abort)], 3, qr/has idgen 1[.]1[.]0/, 'a conversion needs the update');
+    in('app', 'ALTER EXTENSION idgen UPDATE');
+    is in('app', <<~'SQL'), "$columns\n5|5|0", "one that stopped $name by that";
         INSERT INTO users DEFAULT VALUES RETURNING id > 2^31;
         SELECT count(*), pg_typeof(min(user_id)) FROM users JOIN posts ON id = user_id;
-        SELECT count(*) FILTER (WHERE convalidated), count(*) FROM pg_constraint
-        WHERE conrelid IN ('users'::regclass, 'posts'::regclass) AND contype <> 'n';
+        SELECT count(*) FILTER (WHERE convalidated), count(*), count(obj_description(oid, 'pg_constraint'))
+        FROM pg_constraint WHERE conrelid IN ('users'::regclass, 'posts'::regclass) AND contype <> 'n';
         SQL
-    operation $name,
-      databases => ['app'],
-      prepare   => sub { in('app', q{CREATE EXTENSION idgen VERSION '1.1.0'}) },
-      begin     => sub { kill_at('app', $pattern, @convert) },
-      finish    => \@convert,
-      finished  => sub { is in('app', $state), "t\n50|bigint\n4|4", '... with wide columns and valid constraints' },
-      abort     => $abort,
-      undone    => sub { is in('app', $state), "f\n50|integer\n4|4", '... and the rows as they were' };
+    is_deeply schemas('app'), $before, '... with no trace' if $name =~ /undone/;
+    $fleet->ctl(@convert);
+    is in('app', 'INSERT INTO users DEFAULT VALUES RETURNING id = lastval()'), 't', '... and can be run again';
 }
 
 done_testing;

@@ -19,24 +19,47 @@ struct ConvertArguments {
     int shard = -1;
     bool node = false;
     std::string layout = "default";
+    bool keep_sequence = false;
+    bool no_lastval = false;
+    bool allow_publications = false;
+    double max_pause = 0.5;
     bool abort = false;
     bool dry_run = false;
 };
 
-// Up to here nothing has changed, so whatever the server objects to is a refusal.
-ConvertRequest checked_request(Db& db, const ConvertArguments& options) {
-    try {
-        ConvertRequest request;
-        request.keys = options.columns.size();
-        request.shard = options.shard;
-        request.layout = options.layout;
-        for (const Strings& names : {options.columns, options.also}) {
-            for (const std::string& name : names) {
-                add_column(db, request, name);
-            }
+ConvertRequest request_of(Db& db, const ConvertArguments& options) {
+    ConvertRequest request{.tables = {},
+                           .columns = {},
+                           .keys = options.columns.size(),
+                           .shard = options.shard,
+                           .layout = options.layout,
+                           .keep_sequence = options.keep_sequence,
+                           .keep_lastval = !options.no_lastval,
+                           .allow_publications = options.allow_publications};
+    for (const Strings& names : {options.columns, options.also}) {
+        for (const std::string& name : names) {
+            add_column(db, request, name);
         }
-        analyze_conversion(db, request);
-        return request;
+    }
+    return request;
+}
+
+// Whether the swap that an earlier run made was this request's.
+bool is_fulfilled(Db& db, const ConvertRequest& request) {
+    const std::string linked = Scope(db, request).linked;
+    return !db.test("SELECT bool_or(narrow) FROM unnest($1::pg_temp.linked_column[])", linked) &&
+           (request.keep_sequence || db.test(R"(
+        SELECT bool_and(pg_get_expr(adbin, rel) IS NOT DISTINCT FROM idgen_private.convert_default($2, $3))
+        FROM unnest($1::pg_temp.linked_column[]) LEFT JOIN pg_attrdef ON (adrelid, adnum) = (rel, num)
+        WHERE is_key)",
+                                             linked, request.shard, request.layout));
+}
+
+// Nothing has changed yet, so whatever the server objects to is a refusal.
+template <typename Check>
+auto refusing(Db& db, const Check& check) {
+    try {
+        return check();
     } catch (Error& error) {
         if (error.code == Exit::failed && !error.sqlstate.empty() && db.is_connected()) {
             error.code = Exit::refused;
@@ -45,16 +68,24 @@ ConvertRequest checked_request(Db& db, const ConvertArguments& options) {
     }
 }
 
-Exit run(const Settings& settings, const ConvertArguments& options) {
-    if (!options.abort && (options.columns.empty() || options.node == (options.shard >= 0))) {
-        throw Error(Exit::usage, "TABLE.COLUMN is required, and one of --shard and --node",
+void check_usage(const ConvertArguments& options) {
+    const int targets = int{options.shard >= 0} + int{options.node} + int{options.keep_sequence};
+    if (!options.abort && (options.columns.empty() || targets != 1)) {
+        throw Error(Exit::usage,
+                    "TABLE.COLUMN is required, and one of --shard, --node and --keep-sequence",
                     "Try \"idgenctl convert --help\".");
     }
-    Db db("database", settings.database, settings.lock_timeout_ms());
+    if (options.keep_sequence && (options.layout != "default" || options.no_lastval)) {
+        throw Error(Exit::usage, "--layout and --no-lastval do not go with --keep-sequence");
+    }
+}
+
+void prepare_session(Db& db, Settings settings, const ConvertArguments& options) {
+    settings.takes_any_version = false;  // only the update can undo what an older release began
     require_own_version(db, settings);
-    if (db.extension_schema().empty()) {
-        throw Error(Exit::refused, "the database lacks the extension idgen",
-                    "Run CREATE EXTENSION idgen there first.");
+    if (!options.abort && !options.keep_sequence && !db.has_schema("idgen_private")) {
+        throw Error(Exit::refused, "the database lacks idgen",
+                    "Run CREATE EXTENSION idgen there first, or only widen, with --keep-sequence.");
     }
     if (db.is_read_only()) {
         throw Error(Exit::refused, "the database is read-only", "Connect to the primary.");
@@ -62,31 +93,42 @@ Exit run(const Settings& settings, const ConvertArguments& options) {
     if (!options.dry_run) {
         lock_conversion(db);
     }
-    // The waits that would hold the application up have limits of their own. If this program stalls
-    // with tables locked, the server ends its session.
-    db.query(R"(SET lock_timeout = 0; SET idle_in_transaction_session_timeout = '5s';
-                SET default_tablespace = '')");
-    // A materialized view must get the rows that the user's own REFRESH would give it.
-    db.query("SET row_security = on; RESET TimeZone; RESET lc_monetary");
+    // The waits that would hold the application up have limits of their own. A materialized view
+    // must get the rows that the user's own REFRESH would give it.
+    db.query(
+        Sql(R"(SET lock_timeout = 0; SET default_tablespace = ''; SET check_function_bodies = off;
+                    SET row_security = on; RESET TimeZone; SET idgenctl.keep_sequence = %s)",
+            options.keep_sequence));
+    refusing(db, [&] { load_widening(db); });
+}
 
+Exit run(const Settings& common, const ConvertArguments& options) {
+    check_usage(options);
+    Settings settings = common;
+    settings.max_pause = options.max_pause;
+    Db db("database", settings.database, settings.lock_timeout_ms());
+    prepare_session(db, settings, options);
     if (options.abort) {
-        abort_conversion(db, options.dry_run);
+        abort_conversion(db, settings, options.dry_run);
         return Exit::ok;
     }
-    const ConvertRequest request = checked_request(db, options);
-    if (options.dry_run) {
-        describe_conversion(db, request);
-        return Exit::ok;
+
+    const ConvertRequest request = refusing(db, [&] { return request_of(db, options); });
+    bool is_done = false;
+    if (is_past_swap(db)) {
+        say(options.dry_run ? "would finish an earlier run" : "finishing an earlier run");
+        if (!options.dry_run) {
+            finish_conversion(db, settings);
+        }
+        is_done = refusing(db, [&] { return is_fulfilled(db, request); });
     }
-    try {
-        convert_online(db, request);
-    } catch (Error& error) {
-        error.code = Exit::failed;
-        error.hint =
-            trim(error.hint + " Run the same command to go on, or add --abort to undo it.");
-        throw;
+    if (!is_done) {
+        refusing(db, [&] { analyze_conversion(db, request); });
+        options.dry_run ? describe_conversion(db, request) : convert_online(db, request, settings);
     }
-    say("converted " + join(options.columns, ", "));
+    if (!options.dry_run) {
+        say("converted " + join(options.columns, ", "));
+    }
     return Exit::ok;
 }
 
@@ -100,19 +142,31 @@ Command convert_command() {
         .examples =
             "  idgenctl convert --shard 5 --dry-run users.id posts.id\n"
             "  idgenctl convert --node users.id --also likes.likeable_id\n"
+            "  idgenctl convert --keep-sequence users.id\n"
             "  idgenctl convert --abort",
         .options =
             {
-                {"TABLE.COLUMN", &options.columns, "The columns that get the new default"},
+                {"TABLE.COLUMN", &options.columns, "The keys to convert"},
                 {.names = "--shard",
                  .value = &options.shard,
                  .help = "The default becomes next_shard_id(N)",
                  .value_name = "N",
                  .range = Range{0, 65535}},
                 {"--node", &options.node, "The default becomes next_node_id()"},
+                {"--keep-sequence", &options.keep_sequence,
+                 "Only widen, and leave the serial or identity as it is"},
                 {"--layout", &options.layout, "The ids' layout (default: default)", "LAYOUT"},
                 {"--also", &options.also,
                  "Widen a column that holds such ids without a foreign key", "TABLE.COLUMN"},
+                {"--no-lastval", &options.no_lastval,
+                 "Leave out the trigger that keeps lastval() and currval() right"},
+                {"--allow-publications", &options.allow_publications,
+                 "The subscribers of publications for all tables are prepared"},
+                {.names = "--max-pause",
+                 .value = &options.max_pause,
+                 .help = "Let clients queue for half of this at most (default: 0.5)",
+                 .value_name = "SECONDS",
+                 .range = Range{0.01, 1e6, "a number of seconds from 0.01 to 1000000"}},
                 {"--abort", &options.abort, "Undo the database's unfinished conversion"},
                 dry_run_option(options.dry_run),
             },

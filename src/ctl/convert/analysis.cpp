@@ -1,75 +1,127 @@
 #include "ctl/convert/analysis.h"
 
+#include "ctl/convert/swap.h"
+#include "ctl/copy/chores.h"
+#include "ctl/db/transaction.h"
 #include "ctl/util/console.h"
+#include "ctl/util/error.h"
 #include "ctl/util/text.h"
 
 namespace idgen::ctl {
+namespace {
 
-void refuse_obstacles(Db& db, const ConvertRequest& request, const std::string& linked) {
-    db.query(R"(
-        SELECT idgen_private.convert_refuse($1, idgen_private.convert_obstacles($1, $2, $3)
-            || ARRAY(SELECT idgen_private.online_obstacles($1))))",
-             linked, request.shard, request.layout);
+void refuse(Db& db, const Scope& scope, const Strings& obstacles) {
+    db.query("SELECT pg_temp.convert_refuse($1, $2)", scope.linked, obstacles);
 }
 
-bool is_past_swap(Db& db, const ConvertRequest& request) {
-    return db.test(R"(
-        SELECT bool_and(NOT narrow AND (NOT is_key OR pg_get_expr(adbin, rel)
-                IS NOT DISTINCT FROM idgen_private.convert_default($2, $3)))
-            AND EXISTS (SELECT idgen_private.online_pending($1))
-        FROM unnest($1::idgen_private.linked_column[])
-        LEFT JOIN pg_attrdef ON (adrelid, adnum) = (rel, num))",
-                   linked_columns(db, request), request.shard, request.layout);
+void append(Strings& to, const Strings& more) { to.insert(to.end(), more.begin(), more.end()); }
+
+// Makes the empty shadows with all their indexes, and rolls that back. Returns the statements that
+// give a subscriber the tables that it would hear of.
+Strings rehearse_shadows(Db& db, const Scope& scope) {
+    const Transaction rehearsal(db);
+    db.query("SET LOCAL idgenctl.shadows = rehearsal; CREATE SCHEMA idgen_rehearsal");
+    Chores(db, "idgen_rehearsal").create();
+    db.query("CREATE TABLE idgen_rehearsal.marker (n integer)");
+    const Strings statements = db.column(R"(
+        SELECT pg_temp.shadow_creation($1, $2, $3)
+        UNION ALL SELECT statements FROM pg_temp.shadow_indexes($2)
+        UNION ALL SELECT pg_temp.shadow_views($2, $3))",
+                                         scope.linked, scope.replaced, scope.early);
+    try {
+        run_all(db, statements);
+    } catch (const Error& error) {
+        if (error.code != Exit::failed || error.sqlstate.empty()) {
+            throw;
+        }
+        throw Error(Exit::refused,
+                    compose("the tables cannot be made with bigint columns: %s", error.what()),
+                    error.hint);
+    }
+    refuse(db, scope, db.column("SELECT pg_temp.misordered_tables($1)", scope.replaced));
+    return db.column("SELECT pg_temp.subscriber_tables()");
+}
+
+// A publication for all tables includes the shadows, and cannot be told otherwise.
+void check_subscribers(Db& db, const ConvertRequest& request, const Strings& needed) {
+    const Strings names =
+        db.column("SELECT quote_ident(pubname) FROM pg_publication WHERE puballtables");
+    if (names.empty()) {
+        return;
+    }
+    const std::string message = compose(
+        "publication %s is for all tables, so its subscribers stop unless they have these:\n  %s;",
+        join(names, ", "), join(needed, ";\n  "));
+    if (!request.allow_publications) {
+        throw Error(Exit::refused, message,
+                    "Run that on each subscriber, without refreshing its subscription, and add "
+                    "--allow-publications. Drop those schemas afterwards.");
+    }
+    say(message);
+}
+
+}  // namespace
+
+void refuse_obstacles(Db& db, const ConvertRequest& request, const Scope& scope) {
+    Strings obstacles =
+        db.column("SELECT pg_temp.shadow_obstacles($1, $2)", scope.linked, scope.replaced);
+    if (!request.keep_sequence) {
+        append(obstacles, db.column("SELECT idgen_private.adoption_obstacles($1, $2, $3)",
+                                    scope.linked, request.shard, request.layout));
+    }
+    refuse(db, scope, obstacles);
 }
 
 void analyze_conversion(Db& db, const ConvertRequest& request) {
-    if (is_past_swap(db, request)) {
-        return;
+    const Scope scope(db, request);
+    refuse_obstacles(db, request, scope);
+    refuse(db, scope,
+           db.column(R"(SELECT pg_temp.convert_rehearse($1)
+                        UNION ALL SELECT pg_temp.convert_row_obstacles($1, $2))",
+                     scope.linked, scope.replaced));
+    if (!request.keep_sequence) {
+        db.query("SELECT idgen_private.convert_advance($1, $2, $3, true)", scope.linked,
+                 request.shard, request.layout);
     }
-    const std::string linked = linked_columns(db, request);
-    refuse_obstacles(db, request, linked);
-    db.query(R"(
-        SELECT idgen_private.convert_refuse($1, ARRAY(SELECT idgen_private.convert_rehearse($1)
-            UNION ALL SELECT idgen_private.convert_row_obstacles($1, true))))",
-             linked);
-    db.query("SELECT idgen_private.convert_advance($1, $2, $3, true)", linked, request.shard,
-             request.layout);
-    for (const Row& hazard : db.query(R"(
-            SELECT * FROM (SELECT * FROM idgen_private.convert_hazards($1)
-                UNION ALL SELECT * FROM idgen_private.online_hazards($1)) hazards
+    if (scope.replaced != "{}") {
+        check_subscribers(db, request, rehearse_shadows(db, scope));
+    }
+
+    for (const Row& hazard :
+         db.query(Sql(R"(
+            SELECT * FROM (SELECT * FROM pg_temp.convert_hazards($1) %s) hazards
             ORDER BY hint, message COLLATE "C")",
-                                      linked)) {
+                      request.keep_sequence ? ""
+                                            : "UNION SELECT * FROM idgen_private.sequence_hazards("
+                                              "$1::text::idgen_private.linked_column[])"),
+                  scope.linked)) {
         warn(hazard.text("message"), hazard.text("hint"));
+    }
+    if (scope.replaced != "{}") {
+        say(db.value(R"(
+            SELECT format('the copies need about %s of disk until the swap, and write as much WAL',
+                pg_size_pretty(coalesce(sum(pg_temp.shadow_bytes($1, rel)), 0)))
+            FROM unnest($2::regclass[] || $3::regclass[]) rel)",
+                     scope.linked, scope.replaced, scope.early));
     }
 }
 
 void describe_conversion(Db& db, const ConvertRequest& request) {
-    const std::string linked = linked_columns(db, request);
-    if (is_past_swap(db, request)) {
-        for (const std::string& label :
-             db.column("SELECT label FROM idgen_private.online_pending($1)", linked)) {
-            say("would finish " + label);
-        }
-        return;
-    }
-    for (const Row& table : db.query(R"(
-            SELECT rel, string_agg(quote_ident(name), ', ' ORDER BY num) AS columns,
-                pg_size_pretty(pg_relation_size(rel)) AS size
-            FROM idgen_private.online_columns($1) WHERE has_rows GROUP BY rel ORDER BY rel::text)",
-                                     linked)) {
-        say(compose("would widen %s in %s (%s)", table.text("columns"), table.text("rel"),
-                    table.text("size")));
-    }
-    for (const std::string& index : db.column(R"(
-            SELECT index::text FROM idgen_private.online_indexes($1)
-            WHERE twin IS NOT NULL ORDER BY 1)",
-                                              linked)) {
-        say("would build a twin of index " + index);
+    const Scope scope(db, request);
+    for (const std::string& line : db.column(R"(
+            SELECT format('would copy %s (%s)%s', t.rel, pg_size_pretty(pg_total_relation_size(t.rel)),
+                (SELECT ', and widen ' || string_agg(quote_ident(name), ', ' ORDER BY num)
+                FROM unnest($1::pg_temp.linked_column[]) l WHERE narrow AND l.rel = t.rel))
+            FROM pg_temp.shadow_tables($2) t WHERE has_rows)",
+                                             scope.linked, scope.replaced)) {
+        say(line);
     }
     say("would then run, in one transaction:");
-    for (const std::string& statement : db.column("SELECT idgen_private.online_swap($1, $2, $3)",
-                                                  linked, request.shard, request.layout)) {
-        say(compose("  %s;", statement));
+    const SwapPlan plan(db, request, scope);
+    for (const Strings& statements : {plan.widening, plan.adoption}) {
+        for (const std::string& statement : statements) {
+            say(compose("  %s%s", statement, statement.ends_with(';') ? "" : ";"));
+        }
     }
 }
 

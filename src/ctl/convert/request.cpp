@@ -5,6 +5,24 @@
 
 namespace idgen::ctl {
 
+Scope::Scope(Db& db, const ConvertRequest& request) {
+    const Row found = db.row(R"(
+        SELECT * FROM CAST(pg_temp.convert_linked($1, $2, $3) AS text) linked,
+            pg_temp.replaced_tables(linked::pg_temp.linked_column[]) replaced,
+            pg_temp.early_views(replaced) early)",
+                             request.tables, request.columns, request.keys);
+    linked = found.text("linked");
+    replaced = found.text("replaced");
+    early = found.text("early");
+}
+
+void load_widening(Db& db) {
+    const char* script =
+#include "src/ctl/convert/widening.inc"
+        ;
+    db.query(Sql("%s", script));
+}
+
 void add_column(Db& db, ConvertRequest& request, const std::string& name) {
     const Row parts = db.row(R"(
         SELECT part[cardinality(part)] AS column,
@@ -23,9 +41,6 @@ void add_column(Db& db, ConvertRequest& request, const std::string& name) {
     request.columns.push_back(parts.text("column"));
 }
 
-std::string linked_columns(Db& db, const ConvertRequest& request) {
-    return db.value("SELECT idgen_private.convert_linked($1, $2, $3)", request.tables,
-                    request.columns, request.keys);
-}
+void run_all(Db& db, const Strings& statements) { db.query(Sql("%s", join(statements, ";\n"))); }
 
 }  // namespace idgen::ctl

@@ -1,4 +1,4 @@
-// What the user asked "idgenctl convert" to do, in the terms of the extension's functions.
+// What the user asked "idgenctl convert" to do, in the terms of the functions in src/sql.
 #pragma once
 
 #include <string>
@@ -8,18 +8,36 @@
 
 namespace idgen::ctl {
 
+// Holds the change log, the mirrors' functions and the chores, until the conversion has finished.
+constexpr const char* work_schema = "idgen_convert";
+
 struct ConvertRequest {
     Strings tables;  // OIDs; columns[i] is a column of tables[i]
     Strings columns;
-    size_t keys = 0;  // this many columns get the new default; the rest are only widened
+    size_t keys = 0;  // this many columns are keys; the rest are only widened
     int shard = -1;   // -1 for next_node_id()
     std::string layout = "default";
+    bool keep_sequence = false;  // only widen, which needs no idgen in the database
+    bool keep_lastval = true;
+    bool allow_publications = false;
 };
+
+// What a request concerns just now. These are arrays, as text.
+struct Scope {
+    Scope(Db& db, const ConvertRequest& request);
+
+    std::string linked;    // the columns, as linked_column[]
+    std::string replaced;  // the tables that get shadows
+    std::string early;     // the views that do
+};
+
+// Loads the functions of src/sql/widen and src/sql/shadow into the session's temporary schema.
+void load_widening(Db& db);
 
 // Adds TABLE.COLUMN or SCHEMA.TABLE.COLUMN, which is read as SQL would read it.
 void add_column(Db& db, ConvertRequest& request, const std::string& name);
 
-// The columns that the request concerns just now, as an array of idgen_private.linked_column.
-std::string linked_columns(Db& db, const ConvertRequest& request);
+// Runs the statements in one round trip.
+void run_all(Db& db, const Strings& statements);
 
 }  // namespace idgen::ctl

@@ -1,172 +1,308 @@
 #include "ctl/convert/steps.h"
 
+#include <cmath>
+
 #include "ctl/convert/analysis.h"
-#include "ctl/convert/backfill.h"
-#include "ctl/locking/locks.h"
+#include "ctl/convert/shadows.h"
+#include "ctl/convert/swap.h"
+#include "ctl/copy/drop_schema.h"
+#include "ctl/copy/triggers.h"
+#include "ctl/db/sqlstate.h"
 #include "ctl/locking/waits.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
-#include "ctl/util/text.h"
+#include "ctl/util/interrupt.h"
+#include "ctl/util/stopwatch.h"
 
 namespace idgen::ctl {
 namespace {
 
-// How long the swap may spend on filling materialized views, so that small ones are never empty.
-constexpr int refresh_budget_ms = 150;
+constexpr int most_attempts = 3;
 
-std::optional<double> with_brief_locks(Db& db, const std::string& relations,
-                                       const std::function<void()>& work,
-                                       const std::function<bool()>& ready = {}) {
-    return with_locks(db, {relations, Excludes::everyone, Reach::families}, {.pause = 0.8}, work,
-                      ready);
+// The copies can no longer be trusted, and the conversion must start again.
+struct Spoiled : Error {
+    explicit Spoiled(const std::string& why)
+        : Error(Exit::failed, why, "Keep migrations away from the tables, and try again.") {}
+};
+
+// A long transaction delays a conversion for as long as it lasts.
+Settings patient(Settings settings) {
+    settings.lock_timeout = HUGE_VAL;
+    return settings;
 }
 
-// One round trip, since the tables are locked meanwhile.
-void run_all(Db& db, const Strings& statements) { db.query(Sql("%s", join(statements, ";\n"))); }
-
-std::string relations_of(Db& db, const std::string& linked) {
-    return db.value("SELECT idgen_private.convert_relations($1)", linked);
-}
-
-// Returns the twin indexes that are still to be built.
-Rows add_twins(Db& db, const std::string& linked) {
-    const std::string tables =
-        db.value("SELECT array_agg(DISTINCT root) FROM idgen_private.online_columns($1)", linked);
-    Rows builds;
-    if (!tables.empty()) {
-        say("adding the new columns");
-        with_brief_locks(db, tables, [&] {
-            run_all(db, db.column("SELECT idgen_private.online_prepare($1)", linked));
-            builds = db.query("SELECT * FROM idgen_private.online_builds($1)", linked);
-        });
+// The triggers go first, since they need the rest.
+void drop_work(Db& db, const Settings& settings) {
+    for (const Row& table : db.query(R"(
+             SELECT tgrelid::regclass AS name, string_agg(tgname, ' ') AS triggers
+             FROM pg_temp.work_triggers() GROUP BY 1)")) {
+        drop_triggers(db, settings, table.text("name"), split(table.text("triggers"), " "));
     }
-    return builds;
+    for (const std::string& schema : db.column("SELECT nspname FROM pg_temp.shadow_schemas()")) {
+        drop_schema(db, schema);
+    }
+    drop_schema(db, work_schema);
 }
 
-void build_indexes(Db& db, const Rows& builds) {
-    for (const Row& build : builds) {
-        say("building a twin of index " + build.text("original"));
-        if (!build.is_null("invalid_twin")) {
-            db.query(Sql("DROP INDEX CONCURRENTLY %s", build.text("invalid_twin")));
+class Conversion {
+public:
+    Conversion(Db& db, const ConvertRequest& request, const Settings& settings)
+        : db_(db),
+          copier_(db.another(0)),
+          request_(request),
+          settings_(patient(settings)),
+          limits_{.pause = settings.max_pause},
+          version_(version()),
+          scope_(db, request),
+          shadows_(db, scope_.replaced),
+          log_(copier_, work_schema),
+          replay_(copier_, log_, shadows_.tables(), shadows_, [&](Db& source) {
+              // A batch holds all its tables, so it gives way rather than deadlock with a TRUNCATE.
+              source.query("SET LOCAL lock_timeout = 200");
+          }) {}
+
+    void run() {
+        if (scope_.replaced != "{}") {
+            copy();
+            build();
+            Snapshots(db_).outwait(HUGE_VAL);  // now, rather than while writers pay for two tables
+            mirror();
+            verify();
         }
-        db.query(Sql("%s", build.text("statement")));
+        swap_shadows(db_, request_, limits_, [&] { require_unaltered(); });
     }
-}
 
-// Statistics stay with a column when it is renamed, so the first queries after the swap have them.
-void analyze_twins(Db& db, const std::string& linked) {
-    run_all(db,
-            db.column("SELECT DISTINCT 'ANALYZE ' || root FROM idgen_private.online_columns($1)",
-                      linked));
-}
-
-// False if a partition, an index or the like was added meanwhile, and has no twin yet.
-bool twins_are_complete(Db& db, const std::string& linked) {
-    return db.test(R"(
-        SELECT NOT EXISTS (SELECT idgen_private.online_prepare($1))
-            AND NOT EXISTS (SELECT idgen_private.online_fills($1))
-            AND NOT EXISTS (SELECT FROM idgen_private.online_indexes($1)
-                LEFT JOIN pg_index ON indexrelid = built
-                WHERE twin IS NOT NULL AND indisvalid IS NOT TRUE))",
-                   linked);
-}
-
-void try_to_refresh(Db& db) {
-    const Strings refreshes =
-        db.column("SELECT statements FROM idgen_private.online_pending('{}') WHERE is_view");
-    if (refreshes.empty()) {
-        return;
+    void require_unaltered() {
+        if (version() != version_ || (!mirrors_.empty() && mirrors() != mirrors_)) {
+            throw Spoiled("the tables were altered during the copy");
+        }
     }
-    db.query(Sql("SAVEPOINT refresh; SET LOCAL statement_timeout = %s", refresh_budget_ms));
+
+private:
+    std::string version() {
+        return db_.value("SELECT pg_temp.shadow_version(pg_temp.convert_linked($1, $2, $3))",
+                         request_.tables, request_.columns, request_.keys);
+    }
+
+    // Disabling a trigger for a moment leaves its row with another xmin.
+    std::string mirrors() {
+        return db_.value(R"(
+            SELECT ARRAY(SELECT (oid, xmin) FROM pg_trigger
+                         WHERE oid IN (SELECT oid FROM pg_temp.work_triggers()) ORDER BY oid))");
+    }
+
+    void copy() {
+        say("logging changes");
+        log_.start(shadows_.tables(), settings_);
+        run_all(db_, db_.column("SELECT pg_temp.shadow_creation($1, $2, $3)", scope_.linked,
+                                scope_.replaced, scope_.early));
+        shadows_.fill(copier_);
+    }
+
+    // Statistics stay with a table when it changes schemas, so the first queries have them.
+    void build() {
+        for (const Row& step :
+             db_.query("SELECT * FROM pg_temp.shadow_indexes($1)", scope_.replaced)) {
+            if (!step.is_null("label")) {
+                say("building " + step.text("label"));
+            }
+            db_.query(Sql("%s", step.text("statements")));
+        }
+        run_all(db_,
+                db_.column("SELECT pg_temp.shadow_views($1, $2)", scope_.replaced, scope_.early));
+        for (const std::string& table : db_.column(R"(
+                 SELECT pg_temp.shadow(oid) FROM pg_class
+                 WHERE oid = ANY ($1::regclass[]) AND NOT relispartition)",
+                                                   scope_.replaced)) {
+            db_.query(Sql("ANALYZE %s", table));
+        }
+    }
+
+    void catch_up() {
+        for (;;) {
+            try {
+                replay_.catch_up(0.02);
+                return;
+            } catch (const Error& error) {
+                if (!gave_way(error)) {
+                    throw;
+                }
+            }
+        }
+    }
+
+    // Writers wait for the last batch. If it proves long, as after a large transaction, they are
+    // let through, and the next attempt catches up first.
+    void mirror() {
+        say("catching up");
+        catch_up();
+        db_.query(Sql("%s", db_.value("SELECT pg_temp.mirror_helpers()")));
+        const Row mirrors = db_.row(R"(
+            SELECT array_agg(DISTINCT rel) AS tables,
+                string_agg(statement, ';' ORDER BY rel, n) FILTER (WHERE is_function) AS functions,
+                string_agg(statement, ';' ORDER BY rel, n) FILTER (WHERE NOT is_function) AS triggers
+            FROM pg_temp.shadow_tables($1), pg_temp.define_mirror(rel) WITH ORDINALITY m (statement, n),
+                starts_with(statement, 'CREATE FUNCTION') is_function
+            WHERE has_rows)",
+                                    scope_.replaced);
+        if (mirrors.is_null("tables")) {
+            return;
+        }
+        db_.query(Sql("%s", mirrors.text("functions")));
+        const auto ready = [&] {
+            mirrors_.clear();
+            require_unaltered();
+            replay_.catch_up(0.02);
+            return true;
+        };
+        const auto work = [&] {
+            db_.query(Sql(R"(SET LOCAL idle_in_transaction_session_timeout = '5s';
+                             SET LOCAL statement_timeout = %s)",
+                          std::lround(limits_.pause * 500)));
+            replay_.run_last_batch(db_);
+            db_.query(Sql("SET LOCAL statement_timeout = 0; %s", mirrors.text("triggers")));
+            mirrors_ = this->mirrors();
+        };
+        with_locks(db_, {mirrors.text("tables"), Excludes::writers}, limits_, work, ready);
+    }
+
+    // After the swap, a snapshot from before the mirroring would see the shadows as they were then,
+    // so all such snapshots must have ended. VACUUM finds the marker's row visible to all only once
+    // they have. It also logs that finding, upon which a standby that sends no feedback cancels its
+    // own older snapshots.
+    void verify() {
+        db_.query(Sql("CREATE TABLE %I.marker AS SELECT 1 AS n", work_schema));
+        const Snapshots older(db_);
+        say("comparing");
+        if (const std::string difference = shadows_.difference(copier_); !difference.empty()) {
+            throw Spoiled(difference);
+        }
+        for (const Row& view : db_.query("SELECT * FROM pg_temp.shadow_refills($1, $2)",
+                                         scope_.replaced, scope_.early)) {
+            say("filling " + view.text("view"));
+            db_.query(Sql("SET LOCAL lc_monetary TO DEFAULT; %s", view.text("statements")));
+        }
+
+        older.outwait(HUGE_VAL);
+        older.outwait_standbys(HUGE_VAL);
+        for (int tries = 1;; tries++) {
+            db_.query(Sql("VACUUM FREEZE %I.marker", work_schema));
+            if (db_.test("SELECT relallvisible > 0 FROM pg_class WHERE oid = ($1 || "
+                         "'.marker')::regclass",
+                         work_schema)) {
+                return;
+            }
+            if (tries == 20) {
+                say("waiting for an older transaction, which may be prepared or in another "
+                    "database");
+            }
+            check_interrupt();
+            sleep_ms(std::min(tries * 10, 1000));
+        }
+    }
+
+    Db& db_;
+    Db copier_;  // can run a batch while db_ holds locks
+    const ConvertRequest& request_;
+    Settings settings_;
+    LockLimits limits_;
+    std::string version_;
+    Scope scope_;
+    Shadows shadows_;
+    ChangeLog log_;
+    Replay replay_;
+    std::string mirrors_;
+};
+
+// DDL on a table shows first as some error in the copy.
+void attempt(Db& db, const ConvertRequest& request, const Settings& settings) {
+    Conversion conversion(db, request, settings);
     try {
-        db.query(Sql("DO %L", compose("BEGIN %s; END", join(refreshes, "; "))));
+        conversion.run();
     } catch (const Error& error) {
-        if (error.sqlstate.empty()) {
-            throw;
+        if (!error.sqlstate.empty() && db.is_connected()) {
+            conversion.require_unaltered();
         }
-        db.query("ROLLBACK TO refresh");
+        throw;
     }
-    db.query("SET LOCAL statement_timeout = 0");
 }
 
-bool swap_twins(Db& db, const ConvertRequest& request) {
-    std::string linked = linked_columns(db, request);
-    const auto ready = [&] {
-        linked = linked_columns(db, request);
-        refuse_obstacles(db, request, linked);
-        return twins_are_complete(db, linked);
-    };
-    const auto swap = [&] {
-        db.query("SET LOCAL client_min_messages = error");  // the analysis has warned already
-        run_all(db, db.column("SELECT idgen_private.online_release()"));
-        run_all(db, db.column(R"(SELECT idgen_private.online_swap($1, $2, $3) UNION ALL
-                                 SELECT idgen_private.convert_advance($1, $2, $3, false))",
-                              linked, request.shard, request.layout));
-        try_to_refresh(db);
-    };
-
-    say("swapping");
-    const std::optional<double> held = with_brief_locks(db, relations_of(db, linked), swap, ready);
-    if (held) {
-        say(compose("swapped, with the tables locked for %s", seconds(*held)));
-    }
-    return held.has_value();
-}
-
-void finish_pending(Db& db, const ConvertRequest& request) {
-    for (const Row& step :
-         db.query("SELECT * FROM idgen_private.online_pending($1)", linked_columns(db, request))) {
-        say((step.flag("is_view") ? "filling " : "validating ") + step.text("label"));
-        const auto run = [&] { db.query(Sql("%s", step.text("statements"))); };
-        if (step.is_null("locks")) {
-            run();
-        } else {
-            with_brief_locks(db, step.text("locks"), run);
+// The log would grow without end, and the mirrors would slow the writers down.
+bool tidy_up(Db& db, const Settings& settings) {
+    try {
+        const Grace grace(settings.lock_timeout + 5);
+        if (!db.recover(5) || is_past_swap(db)) {
+            return false;
         }
+        drop_work(db, settings);
+        say("undid the conversion");
+        return true;
+    } catch (const Error&) {
+        return false;
     }
 }
 
 }  // namespace
 
-void convert_online(Db& db, const ConvertRequest& request) {
-    // First finish what a killed run left after its swap. Otherwise this run's swap would mistake
-    // those NOT VALID constraints for the user's own, and never validate them.
-    bool swapped = is_past_swap(db, request);
-    finish_pending(db, request);
-    while (!swapped) {
-        const std::string linked = linked_columns(db, request);
-        const Rows builds = add_twins(db, linked);
-        fill_twins(db, linked);
-        build_indexes(db, builds);
-        // After the swap, a snapshot from before the filling would see null for each id, so all
-        // such snapshots must have ended. CREATE INDEX CONCURRENTLY has waited for them already, if
-        // any index was built.
-        if (builds.empty() && db.test("SELECT true FROM idgen_private.online_unfinished()")) {
-            Snapshots(db).outwait(HUGE_VAL);
-        }
-        analyze_twins(db, linked);
-        swapped = swap_twins(db, request);
+bool is_past_swap(Db& db) { return !Chores(db, work_schema).owner().empty(); }
+
+void finish_conversion(Db& db, const Settings& settings) {
+    const Chores chores(db, work_schema);
+    if (!db.test("SELECT pg_has_role($1, current_user, 'MEMBER')", chores.owner())) {
+        throw Error(Exit::refused,
+                    compose("role \"%s\" has left a conversion unfinished", chores.owner()),
+                    "Run its command again, as that role.");
     }
-    finish_pending(db, request);
+    const Snapshots older(db);
+    chores.run("", {.pause = settings.max_pause}, "");
+    if (db.test("SELECT true FROM pg_temp.work_triggers()")) {
+        older.outwait(HUGE_VAL);
+    }
+    drop_work(db, patient(settings));
 }
 
-void abort_conversion(Db& db, bool dry_run) {
-    const Row found = db.row(R"(
-        SELECT array_agg(DISTINCT rel) AS relations, string_agg(DISTINCT rel::text, ', ') AS names
-        FROM idgen_private.online_unfinished())");
-    if (found.is_null("relations")) {
-        if (db.test("SELECT true FROM idgen_private.online_pending(NULL)")) {
-            throw Error(Exit::refused, "the conversion is past its swap, and cannot be undone",
-                        "Run the same command without --abort to finish it.");
+void convert_online(Db& db, const ConvertRequest& request, const Settings& settings) {
+    catch_interrupts();
+    if (db.has_schema(work_schema)) {
+        say("dropping the copies of an earlier run");
+    }
+    for (int attempts = 1;; attempts++) {
+        drop_work(db, patient(settings));
+        try {
+            attempt(db, request, settings);
+            break;
+        } catch (Error& error) {
+            if (attempts < most_attempts && dynamic_cast<const Spoiled*>(&error) != nullptr) {
+                say(compose("starting again: %s", error.what()));
+                continue;
+            }
+            if (!tidy_up(db, settings)) {
+                error.hint = trim(error.hint + " Run the same command again, or add --abort.");
+            }
+            throw;
         }
+    }
+    if (is_past_swap(db)) {
+        finish_conversion(db, settings);
+    }
+}
+
+void abort_conversion(Db& db, const Settings& settings, bool dry_run) {
+    if (is_past_swap(db)) {
+        throw Error(Exit::refused, "the conversion is past its swap, and cannot be undone",
+                    "Run the same command without --abort to finish it.");
+    }
+    if (!db.has_schema(work_schema)) {
         say("there is no unfinished conversion");
         return;
     }
+    const std::string names = db.value(
+        "SELECT ' of ' || string_agg(DISTINCT tgrelid::regclass::text, ', ') FROM "
+        "pg_temp.work_triggers()");
     if (!dry_run) {
-        with_brief_locks(db, found.text("relations"),
-                         [&] { run_all(db, db.column("SELECT idgen_private.online_abort()")); });
+        drop_work(db, patient(settings));
     }
-    say(compose("%s the conversion of %s", dry_run ? "would undo" : "undid", found.text("names")));
+    say(compose("%s the conversion%s", dry_run ? "would undo" : "undid", names));
 }
 
 }  // namespace idgen::ctl

@@ -1,16 +1,25 @@
-// The steps of an online conversion. src/sql/convert/online_twins.sql explains the method. The extension
-// writes the statements, and works out from the catalogs which are still needed. So a run can be
-// killed at any point, and the next one goes on from there.
+// The steps of an online conversion. src/sql/shadow explains the method, and writes the statements.
+//
+// The swap decides a conversion. Until then the application uses only the original tables, and what
+// a killed run has left is dropped by the next, which starts afresh. The swap's transaction records
+// the chores that remain, and from then on a later run finishes those.
 #pragma once
 
 #include "ctl/convert/request.h"
 #include "ctl/db/db.h"
+#include "ctl/util/settings.h"
 
 namespace idgen::ctl {
 
-void convert_online(Db& db, const ConvertRequest& request);
+bool is_past_swap(Db& db);
 
-// Removes the twins of the database's unfinished conversion.
-void abort_conversion(Db& db, bool dry_run);
+// Runs the chores of a conversion that is past its swap, and drops its work.
+void finish_conversion(Db& db, const Settings& settings);
+
+// After an error before the swap, this drops its work if it can.
+void convert_online(Db& db, const ConvertRequest& request, const Settings& settings);
+
+// Drops the work of the database's unfinished conversion.
+void abort_conversion(Db& db, const Settings& settings, bool dry_run);
 
 }  // namespace idgen::ctl

@@ -1,4 +1,4 @@
-// The part of idgen_convert_column() that needs the list of presets. The rest is in src/sql.
+// Only the released scripts call this, from idgen_convert_column().
 #include "core/layout_guess.h"
 #include "pg/server/clock.h"
 

@@ -1,37 +1,11 @@
 -- What a conversion does differently for a table that Citus manages. These are PL/pgSQL,
 -- which looks up Citus's objects only in the statements that it reaches.
 
--- The distributed, reference and managed local tables, each with its distribution column if any.
-CREATE FUNCTION idgen_private.citus_tables() RETURNS TABLE (rel regclass, key name)
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    IF to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
-        RETURN QUERY SELECT logicalrelid, column_to_column_name(logicalrelid, partkey)::name
-        FROM pg_catalog.pg_dist_partition;
-    END IF;
-END
-$$;
-
 CREATE FUNCTION idgen_private.converts_in_citus(linked idgen_private.linked_column[])
     RETURNS boolean LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT EXISTS (SELECT FROM unnest(linked) JOIN idgen_private.citus_tables() USING (rel)
         WHERE is_key)
-$$;
-
--- Citus refuses ALTER SEQUENCE if it manages the owning table, and even once it has ceased to.
-CREATE FUNCTION idgen_private.citus_holds_sequence(seq regclass, tbl regclass) RETURNS boolean
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    IF to_regclass('pg_catalog.pg_dist_object') IS NULL THEN
-        RETURN false;
-    END IF;
-    RETURN tbl IN (SELECT rel FROM idgen_private.citus_tables())
-        OR seq IN
-            (SELECT objid FROM pg_catalog.pg_dist_object WHERE classid = 'pg_class'::regclass);
-END
 $$;
 
 -- The changes that Citus would refuse, and the nodes on which the new default would fail.
@@ -87,11 +61,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION idgen_private.citus_tables() IS 'the tables that Citus manages';
 COMMENT ON FUNCTION idgen_private.converts_in_citus(idgen_private.linked_column[])
     IS 'whether Citus manages the table of a key';
-COMMENT ON FUNCTION idgen_private.citus_holds_sequence(regclass, regclass)
-    IS 'whether Citus would refuse to alter a sequence';
 COMMENT ON FUNCTION idgen_private.convert_citus_obstacles(idgen_private.linked_column[],
         @extschema@.id_layout)
     IS 'why Citus would refuse a conversion';

@@ -2,7 +2,16 @@
 
 CREATE FUNCTION idgen_private.likeliest_preset(id bigint, not_after timestamptz)
     RETURNS @extschema@.id_layout
-    AS 'MODULE_PATHNAME', 'idgen_likeliest_preset' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT name::@extschema@.id_layout
+    FROM unnest('{default, instagram, twitter, discord, pgedge, tsid, sonyflake, mastodon, js53}'::text[])
+            WITH ORDINALITY presets (name, n),
+        LATERAL (SELECT CASE
+            WHEN id <= @extschema@.id_floor(timestamptz 'infinity', name::@extschema@.id_layout)
+            THEN @extschema@.id_time(id, name::@extschema@.id_layout) END) decoded (made)
+    WHERE made <= not_after ORDER BY made DESC, n LIMIT 1
+$$;
 COMMENT ON FUNCTION idgen_private.likeliest_preset(bigint, timestamptz)
     IS 'the preset that gives an id the latest time up to this one';
 
@@ -100,7 +109,7 @@ BEGIN
     -- A sequence remembers ids whose rows are gone, are in another table, or are yet to come.
     SELECT greatest(newest, max(pg_sequence_last_value(seq))) INTO newest
     FROM idgen_private.convert_sequences(tbl, col)
-    WHERE has_sequence_privilege(seq, 'SELECT, USAGE');
+    WHERE has_sequence_privilege(seq, 'SELECT, USAGE') AND NOT idgen_private.is_retired(seq);
     IF newest IS NULL OR newest < 0 THEN
         RETURN NULL;
     END IF;
@@ -146,7 +155,7 @@ BEGIN
     IF new_id > newest THEN
         RETURN NULL;
     ELSIF NOT has_function_privilege('@extschema@.idgen_advance_to(timestamptz, boolean)',
-            'EXECUTE') THEN
+            'EXECUTE') OR NOT pg_has_role('pg_database_owner', 'USAGE') THEN
         RAISE insufficient_privilege USING
             MESSAGE = format('permission denied to advance the horizon to %s', made),
             DETAIL = format('The greatest id in %s has that time.', label),
@@ -158,12 +167,62 @@ $$;
 COMMENT ON FUNCTION idgen_private.convert_horizon(regclass, name, @extschema@.id_layout, bigint)
     IS 'the time that the horizon must reach for new ids to exceed a column''s';
 
-CREATE FUNCTION idgen_private.require_own_shard(shard integer) RETURNS void
-    AS 'MODULE_PATHNAME', 'idgen_require_own_shard' LANGUAGE c STRICT;
-COMMENT ON FUNCTION idgen_private.require_own_shard(integer)
-    IS 'the error that next_shard_id would raise for a shard that is not this database''s';
+-- Finds what would let the conversion succeed, and then make every insert fail. It tries a new id
+-- on each constraint and partition bound that involves only the converted column.
+CREATE FUNCTION idgen_private.convert_rejections(linked idgen_private.linked_column[],
+        new_id bigint)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    subject text;
+    col name;
+    condition text;
+    accepts boolean;
+BEGIN
+    FOR subject, col, condition IN
+        SELECT pg_describe_object(c.tableoid, c.oid, 0), name, pg_get_expr(conbin, conrelid)
+        FROM unnest(linked) JOIN pg_constraint c ON conrelid = rel AND conkey = ARRAY[num]
+        WHERE contype = 'c' AND is_key
+        UNION
+        SELECT format('domain %s', type), 'id', format('id::%s IS NOT NULL', type)
+        FROM unnest(linked) JOIN pg_type t ON t.oid = type WHERE t.typtype = 'd' AND NOT narrow
+        UNION
+        SELECT format('every partition of table %s', rel), name,
+            string_agg(coalesce(pg_get_partition_constraintdef(inhrelid), 'true'), ' OR ')
+        FROM unnest(linked)
+        JOIN pg_partitioned_table ON partrelid = rel AND partnatts = 1 AND partattrs[0] = num
+        JOIN pg_inherits ON inhparent = rel
+        JOIN pg_class c ON c.oid = rel AND NOT c.relispartition
+        WHERE is_key GROUP BY rel, name
+    LOOP
+        BEGIN
+            EXECUTE format('SELECT %s FROM (SELECT $1 AS %I) new', condition, col)
+                INTO accepts USING new_id;
+        EXCEPTION WHEN check_violation OR data_exception OR undefined_function THEN
+            accepts := false;
+        END;
+        IF NOT accepts THEN
+            RETURN NEXT format('%s would reject the new ids', subject);
+        END IF;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.convert_rejections(idgen_private.linked_column[], bigint)
+    IS 'the constraints that a new id would break';
 
--- The shard is -1 for next_node_id(). A rollback would not undo the advance, so the caller runs the
+-- The shard is -1 for next_node_id().
+CREATE FUNCTION idgen_private.convert_default(shard integer, layout @extschema@.id_layout)
+    RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('%s(%s)',
+        CASE shard WHEN -1 THEN '@extschema@.next_node_id' ELSE '@extschema@.next_shard_id' END,
+        concat_ws(', ', nullif(shard, -1), CASE WHEN layout::text <> 'default'
+            THEN format('%L::%s', layout, pg_typeof(layout)) END))
+$$;
+COMMENT ON FUNCTION idgen_private.convert_default(integer, @extschema@.id_layout)
+    IS 'a key''s new default, as pg_get_expr() would print it';
+
+-- A rollback would not undo the advance, so the caller runs the
 -- statement last.
 CREATE FUNCTION idgen_private.convert_advance(linked idgen_private.linked_column[], shard integer,
         layout @extschema@.id_layout, dry_run boolean)
@@ -171,17 +230,12 @@ CREATE FUNCTION idgen_private.convert_advance(linked idgen_private.linked_column
 AS $$
 DECLARE
     in_citus constant boolean := idgen_private.converts_in_citus(linked);
-    number constant integer :=
-        coalesce(nullif(shard, -1), idgen_private.require_node_shard(layout));
-    new_id bigint := @extschema@.make_id(clock_timestamp(), number, 0, layout);
+    new_id bigint := idgen_private.sample_id(shard, layout);
     horizon timestamptz;
 BEGIN
     -- A real run takes a real id, since no later id can be less than that, whatever the clock does.
-    IF dry_run THEN
-        PERFORM idgen_private.require_own_shard(number);
-    ELSE
-        new_id := CASE shard WHEN -1 THEN @extschema@.next_node_id(layout)
-            ELSE @extschema@.next_shard_id(shard, layout) END;
+    IF NOT dry_run THEN
+        EXECUTE 'SELECT ' || idgen_private.convert_default(shard, layout) INTO new_id;
     END IF;
     -- The other Citus nodes have clocks of their own, which may be somewhat behind.
     IF in_citus THEN

@@ -1,20 +1,5 @@
 -- Moving columns off the generator and onto sequences. All of it runs with the caller's privileges.
 
--- The extension's members, with their parts: indexes, triggers, row types and the like.
-CREATE FUNCTION idgen_private.own_objects() RETURNS TABLE (classid oid, objid oid)
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    WITH RECURSIVE own (classid, objid) AS (
-        SELECT tableoid, oid FROM pg_extension WHERE extname = 'idgen'
-        UNION
-        SELECT d.classid, d.objid FROM own
-        JOIN pg_depend d ON (d.refclassid, d.refobjid) = (own.classid, own.objid)
-        WHERE d.deptype IN ('e', 'i', 'a')
-            AND d.objsubid = 0  -- On 14, a generated column counts as part of what it calls.
-    )
-    TABLE own
-$$;
-
 -- The objects that pg_depend shows to depend on the extension's. A view's rule is reported as the
 -- view. A generated column's expression is reported as the column, since only some versions of the
 -- server record the two separately.
@@ -111,7 +96,7 @@ AS $$
             WHEN def IS NOT NULL AND layout IS NULL THEN 'Its layout is not a constant.'
             WHEN count(*) OVER (PARTITION BY rel, col) > 1
                 THEN format('%s inherits it from unrelated tables.', rel::regclass)
-            WHEN EXISTS (SELECT FROM @extschema@.idgen_shards)
+            WHEN idgen_private.has_shard_map()
                 THEN 'This database has a shard map, and a sequence''s numbers name no shard.'
             WHEN rel IN (SELECT srrelid FROM pg_subscription_rel)
                     OR rel IN (SELECT t.rel FROM idgen_private.citus_tables() t)
@@ -138,47 +123,69 @@ CREATE FUNCTION idgen_private.leave_bound(head regclass, col name, layouts text[
 AS $$
 DECLARE
     stored bigint;
-    latest timestamptz;
+    latest constant timestamptz :=
+        greatest(clock_timestamp(), @extschema@.idgen_horizon(), idgen_private.last_lease_end());
 BEGIN
     EXECUTE format('SELECT max(%I) FROM %s', col, head) INTO stored;
-    SELECT greatest(clock_timestamp(), @extschema@.idgen_horizon(), max(expires_at)) INTO latest
-    FROM idgen_private.workers;
     RETURN greatest(stored,
             max(@extschema@.id_floor(latest + interval '1 ms', layout::@extschema@.id_layout)))
         FROM unnest(layouts) layout;
 END
 $$;
 
--- An unused name for the sequence, like the one that bigserial would choose. A dry run creates no
--- sequences, so "taken" lists the names that it has chosen already.
-CREATE FUNCTION idgen_private.leave_sequence_name(head regclass, col name, taken text[])
-    RETURNS text LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+-- The triggers with which a conversion keeps lastval() right, with their copies on partitions.
+CREATE FUNCTION idgen_private.leave_triggers(head regclass, col name) RETURNS SETOF pg_trigger
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT t.* FROM idgen_private.convert_family(head) rel
+    JOIN pg_trigger t ON (tgrelid, tgname) = (rel, idgen_private.lastval_trigger(col))
+    ORDER BY rel::text COLLATE "C"
+$$;
+
+-- The column gets back the sequence that a conversion retired, unless the trigger of a column that
+-- stays still sets that one. "gone" lists the triggers that are dropped, and "taken" the sequences
+-- that other columns have got. The sequence is granted to PUBLIC, as the generator was. The table's
+-- grants do not show who needs it, since roles also insert through views.
+CREATE FUNCTION idgen_private.leave_sequence(head regclass, col name, start bigint, gone oid[],
+        taken text[], OUT seq text, OUT statements text[])
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    stem text := relname || '_' || col FROM pg_class WHERE oid = head;
-    schema constant regnamespace := relnamespace FROM pg_class WHERE oid = head;
-    attempt integer := 0;
-    bare text;
-    qualified text;
+    owner constant oid := relowner FROM pg_class WHERE oid = head;
+    retired regclass;
 BEGIN
-    LOOP
-        bare := concat(stem, '_seq', nullif(attempt, 0));
-        qualified := format('%s.%I', schema, bare);
-        IF bare::name::text <> bare THEN
-            stem := left(stem, -1);
-        ELSIF qualified = ANY (taken) OR to_regclass(qualified) IS NOT NULL
-            OR to_regtype(qualified) IS NOT NULL
-        THEN
-            attempt := attempt + 1;
-        ELSE
-            RETURN qualified;
-        END IF;
-    END LOOP;
+    SELECT s.oid INTO retired FROM pg_class s JOIN pg_class t ON t.oid = head
+    WHERE s.oid IN (SELECT c.seq FROM idgen_private.convert_sequences(head, col) c
+            UNION SELECT refobjid FROM idgen_private.leave_triggers(head, col) g
+            JOIN pg_depend ON (classid, objid) = ('pg_trigger'::regclass, g.oid))
+        AND idgen_private.is_retired(s.oid) AND s.oid::regclass::text <> ALL (taken)
+        AND (s.relowner, s.relnamespace) = (t.relowner, t.relnamespace)
+        AND NOT EXISTS (SELECT FROM pg_depend
+            WHERE (refclassid, refobjid) = (s.tableoid, s.oid) AND objid <> ALL (gone)
+                AND classid = 'pg_trigger'::regclass)
+    ORDER BY s.relname LIMIT 1;
+
+    IF retired IS NULL THEN
+        seq := idgen_private.unused_sequence_name(head, col, taken);
+        statements := ARRAY(SELECT format('ALTER SEQUENCE %s OWNED BY NONE', o.seq)
+            FROM idgen_private.owned_sequences(ARRAY[head]) o
+            WHERE name = col AND idgen_private.is_retired(o.seq)
+            UNION ALL SELECT format('CREATE SEQUENCE %s START %s', seq, start)
+            UNION ALL SELECT idgen_private.define_owner('SEQUENCE ' || seq, owner));
+    ELSE
+        seq := retired;
+        statements := ARRAY[format('ALTER SEQUENCE %s INCREMENT 1 START %s RESTART', seq, start),
+            format('REVOKE UPDATE ON SEQUENCE %s FROM PUBLIC', seq),
+            format('COMMENT ON SEQUENCE %s IS %L', seq, nullif(rtrim(replace(
+                obj_description(retired, 'pg_class'), idgen_private.retirement_notice(), ''), E'\n'), ''))];
+    END IF;
+    statements := statements || format('ALTER SEQUENCE %s OWNED BY %s.%I', seq, head, col)
+        || format('GRANT USAGE ON SEQUENCE %s TO PUBLIC', seq);
 END
 $$;
 
--- All that needs the extension, but for the given defaults.
-CREATE FUNCTION idgen_private.leave_remaining(defaults oid[])
+-- All that needs the extension, but for the given defaults and triggers.
+CREATE FUNCTION idgen_private.leave_remaining(seen oid[])
     RETURNS TABLE (object text, remains text)
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -193,7 +200,7 @@ AS $$
             AND pronamespace <> 'idgen_private'::regnamespace
     )
     SELECT object, 'It depends on idgen.' FROM dependents
-    WHERE NOT (classid = 'pg_attrdef'::regclass AND objid = ANY (defaults))
+    WHERE NOT (classid = ANY ('{pg_attrdef, pg_trigger}'::regclass[]) AND objid = ANY (seen))
     UNION ALL
     -- The server does not know what a body in quotes uses, and would let the extension go.
     SELECT pg_describe_object(p.tableoid, p.oid, 0), 'Its body seems to use idgen.'
@@ -201,21 +208,7 @@ AS $$
     WHERE prosrc ~* pattern AND (p.tableoid, p.oid) NOT IN (TABLE own)
         AND (p.tableoid, p.oid) NOT IN (SELECT classid, objid FROM dependents)
     UNION ALL
-    SELECT format('counter "%s"', name),
-        format('Its tickets have not passed %s.', coalesce(reserved_to, 0))
-    FROM @extschema@.idgen_counter_status
-    UNION ALL
-    SELECT format('worker pool "%s"', name), 'Its workers must stop making ids.'
-    FROM @extschema@.idgen_worker_pools
-    UNION ALL
-    SELECT 'the shard map', 'It goes with the extension.'
-    WHERE EXISTS (SELECT FROM @extschema@.idgen_nodes UNION SELECT FROM @extschema@.idgen_shards)
-    UNION ALL
-    SELECT concat('setting ', setting, ' of role ' || nullif(setrole, 0)::regrole),
-        'Only a superuser can restore it where idgen is missing.'
-    FROM pg_db_role_setting, unnest(setconfig) setting
-    WHERE setting ^@ 'idgen.' AND setdatabase
-        IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))
+    SELECT * FROM idgen_private.own_state()
 $$;
 
 -- A null table is more likely a mistake than a request for all of them, so the default is 0.
@@ -226,8 +219,10 @@ AS $$
 DECLARE
     family record;
     bound bigint;
-    seq text;
+    triggers oid[];
+    successor record;
     taken text[] := '{}';
+    gone oid[] := '{}';
     seen oid[] := '{}';
 BEGIN
     PERFORM idgen_private.require('tbl', tbl), idgen_private.require('dry_run', dry_run);
@@ -254,7 +249,8 @@ BEGIN
 
     FOR family IN SELECT * FROM idgen_private.leave_families(tbl) LOOP
         object := format('column %I of table %s', family.col, family.head);
-        seen := seen || family.defaults;
+        triggers := ARRAY(SELECT oid FROM idgen_private.leave_triggers(family.head, family.col));
+        seen := seen || family.defaults || triggers;
         remains := family.obstacle;
         IF remains IS NULL THEN
             bound := idgen_private.leave_bound(family.head, family.col, family.layouts);
@@ -269,17 +265,14 @@ BEGIN
             CONTINUE;
         END IF;
 
-        seq := idgen_private.leave_sequence_name(family.head, family.col, taken);
-        taken := taken || seq;
-        -- The sequence is granted to PUBLIC, as the generator was. The table's grants do not show
-        -- who needs it, since roles also insert through views.
-        FOREACH statement IN ARRAY ARRAY[format('CREATE SEQUENCE %s START %s', seq, bound + 1)]
-            || ARRAY(SELECT format('ALTER SEQUENCE %s OWNER TO %s', seq, relowner::regrole)
-                FROM pg_class WHERE oid = family.head AND pg_get_userbyid(relowner) <> current_user)
-            || format('ALTER SEQUENCE %s OWNED BY %s.%I', seq, family.head, family.col)
-            || format('GRANT USAGE ON SEQUENCE %s TO PUBLIC', seq)
+        gone := gone || triggers;
+        successor := idgen_private.leave_sequence(family.head, family.col, bound + 1, gone, taken);
+        taken := taken || successor.seq;
+        FOREACH statement IN ARRAY ARRAY(SELECT idgen_private.define_drop('pg_trigger', oid)
+                FROM idgen_private.leave_triggers(family.head, family.col) WHERE tgparentid = 0)
+            || successor.statements
             || ARRAY(SELECT format('ALTER TABLE ONLY %s ALTER %I SET DEFAULT nextval(%L)',
-                unnest(family.tables), family.col, seq))
+                unnest(family.tables), family.col, successor.seq))
         LOOP
             IF NOT dry_run THEN
                 EXECUTE statement;
@@ -293,13 +286,13 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION idgen_private.own_objects() IS 'implementation of idgen_leave';
 COMMENT ON FUNCTION idgen_private.dependents() IS 'implementation of idgen_leave';
 COMMENT ON FUNCTION idgen_private.decoded_columns(oid[]) IS 'implementation of idgen_leave';
 COMMENT ON FUNCTION idgen_private.leave_families(regclass) IS 'implementation of idgen_leave';
 COMMENT ON FUNCTION idgen_private.leave_bound(regclass, name, text[])
     IS 'implementation of idgen_leave';
-COMMENT ON FUNCTION idgen_private.leave_sequence_name(regclass, name, text[])
+COMMENT ON FUNCTION idgen_private.leave_triggers(regclass, name) IS 'implementation of idgen_leave';
+COMMENT ON FUNCTION idgen_private.leave_sequence(regclass, name, bigint, oid[], text[])
     IS 'implementation of idgen_leave';
 COMMENT ON FUNCTION idgen_private.leave_remaining(oid[]) IS 'implementation of idgen_leave';
 COMMENT ON FUNCTION @extschema@.idgen_leave(regclass, boolean)

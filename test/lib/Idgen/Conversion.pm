@@ -4,38 +4,92 @@ package Idgen::Conversion;
 use strict;
 use warnings;
 
+use Carp     qw(croak);
 use Exporter qw(import);
 use Idgen::Fleet;
+use Time::HiRes qw(sleep);
 
-our @EXPORT_OK = qw(contents conversion_server ledger_balances ledger_scripts make_ledger schema_of untidy_database);
+our @EXPORT_OK = qw(contents conversion_server hold_at kill_at ledger_balances ledger_scripts make_ledger
+  owned_database release schema_of untidy_database);
 
 # Returns a fleet of one, for running idgenctl, and its server.
 sub conversion_server {
     my ($conf) = @_;
-    my $fleet = Idgen::Fleet->new(main => { conf => $conf });
-    my $node  = $fleet->node('main');
+    my $fleet =
+      Idgen::Fleet->new(main => { conf => $conf, init => [ allows_streaming => 1, extra => [qw(-E UTF8 --locale=C)] ] });
+    my $node = $fleet->node('main');
     $node->sql('CREATE ROLE analyst; CREATE ROLE reader LOGIN; CREATE ROLE owner LOGIN IN ROLE analyst');
+    $node->sql(<<~'SQL', db => 'template1');
+        CREATE SCHEMA gate;
+        CREATE UNLOGGED TABLE gate.pattern AS SELECT NULL::text AS pattern;
+        CREATE FUNCTION gate.pass() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER
+            SET lock_timeout = 0 AS $$ BEGIN
+                PERFORM pg_advisory_xact_lock_shared(1) FROM gate.pattern
+                WHERE CASE WHEN pattern IS NOT NULL AND current_query() !~ '^\s*--' THEN current_query() ~ pattern END;
+            END $$;
+        CREATE EVENT TRIGGER gate ON ddl_command_end EXECUTE FUNCTION gate.pass();
+        SQL
     return ($fleet, $node);
 }
 
-# Makes a database whose ids have this type, points idgenctl at it, and returns the options that lead
-# there as its owner.
-sub untidy_database {
-    my ($fleet, $name, $type) = @_;
+# Makes a database in which a plain owner runs this SQL, points idgenctl at it, and returns the options
+# that lead there as that owner.
+sub owned_database {
+    my ($fleet, $name, $sql) = @_;
     my $node = $fleet->node('main');
     my @db   = (db => $name, user => 'owner');
     $node->sql("CREATE DATABASE $name OWNER owner");
-    $node->sql("CREATE EXTENSION idgen; CREATE EXTENSION citext;\n\\set key $type\n\\i test/t/convert_untidy.sql", @db);
+    $node->sql($sql, @db);
     $fleet->enter($node->connstr($name) . ' user=owner');
     return @db;
 }
 
-# The schema as pg_dump gives it, as a list of lines, but with each table's columns sorted.
+# The same for an untidy schema whose ids have this type.
+sub untidy_database {
+    my ($fleet, $name, $type) = @_;
+    return owned_database($fleet, $name,
+        "CREATE EXTENSION idgen; CREATE EXTENSION citext;\n\\set key $type\n\\i test/t/convert_untidy.sql");
+}
+
+# Starts idgenctl, and returns the run once it is held at the end of the first DDL command whose query
+# matches the pattern. Given a run that is held, it lets that go on to the pattern.
+sub hold_at {
+    my ($fleet, $db, $pattern, @command) = @_;
+    my $node = $fleet->node('main');
+    my $run  = ref $command[0] ? $command[0] : undef;
+    my $gate = $run ? $run->{gate} : $node->session(db => $db);
+    $gate->query_safe("UPDATE gate.pattern SET pattern = '$pattern'");
+    $gate->query_safe(($run ? 'SELECT pg_advisory_unlock(1); ' : q{}) . 'SELECT pg_advisory_lock(1)');
+    $run //= $fleet->start(@command);
+    $run->{gate} = $gate;
+    until ($gate->query_safe(q{SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted})) {
+        $run->{harness}->pump_nb;
+        $run->{harness}->pumpable or croak "idgenctl ended before $pattern: $run->{output}";
+        sleep 0.02;
+    }
+    return $run;
+}
+
+sub release {
+    my ($run) = @_;
+    $run->{gate}->query_safe('UPDATE gate.pattern SET pattern = NULL');
+    $run->{gate}->quit;
+    return $run;
+}
+
+sub kill_at {
+    my ($fleet, @arguments) = @_;
+    my $run = hold_at($fleet, @arguments);
+    $run->{harness}->signal('KILL');
+    $fleet->finish($run);
+    $fleet->node('main')->wait_until(q{SELECT count(*) = 0 FROM pg_stat_activity WHERE application_name ~ '^idgenctl'});
+    return release($run);
+}
+
+# The schema as pg_dump gives it, as a list of lines.
 sub schema_of {
     my ($node, $name) = @_;
-    my $dump = $node->dump_text($name, '--schema-only');
-    $dump =~ s{^(CREATE TABLE .*\(\n)((?: .*\n)+)}{$1 . join q{}, sort map { s/,?$/\n/r } split /\n/, $2}mge;
-    return [ split /\n+/, $dump ];
+    return [ split /\n+/, $node->dump_text($name, '--schema-only') ];
 }
 
 # All rows of all tables and views, by column name.

@@ -1,26 +1,28 @@
 -- Locking all that a conversion changes, while the application goes on taking locks of its own.
 
 -- The relations in the order in which to lock them. Views come first, as they do for a query. Both
--- tables of a foreign key are listed, because ALTER TYPE locks both to rebuild it, but not one that
--- the caller has no right to lock. Sequences are listed because a transaction that has called
--- nextval() keeps the sequence locked, whether or not it has touched the table.
-CREATE FUNCTION idgen_private.convert_relations(linked idgen_private.linked_column[])
+-- tables of a foreign key are listed, because dropping it locks both, but not one that the caller
+-- has no right to lock. Sequences are listed because a transaction that has called nextval() keeps
+-- the sequence locked, whether or not it has touched the table.
+CREATE FUNCTION idgen_private.convert_relations(linked idgen_private.linked_column[],
+        replaced regclass[] DEFAULT NULL)
     RETURNS regclass[] LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    WITH widened AS (
-        SELECT * FROM unnest(linked) WHERE narrow
-    ), relations (rel, rank) AS (
+    WITH relations (rel, rank) AS (
         SELECT rel, CASE WHEN object = rel THEN -step ELSE 1 END
-        FROM idgen_private.convert_dependents(linked) WHERE fate = 'remade'
+        FROM idgen_private.convert_dependents(linked, replaced) WHERE fate = 'remade'
         UNION SELECT rel, 0 FROM unnest(linked) WHERE is_key
-        UNION SELECT rel, 1 FROM widened WHERE parents = 0
-        UNION SELECT conrelid, 1 FROM widened JOIN pg_constraint ON confrelid = rel
-            WHERE num = ANY (confkey) AND conparentid = 0
-        UNION SELECT confrelid, 1 FROM widened JOIN pg_constraint ON conrelid = rel
-            WHERE num = ANY (conkey) AND conparentid = 0 AND contype = 'f'
-        UNION SELECT seq, 2 FROM unnest(linked), idgen_private.convert_sequences(rel, name)
-            WHERE link <> 'n' AND parents = 0 AND NOT idgen_private.citus_holds_sequence(seq, rel)
-                AND (narrow OR is_key)
+        UNION SELECT rel, 1 FROM unnest(linked) WHERE narrow AND parents = 0
+        UNION SELECT rel, 1 FROM unnest(replaced) rel
+            WHERE rel NOT IN (SELECT inhrelid FROM pg_inherits)
+        UNION SELECT unnest(ARRAY[conrelid, confrelid]), 1
+            FROM idgen_private.convert_foreign_keys(linked, replaced)
+        UNION SELECT seq, 2 FROM idgen_private.key_sequences(linked)
+            WHERE (link = 'a' OR NOT is_shared) AND NOT idgen_private.citus_holds_sequence(seq, rel)
+        UNION SELECT seq, 2 FROM idgen_private.owned_sequences(replaced || ARRAY(
+                SELECT rel FROM unnest(linked) WHERE narrow))
+            WHERE (rel = ANY (replaced) OR (rel, name) IN (SELECT rel, name FROM unnest(linked)))
+                AND NOT idgen_private.citus_holds_sequence(seq, rel)
     )
     SELECT ARRAY(SELECT rel FROM relations JOIN pg_class c ON c.oid = rel
         WHERE NOT pg_is_other_temp_schema(relnamespace) AND CASE WHEN relkind IN ('r', 'p')
@@ -28,7 +30,7 @@ AS $$
             ELSE pg_has_role(relowner, 'USAGE') END
         GROUP BY rel ORDER BY min(rank), rel::text COLLATE "C")
 $$;
-COMMENT ON FUNCTION idgen_private.convert_relations(idgen_private.linked_column[])
+COMMENT ON FUNCTION idgen_private.convert_relations(idgen_private.linked_column[], regclass[])
     IS 'the tables, views and sequences that a conversion must lock';
 
 -- The application locks these relations in an order of its own, and in a deadlock its transaction
@@ -84,14 +86,3 @@ END
 $$;
 COMMENT ON FUNCTION idgen_private.convert_lock(regclass[])
     IS 'lock these relations without a deadlock';
-
--- In a deadlock, the session that runs its deadlock check first is the one that fails. Normally
--- only a superuser may set deadlock_timeout. It is safe to let anyone lower it, because that only
--- makes the caller's own transaction the one to fail.
-CREATE FUNCTION idgen_private.hasten_deadlock_check() RETURNS void
-    LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT set_config('deadlock_timeout', '5ms', true)
-$$;
-COMMENT ON FUNCTION idgen_private.hasten_deadlock_check()
-    IS 'have this transaction look for a deadlock soon after it begins to wait for a lock';

@@ -1,7 +1,8 @@
 -- The obstacles to a conversion that the catalogs show. Looking for them first lets a dry run
 -- report them, and keeps a real run from failing after an hour's rewrite.
 
-CREATE FUNCTION idgen_private.convert_column_obstacles(linked idgen_private.linked_column[])
+CREATE FUNCTION idgen_private.convert_column_obstacles(linked idgen_private.linked_column[],
+        replaced regclass[] DEFAULT NULL)
     RETURNS SETOF text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     WITH widened AS (
@@ -11,15 +12,10 @@ AS $$
         SELECT * FROM unnest(linked) WHERE is_key
     ), changed AS (
         SELECT rel FROM widened UNION SELECT idgen_private.convert_family(rel) FROM keys
+        UNION SELECT unnest(replaced)
     )
-    SELECT format('%s is in the partition key, which cannot be widened', label)
-    FROM widened JOIN pg_depend ON (classid, objid, objsubid) = ('pg_class'::regclass, rel, num)
-    WHERE (refobjid, refobjsubid, deptype) = (rel, 0, 'i')
-    UNION
     SELECT format('%s has type %s, a domain narrower than bigint', label, type)
     FROM widened WHERE type NOT IN ('smallint'::regtype, 'integer'::regtype)
-    UNION
-    SELECT format('%s is inherited from more than one parent', label) FROM widened WHERE parents > 1
     UNION
     SELECT format('%s is defined by type %s', label, reloftype::regtype)
     FROM widened WHERE reloftype <> 0
@@ -38,12 +34,6 @@ AS $$
     JOIN pg_depend ON (refclassid, refobjid) = ('pg_type'::regclass, type)
     JOIN pg_class c ON (classid, objid) = (c.tableoid, c.oid) AND c.relkind IN ('r', 'p', 'm', 'i')
     UNION
-    SELECT format('%s refers to partition %s, not to its parent',
-        pg_describe_object(c.tableoid, c.oid, 0), rel)
-    FROM widened
-    JOIN pg_constraint c ON c.confrelid = rel AND num = ANY (c.confkey) AND c.conparentid = 0
-    JOIN pg_class i ON i.oid = c.conindid AND i.relispartition
-    UNION
     SELECT format('%s refers to column %I of table %s, which would stay narrower than bigint',
         label, a.attname, a.attrelid::regclass)
     FROM keys
@@ -51,12 +41,6 @@ AS $$
     JOIN pg_attribute a ON a.attrelid = confrelid
         AND a.attnum = confkey[array_position(conkey, num)]
     WHERE a.attlen IN (2, 4) AND (a.attrelid, a.attnum) NOT IN (SELECT rel, num FROM unnest(linked))
-    UNION
-    SELECT format('%s depends on sequence %s, which goes with the identity',
-        pg_describe_object(classid, objid, objsubid), seq)
-    FROM keys, idgen_private.convert_sequences(rel, name)
-    JOIN pg_depend ON (refclassid, refobjid, deptype) = ('pg_class'::regclass, seq, 'n')
-    WHERE link = 'i'
     UNION
     SELECT format('foreign table %s keeps its rows on another server', rel)
     FROM changed JOIN pg_foreign_table ON ftrelid = rel
@@ -71,10 +55,7 @@ AS $$
     FROM keys WHERE row_security_active(rel)
     UNION
     SELECT format(problem, t.oid::regclass)
-    FROM pg_class t
-    JOIN pg_constraint ON confrelid = t.oid AND conparentid = 0
-    JOIN widened ON (rel = confrelid AND num = ANY (confkey))
-        OR (rel = conrelid AND num = ANY (conkey))
+    FROM idgen_private.convert_foreign_keys(linked, replaced) JOIN pg_class t ON t.oid = confrelid
     CROSS JOIN LATERAL (VALUES
         ('row security on table %s could hide rows that a foreign key refers to',
             t.relforcerowsecurity AND row_security_active(t.oid)
@@ -84,7 +65,8 @@ AS $$
     ) problems (problem, is_there)
     WHERE is_there
 $$;
-COMMENT ON FUNCTION idgen_private.convert_column_obstacles(idgen_private.linked_column[])
+COMMENT ON FUNCTION idgen_private.convert_column_obstacles(idgen_private.linked_column[],
+        regclass[])
     IS 'why these columns cannot be converted';
 
 CREATE FUNCTION idgen_private.may_become(role oid) RETURNS boolean
@@ -95,15 +77,22 @@ AS $$
 $$;
 COMMENT ON FUNCTION idgen_private.may_become(oid) IS 'whether the caller may SET ROLE to this one';
 
-CREATE FUNCTION idgen_private.convert_dependent_obstacles(linked idgen_private.linked_column[])
+CREATE FUNCTION idgen_private.convert_dependent_obstacles(linked idgen_private.linked_column[],
+        replaced regclass[] DEFAULT NULL)
     RETURNS SETOF text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
+    -- Views and functions stand alone: they have an owner and privileges of their own.
     WITH dependents AS (
-        SELECT * FROM idgen_private.convert_dependents(linked)
+        SELECT * FROM idgen_private.convert_dependents(linked, replaced)
     ), remade AS (
-        SELECT d.*, c.relowner, c.relnamespace, c.relacl, c.relispopulated,
-            d.object = c.oid AS is_view
-        FROM dependents d JOIN pg_class c ON c.oid = rel WHERE fate = 'remade'
+        SELECT d.*, coalesce(pubowner, proowner, relowner) AS owner, relispopulated, prolang,
+            coalesce(pronamespace, relnamespace) AS schema, coalesce(proacl, relacl) AS acl,
+            step < 100 AS stands_alone
+        FROM dependents d LEFT JOIN pg_class c ON c.oid = rel
+        LEFT JOIN pg_proc f ON (f.tableoid, f.oid) = (class, object)
+        LEFT JOIN pg_publication_rel u ON (u.tableoid, u.oid) = (class, object)
+        LEFT JOIN pg_publication p ON p.oid = prpubid
+        WHERE fate = 'remade'
     )
     SELECT format('%s depends on %s', label, needs) FROM dependents WHERE fate = 'obstacle'
     UNION
@@ -116,81 +105,46 @@ AS $$
     UNION
     SELECT format('%s depends on %s, and %s', label, needs, problem)
     FROM remade CROSS JOIN LATERAL (
-        SELECT format('belongs to role %s', relowner::regrole)
-        WHERE NOT pg_has_role(relowner, 'USAGE')
-            OR (is_view AND NOT idgen_private.may_become(relowner))
+        SELECT format('belongs to role %s', owner::regrole)
+        WHERE NOT pg_has_role(owner, 'USAGE')
+            OR (stands_alone AND NOT idgen_private.may_become(owner))
         UNION ALL
-        SELECT 'is temporary in another session' WHERE pg_is_other_temp_schema(relnamespace)
+        SELECT 'is temporary in another session' WHERE pg_is_other_temp_schema(schema)
         UNION ALL
         SELECT format('belongs to %s', pg_describe_object(refclassid, refobjid, 0))
         FROM pg_depend WHERE (classid, objid) = (class, object) AND deptype IN ('e', 'x')
         UNION ALL
         SELECT 'has a security label' FROM pg_seclabel WHERE (classoid, objoid) = (class, object)
         UNION ALL
-        SELECT format('role %I may not create it in schema %s', rolname, relnamespace::regnamespace)
+        SELECT format('role %I may not create it in schema %s', rolname, schema::regnamespace)
         FROM pg_roles r
-        WHERE is_view AND (r.oid = relowner OR rolname = current_user)
-            AND NOT has_schema_privilege(r.oid, relnamespace, 'CREATE')
+        WHERE stands_alone AND (r.oid = owner OR rolname = current_user)
+            AND NOT has_schema_privilege(r.oid, schema, 'CREATE')
             AND NOT (SELECT rolsuper FROM pg_roles WHERE rolname = current_user)
         UNION ALL
         SELECT format('has a privilege that only role %s can grant again', grantor::regrole)
-        FROM (SELECT relacl UNION ALL
-            SELECT attacl FROM pg_attribute WHERE attrelid = object) a (acl), aclexplode(acl)
-        WHERE is_view AND grantor <> relowner AND NOT idgen_private.may_become(grantor)
+        FROM (SELECT acl UNION ALL
+            SELECT attacl FROM pg_attribute WHERE attrelid = rel) a (list), aclexplode(list)
+        WHERE stands_alone AND grantor <> owner AND NOT idgen_private.may_become(grantor)
         UNION ALL
         SELECT format('its owner may not read %s to fill it again', refobjid::regclass)
         FROM pg_rewrite r JOIN pg_depend ON (classid, objid) = (r.tableoid, r.oid)
         WHERE kind = 'materialized view' AND relispopulated AND r.ev_class = object
             AND refclassid = class AND refobjid <> object
-            AND NOT has_column_privilege(relowner, refobjid,
+            AND NOT has_column_privilege(owner, refobjid,
                 nullif(refobjsubid, 0)::smallint, 'SELECT')
+        UNION ALL
+        SELECT format('only a superuser may use its language, %I', lanname) FROM pg_language
+        WHERE oid = prolang AND NOT lanpltrusted AND current_setting('is_superuser') = 'off'
+        UNION ALL
+        SELECT format('making it again takes the EXECUTE privilege on %s', tgfoid::regprocedure)
+        FROM pg_trigger t
+        WHERE (t.tableoid, t.oid) = (class, object) AND NOT has_function_privilege(tgfoid, 'EXECUTE')
     ) problems (problem)
 $$;
-COMMENT ON FUNCTION idgen_private.convert_dependent_obstacles(idgen_private.linked_column[])
+COMMENT ON FUNCTION idgen_private.convert_dependent_obstacles(idgen_private.linked_column[],
+        regclass[])
     IS 'what depends on these columns and cannot be made again';
-
--- Finds what would let the conversion succeed, and then make every insert fail. It tries a new id
--- on each constraint and partition bound that involves only the converted column.
-CREATE FUNCTION idgen_private.convert_rejections(linked idgen_private.linked_column[],
-        new_id bigint)
-    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    subject text;
-    col name;
-    condition text;
-    accepts boolean;
-BEGIN
-    FOR subject, col, condition IN
-        SELECT pg_describe_object(c.tableoid, c.oid, 0), name, pg_get_expr(conbin, conrelid)
-        FROM unnest(linked) JOIN pg_constraint c ON conrelid = rel AND conkey = ARRAY[num]
-        WHERE contype = 'c' AND is_key
-        UNION
-        SELECT format('domain %s', type), 'id', format('id::%s IS NOT NULL', type)
-        FROM unnest(linked) JOIN pg_type t ON t.oid = type WHERE t.typtype = 'd' AND NOT narrow
-        UNION
-        SELECT format('every partition of table %s', rel), name,
-            string_agg(coalesce(pg_get_partition_constraintdef(inhrelid), 'true'), ' OR ')
-        FROM unnest(linked)
-        JOIN pg_partitioned_table ON partrelid = rel AND partnatts = 1 AND partattrs[0] = num
-        JOIN pg_inherits ON inhparent = rel
-        JOIN pg_class c ON c.oid = rel AND NOT c.relispartition
-        WHERE is_key GROUP BY rel, name
-    LOOP
-        BEGIN
-            EXECUTE format('SELECT %s FROM (SELECT $1 AS %I) new', condition, col)
-                INTO accepts USING new_id;
-        EXCEPTION WHEN check_violation OR data_exception OR undefined_function THEN
-            accepts := false;
-        END;
-        IF NOT accepts THEN
-            RETURN NEXT format('%s would reject the new ids', subject);
-        END IF;
-    END LOOP;
-END
-$$;
-COMMENT ON FUNCTION idgen_private.convert_rejections(idgen_private.linked_column[], bigint)
-    IS 'the constraints that a new id would break';
 
 CREATE FUNCTION idgen_private.convert_refuse(linked idgen_private.linked_column[], obstacles text[])
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp

@@ -1,5 +1,7 @@
--- Which columns a conversion concerns, and what depends on them. This analysis serves both
--- idgen_convert_column() and "idgenctl convert". All of it runs with the caller's privileges.
+-- Which columns a conversion concerns, and what depends on them.
+--
+-- The files of this folder widen columns to bigint, with the caller's privileges. They use nothing
+-- else of idgen, because idgenctl also loads them into its session, in a database that may lack it.
 
 CREATE TYPE idgen_private.linked_column AS (
     rel regclass,
@@ -48,7 +50,7 @@ $$;
 COMMENT ON FUNCTION idgen_private.convert_check(regclass, name)
     IS 'refuse a column that cannot be named for conversion';
 
--- The two arrays name the columns. The first of them, as many as "keys" says, get the new default.
+-- The two arrays name the columns. The first of them, as many as "keys" says, are the keys.
 -- The result adds every column that must be widened with them: those that refer to them by a
 -- foreign key, and the same column in parent and child tables. The test of attlen also covers
 -- domains, which have the length of their base type.
@@ -92,54 +94,60 @@ AS $$
 $$;
 COMMENT ON FUNCTION idgen_private.convert_family(regclass) IS 'a table and its descendants';
 
--- The sequences behind the column, here or in a child. The link is as in pg_depend: "i" for an
--- identity's, "a" for one that the column owns, and "n" for one that its default names.
-CREATE FUNCTION idgen_private.convert_sequences(tbl regclass, col name)
-    RETURNS TABLE (seq regclass, link "char")
+-- "idgenctl convert" keeps its own objects in this schema, until it has finished.
+CREATE FUNCTION idgen_private.work_triggers() RETURNS SETOF pg_trigger
     LANGUAGE sql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT s.seqrelid, d.deptype
-    FROM idgen_private.convert_family(tbl) rel
-    JOIN pg_attribute a ON a.attrelid = rel AND a.attname = col
-    CROSS JOIN LATERAL (
-        SELECT objid, deptype FROM pg_depend
-        WHERE (classid, refclassid, refobjid, refobjsubid)
-            = ('pg_class'::regclass, 'pg_class'::regclass, rel, a.attnum)
-        UNION ALL
-        SELECT refobjid, deptype FROM pg_attrdef f JOIN pg_depend ON objid = f.oid
-        WHERE (classid, refclassid, adrelid, adnum)
-            = ('pg_attrdef'::regclass, 'pg_class'::regclass, rel, a.attnum)
-    ) d
-    JOIN pg_sequence s ON s.seqrelid = d.objid
+    SELECT t.* FROM pg_trigger t JOIN pg_proc p ON p.oid = tgfoid
+    WHERE pronamespace = to_regnamespace('idgen_convert')
 $$;
-COMMENT ON FUNCTION idgen_private.convert_sequences(regclass, name)
-    IS 'the sequences behind a column';
+COMMENT ON FUNCTION idgen_private.work_triggers() IS 'the triggers of an unfinished online conversion';
 
--- Finds all that depends on the columns to be widened. A view has to be dropped whole, so the
--- search goes on to all that depends on the view. "kind" is the type that pg_identify_object()
--- gives, and "fate" is one of:
---   rebuilt   ALTER TYPE rebuilds it, or it is created again as a part of its view
+CREATE FUNCTION idgen_private.user_functions() RETURNS TABLE (function pg_proc, source text)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT p, coalesce(pg_get_function_sqlbody(p.oid), prosrc)
+    FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
+    WHERE p.oid >= 16384 AND nspname !~ '^(pg_temp_|idgen_(private|convert)$)' AND NOT EXISTS (
+        SELECT FROM pg_depend WHERE (classid, objid, deptype) = (p.tableoid, p.oid, 'e'))
+$$;
+COMMENT ON FUNCTION idgen_private.user_functions() IS 'the functions that belong to no extension';
+
+CREATE FUNCTION idgen_private.word_pattern(word text) RETURNS text
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+    RETURN '(?<!\w)' || regexp_replace(word, '\W', '\\\&', 'g') || '(?!\w)';
+COMMENT ON FUNCTION idgen_private.word_pattern(text)
+    IS 'a regular expression that matches this text as a whole word';
+
+-- Finds all that depends on the columns to be widened, or else on the "replaced" tables as wholes.
+-- A view or a function has to be dropped, so the search goes on to all that depends on that.
+-- "kind" is the type that pg_identify_object() gives, and "fate" is one of:
+--   rebuilt   it comes back as a part of its table or view
 --   remade    it is dropped before the change, and created again in order of "step"
 --   obstacle  it prevents the conversion
-CREATE FUNCTION idgen_private.convert_dependents(linked idgen_private.linked_column[])
+CREATE FUNCTION idgen_private.convert_dependents(linked idgen_private.linked_column[],
+        replaced regclass[] DEFAULT NULL)
     RETURNS TABLE (class regclass, object oid, kind text, rel regclass, fate text, step integer,
         label text, needs text)
     LANGUAGE sql STABLE ROWS 20 SET search_path = pg_catalog, pg_temp
 AS $$
-    WITH RECURSIVE found (class, object, part, depth, needs, column_default) AS (
+    -- An object is "pinned" if it names another by its OID, and does not just use its columns.
+    WITH RECURSIVE found (class, object, part, depth, needs, pinned) AS (
         SELECT 'pg_class'::regclass::oid, rel::oid, num::integer, 0, NULL::text, false
-        FROM unnest(linked) WHERE narrow
+        FROM unnest(linked) WHERE narrow AND replaced IS NULL
+        UNION SELECT 'pg_class'::regclass, unnest(replaced), 0, 0, NULL, false
         UNION
         -- A view is known by its rule, and from 15 on a generated column by its expression.
-        SELECT CASE WHEN coalesce(r.ev_class, a.adrelid) IS NULL THEN d.classid ELSE f.class END,
-            coalesce(r.ev_class, a.adrelid, d.objid), coalesce(a.adnum, d.objsubid), f.depth + 1,
-            pg_describe_object(f.class, f.object, f.part), a.adnum = f.part
+        SELECT CASE WHEN coalesce(r.ev_class, g.attrelid) IS NULL THEN d.classid
+                ELSE 'pg_class'::regclass END,
+            coalesce(r.ev_class, g.attrelid, d.objid), coalesce(g.attnum, d.objsubid), f.depth + 1,
+            pg_describe_object(f.class, f.object, f.part), d.deptype = 'n' AND d.refobjsubid = 0
         FROM found f
-        JOIN pg_class c ON (c.tableoid, c.oid) = (f.class, f.object)
-        JOIN pg_type t ON t.oid = c.reltype
+        LEFT JOIN pg_class c ON (c.tableoid, c.oid) = (f.class, f.object)
+        LEFT JOIN pg_type t ON t.oid = c.reltype
         CROSS JOIN LATERAL (
             SELECT * FROM pg_depend
-            WHERE (refclassid, refobjid) = (c.tableoid, c.oid) AND f.part IN (0, refobjsubid)
+            WHERE (refclassid, refobjid) = (f.class, f.object) AND f.part IN (0, refobjsubid)
             UNION ALL
             SELECT * FROM pg_depend
             WHERE refclassid = t.tableoid AND refobjid IN (t.oid, t.typarray) AND f.part = 0
@@ -147,24 +155,32 @@ AS $$
         ) d
         LEFT JOIN pg_rewrite r ON (r.tableoid, r.oid, r.rulename) = (d.classid, d.objid, '_RETURN')
         LEFT JOIN pg_attrdef a ON (a.tableoid, a.oid) = (d.classid, d.objid)
+        LEFT JOIN pg_attribute g ON (g.attrelid, g.attnum) = (a.adrelid, a.adnum)
+            AND g.attgenerated <> ''
         -- CREATE OR REPLACE can make views depend on each other in a circle.
-        WHERE (f.depth = 0 OR (c.relkind IN ('v', 'm') AND f.part = 0 AND f.depth < 100
-                AND d.deptype <> 'i' AND a.oid IS NULL))
+        WHERE (f.depth = 0 OR (f.part = 0 AND f.depth < 100
+                AND (c.relkind IN ('v', 'm') OR f.class = 'pg_proc'::regclass)))
+            AND d.deptype <> 'i' AND (a.oid IS NULL OR d.deptype = 'n')
             AND r.ev_class IS DISTINCT FROM f.object
     ), described AS (
         SELECT class, object, (pg_identify_object(class, object, part)).type AS kind,
             max(depth) AS depth, pg_describe_object(class, object, part) AS label,
-            min(needs COLLATE "C") AS needs
-        FROM found WHERE depth > 0 AND column_default IS NOT TRUE GROUP BY class, object, part
+            min(needs COLLATE "C") AS needs, bool_or(pinned) AS pinned
+        FROM found WHERE depth > 0 AND (class = 'pg_class'::regclass AND object = ANY (replaced)
+            AND (part = 0 OR NOT pinned)) IS NOT TRUE
+        GROUP BY class, object, part
     )
     SELECT class, object, kind,
-        coalesce(r.ev_class, p.polrelid, g.tgrelid, i.indrelid, k.conrelid, s.stxrelid, v.oid),
-        CASE WHEN kind IN ('view', 'materialized view', 'rule', 'policy', 'trigger') AND depth < 100
-                THEN 'remade'
-            WHEN coalesce(i.indrelid, k.conrelid, s.stxrelid) IS NOT NULL THEN 'rebuilt'
+        coalesce(r.ev_class, p.polrelid, g.tgrelid, i.indrelid, k.conrelid, s.stxrelid, v.oid,
+            a.adrelid, u.prrelid),
+        CASE WHEN depth < 100 AND kind IN ('view', 'materialized view', 'function', 'procedure',
+                'rule', 'policy', 'trigger', 'default value', 'publication relation') THEN 'remade'
+            WHEN coalesce(i.indrelid, k.conrelid, s.stxrelid) IS NOT NULL AND NOT pinned
+                THEN 'rebuilt'
             WHEN kind = 'sequence' AND depth = 1 THEN 'rebuilt'  -- a view's would go with it
             ELSE 'obstacle' END,
-        CASE WHEN v.oid IS NULL THEN 100 ELSE depth END, label, needs
+        CASE WHEN v.oid IS NOT NULL OR class = 'pg_proc'::regclass THEN depth ELSE 100 END,
+        label, needs
     FROM described
     LEFT JOIN pg_rewrite r ON (r.tableoid, r.oid) = (class, object)
     LEFT JOIN pg_policy p ON (p.tableoid, p.oid) = (class, object)
@@ -173,8 +189,25 @@ AS $$
     LEFT JOIN pg_constraint k ON kind = 'table constraint' AND k.oid = object
     LEFT JOIN pg_statistic_ext s ON (s.tableoid, s.oid) = (class, object)
     LEFT JOIN pg_class v ON kind LIKE '%view' AND v.oid = object
+    LEFT JOIN pg_attrdef a ON (a.tableoid, a.oid) = (class, object)
+    LEFT JOIN pg_publication_rel u ON (u.tableoid, u.oid) = (class, object)
     -- A partition's copy of a trigger comes and goes with the parent's.
-    WHERE g.oid IS NULL OR (g.tgparentid = 0 AND NOT idgen_private.is_twin(g.tgname))
+    WHERE g.oid IS NULL
+        OR (g.tgparentid = 0 AND g.oid NOT IN (SELECT oid FROM idgen_private.work_triggers()))
 $$;
-COMMENT ON FUNCTION idgen_private.convert_dependents(idgen_private.linked_column[])
-    IS 'all that depends on the columns to be widened';
+COMMENT ON FUNCTION idgen_private.convert_dependents(idgen_private.linked_column[], regclass[])
+    IS 'all that depends on the columns to be widened, or on the tables to be replaced';
+
+CREATE FUNCTION idgen_private.convert_foreign_keys(linked idgen_private.linked_column[],
+        replaced regclass[] DEFAULT NULL)
+    RETURNS SETOF pg_constraint LANGUAGE sql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT * FROM pg_constraint WHERE contype = 'f' AND conparentid = 0
+        AND (conrelid = ANY (replaced) OR confrelid = ANY (replaced) OR EXISTS (
+            SELECT FROM unnest(linked) WHERE narrow
+                AND ((rel = conrelid AND num = ANY (conkey))
+                    OR (rel = confrelid AND num = ANY (confkey)))))
+    ORDER BY conrelid::regclass::text COLLATE "C", conname
+$$;
+COMMENT ON FUNCTION idgen_private.convert_foreign_keys(idgen_private.linked_column[], regclass[])
+    IS 'the foreign keys that a conversion makes again';

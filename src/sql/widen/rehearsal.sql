@@ -55,12 +55,13 @@ CREATE FUNCTION idgen_private.convert_rehearsal_steps(linked idgen_private.linke
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     WITH remade AS (
-        SELECT * FROM idgen_private.convert_dependents(linked) WHERE fate = 'remade'
+        SELECT * FROM idgen_private.convert_dependents(linked)
+        WHERE fate = 'remade' AND kind NOT IN ('default value', 'publication relation')
     ), widened AS (
         SELECT rel, string_agg(format('ALTER %I TYPE bigint', name), ', ') AS changes
         FROM unnest(linked) WHERE narrow GROUP BY rel
     ), tables AS (
-        SELECT rel FROM widened UNION SELECT rel FROM remade
+        SELECT rel FROM widened UNION SELECT rel FROM remade WHERE rel IS NOT NULL
         EXCEPT SELECT rel FROM remade WHERE object = rel
     ), steps (step, rel, makes, label, statement) AS (
         SELECT -2, rel, true, format('table %s', rel),
@@ -76,7 +77,7 @@ AS $$
         FROM tables JOIN pg_constraint c ON conrelid = rel AND contype IN ('c', 'p', 'u', 'x')
         UNION ALL
         SELECT 100, indrelid, false, format('index %s', indexrelid::regclass),
-            idgen_private.define_index(indexrelid, '')
+            idgen_private.define_index(indexrelid, 'ON ' || indrelid::regclass)
         FROM pg_index WHERE NOT indisprimary AND NOT indisexclusion AND indrelid IN
             (SELECT rel FROM widened UNION SELECT rel FROM remade WHERE object = rel)
         UNION ALL
@@ -91,7 +92,14 @@ AS $$
                 WHEN 'materialized view' THEN format('CREATE TEMP TABLE %s AS %s WITH NO DATA',
                     idgen_private.stand_in(rel), rtrim(pg_get_viewdef(rel), ';'))
                 ELSE (SELECT idgen_private.define(class, object) LIMIT 1) END
-        FROM remade
+        FROM remade WHERE rel IS NOT NULL
+        UNION ALL
+        SELECT step, NULL, false, label, format('CREATE %s pg_temp.idgen_%s%s', kind, object,
+            substr(whole, length(format('CREATE OR REPLACE %s %s.%I(', kind,
+                pronamespace::regnamespace, proname))))
+        FROM remade JOIN pg_proc p ON (p.tableoid, p.oid) = (class, object),
+            pg_get_functiondef(object) whole
+        WHERE prosqlbody IS NOT NULL
     )
     SELECT label, statement, rel, makes FROM steps ORDER BY step, label COLLATE "C"
 $$;
@@ -163,10 +171,10 @@ COMMENT ON FUNCTION idgen_private.as_role(regrole, text)
     IS 'statements that run a boolean query as this role, or return false if they cannot';
 
 -- A constraint that is checked again can fail on rows that it once accepted, as when it depends on
--- the current time. If updates_rows is true, every row will be updated, so NOT VALID constraints
--- are tried too.
+-- the current time. If the rows are to be copied, every valid constraint is checked again, and
+-- every generated column computed again.
 CREATE FUNCTION idgen_private.convert_row_obstacles(linked idgen_private.linked_column[],
-        updates_rows boolean)
+        replaced regclass[] DEFAULT NULL)
     RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -177,28 +185,36 @@ BEGIN
     FOR problem, query IN
         SELECT format('%s does not hold for all rows', pg_describe_object(c.tableoid, c.oid, 0)),
             format('SELECT true FROM ONLY %s WHERE NOT (%s) LIMIT 1', rel, pg_get_expr(conbin, rel))
-        FROM unnest(linked) JOIN pg_constraint c ON conrelid = rel AND contype = 'c'
-        WHERE narrow AND NOT idgen_private.is_twin(conname)
-            AND CASE WHEN updates_rows THEN pg_get_constraintdef(c.oid) !~ 'NOT ENFORCED$'
-                ELSE convalidated AND num = ANY (conkey) END
+        FROM pg_constraint c, CAST(conrelid AS regclass) rel
+        WHERE contype = 'c' AND convalidated AND (rel = ANY (replaced) OR EXISTS (
+            SELECT FROM unnest(linked) l WHERE l.rel = conrelid AND narrow AND num = ANY (conkey)))
         UNION
         SELECT format('column %I of table %s cannot be computed', attname, rel),
             format('SELECT count(%s) < 0 FROM (TABLE ONLY %s LIMIT 100) t',
                 pg_get_expr(adbin, rel), rel)
-        FROM unnest(linked) JOIN pg_attribute ON attrelid = rel AND attgenerated = 's'
+        FROM unnest(replaced) rel JOIN pg_attribute ON attrelid = rel AND attgenerated = 's'
         JOIN pg_attrdef ON (adrelid, adnum) = (rel, attnum)
-        WHERE narrow AND updates_rows
         UNION
         SELECT format('%s cannot be filled again', label), idgen_private.as_role(relowner,
             format('SELECT count(q.*) < 0 FROM (%s) q', rtrim(pg_get_viewdef(rel), ';')))
-        FROM idgen_private.convert_dependents(linked) JOIN pg_class c ON c.oid = rel
+        FROM idgen_private.convert_dependents(linked, replaced) JOIN pg_class c ON c.oid = rel
         WHERE kind = 'materialized view' AND relispopulated
         UNION
         SELECT format('unique index %s is invalid, and would be built again', i.oid::regclass),
             'SELECT true'
-        FROM unnest(linked) JOIN pg_index ON indrelid = rel JOIN pg_class i ON i.oid = indexrelid
-        WHERE narrow AND indisunique AND NOT indisvalid AND relkind = 'i'
-            AND NOT idgen_private.is_twin(relname)
+        FROM pg_index JOIN pg_class i ON i.oid = indexrelid
+        WHERE indisunique AND NOT indisvalid AND relkind = 'i'
+            AND (indrelid = ANY (replaced) OR indrelid IN (SELECT rel FROM unnest(linked) WHERE narrow))
+        UNION
+        -- A table that is replaced gets another OID.
+        SELECT format('column %I of table %s holds the OID of a table that would be replaced',
+                attname, c.oid::regclass),
+            format('SELECT true FROM ONLY %s WHERE %I = ANY (%L::regclass[]) LIMIT 1', c.oid::regclass,
+                attname, replaced)
+        FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+        WHERE atttypid = 'regclass'::regtype AND relkind = 'r' AND relpersistence <> 't'
+            AND replaced <> '{}' AND has_column_privilege(c.oid, attnum, 'SELECT')
+            AND has_schema_privilege(relnamespace, 'USAGE')
     LOOP
         BEGIN
             EXECUTE query INTO is_there;
@@ -214,5 +230,5 @@ BEGIN
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION idgen_private.convert_row_obstacles(idgen_private.linked_column[], boolean)
+COMMENT ON FUNCTION idgen_private.convert_row_obstacles(idgen_private.linked_column[], regclass[])
     IS 'what the tables'' rows show would stop a conversion';

@@ -1,12 +1,6 @@
 -- What may break once the ids are 64 bits wide, and only the user can mend. PostgreSQL records no
 -- dependencies for most functions' bodies, so these are guesses from names and source text.
 
-CREATE FUNCTION idgen_private.word_pattern(word text) RETURNS text
-    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
-    RETURN '(?<!\w)' || regexp_replace(word, '\W', '\\\&', 'g') || '(?!\w)';
-COMMENT ON FUNCTION idgen_private.word_pattern(text)
-    IS 'a regular expression that matches this text as a whole word';
-
 -- Whether a name suggests that it holds values of this column. It does if it is the table's name,
 -- or ends in the table's name, singular or plural, followed by "id". It also does if it ends in the
 -- column's own name, where that is more than just "id". tbl is null for a column that is not a key.
@@ -35,15 +29,6 @@ AS $$
 $$;
 COMMENT ON FUNCTION idgen_private.is_narrow(oid)
     IS 'whether a type holds integers narrower than bigint';
-
-CREATE FUNCTION idgen_private.user_functions() RETURNS TABLE (function pg_proc, source text)
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT p, coalesce(pg_get_function_sqlbody(p.oid), prosrc) FROM pg_proc p
-    WHERE p.oid >= 16384 AND NOT idgen_private.is_twin(proname) AND NOT EXISTS (
-        SELECT FROM pg_depend WHERE (classid, objid, deptype) = (p.tableoid, p.oid, 'e'))
-$$;
-COMMENT ON FUNCTION idgen_private.user_functions() IS 'the functions that belong to no extension';
 
 CREATE FUNCTION idgen_private.function_hazards(linked idgen_private.linked_column[])
     RETURNS TABLE (message text, hint text)
@@ -111,16 +96,6 @@ AS $$
             (array_agg(label ORDER BY is_key DESC, label COLLATE "C"))[1]),
         'Give its arguments, variables, casts and result the type bigint where they hold these ids.'
     FROM suspects GROUP BY class, object
-    UNION
-    SELECT format('%s seems to use the sequence of %s',
-            pg_describe_object('pg_proc'::regclass, oid, 0), label),
-        'The sequence will stand still, so currval() and lastval() will give old ids. '
-        'Use RETURNING, or last_shard_id().'
-    FROM holders CROSS JOIN idgen_private.convert_sequences(rel, name)
-    JOIN (SELECT * FROM functions WHERE source ~* '(curr|next|last|set)val') f
-        ON source ~* idgen_private.word_pattern((SELECT relname FROM pg_class WHERE oid = seq))
-        OR (source ~* 'lastval|pg_get_serial_sequence' AND source ~* table_word)
-    WHERE is_key
 $$;
 COMMENT ON FUNCTION idgen_private.function_hazards(idgen_private.linked_column[])
     IS 'the functions, policies and defaults that may break after a conversion';
@@ -202,19 +177,3 @@ AS $$
 $$;
 COMMENT ON FUNCTION idgen_private.convert_hazards(idgen_private.linked_column[])
     IS 'what may break after a conversion';
-
-CREATE FUNCTION idgen_private.convert_warn(linked idgen_private.linked_column[]) RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    hazard record;
-BEGIN
-    FOR hazard IN
-        SELECT * FROM idgen_private.convert_hazards(linked) ORDER BY message COLLATE "C"
-    LOOP
-        RAISE WARNING USING MESSAGE = hazard.message, HINT = hazard.hint;
-    END LOOP;
-END
-$$;
-COMMENT ON FUNCTION idgen_private.convert_warn(idgen_private.linked_column[])
-    IS 'warn of what may break after a conversion';

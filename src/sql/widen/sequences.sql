@@ -1,0 +1,112 @@
+-- The sequences behind the columns.
+
+-- The link is as in pg_depend: "i" for an identity's sequence, and "a" for one that is just owned.
+CREATE FUNCTION idgen_private.owned_sequences(tables regclass[])
+    RETURNS TABLE (rel regclass, name name, seq regclass, link "char")
+    LANGUAGE sql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT attrelid, attname, seqrelid, deptype
+    FROM pg_depend JOIN pg_sequence ON seqrelid = objid
+    JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid)
+    WHERE (classid, refclassid) = ('pg_class'::regclass, 'pg_class'::regclass)
+        AND refobjid = ANY (tables)
+$$;
+COMMENT ON FUNCTION idgen_private.owned_sequences(regclass[])
+    IS 'the sequences that these tables'' columns own';
+
+-- The link is also "n" for a sequence that the column's default names. Doctrine and Hibernate draw
+-- the numbers themselves, from a sequence that only its name ties to the column: its link is "x".
+CREATE FUNCTION idgen_private.convert_sequences(tbl regclass, col name)
+    RETURNS TABLE (seq regclass, link "char")
+    LANGUAGE sql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH linked AS (
+        SELECT seq, link
+        FROM idgen_private.owned_sequences(ARRAY(SELECT idgen_private.convert_family(tbl)))
+        WHERE name = col
+        UNION
+        SELECT seqrelid, deptype
+        FROM idgen_private.convert_family(tbl) rel
+        JOIN pg_attribute ON (attrelid, attname) = (rel, col)
+        JOIN pg_attrdef f ON (adrelid, adnum) = (rel, attnum)
+        JOIN pg_depend ON (classid, objid, refclassid) = (f.tableoid, f.oid, 'pg_class'::regclass)
+        JOIN pg_sequence ON seqrelid = refobjid
+    )
+    TABLE linked
+    UNION ALL
+    SELECT s.oid, 'x' FROM pg_class t JOIN pg_class s ON s.relnamespace = t.relnamespace
+    WHERE t.oid = tbl AND s.relkind = 'S' AND NOT EXISTS (TABLE linked) AND s.relname IN
+        ((t.relname || '_' || col || '_seq')::name, CASE col WHEN 'id' THEN t.relname || '_seq' END::name)
+$$;
+COMMENT ON FUNCTION idgen_private.convert_sequences(regclass, name)
+    IS 'the sequences behind a column, in its table or in a child';
+
+-- A sequence is shared if it serves more than these keys, or is not the caller's to alter. One that
+-- was found by its name alone is left out if anything else in the database uses it.
+CREATE FUNCTION idgen_private.key_sequences(linked idgen_private.linked_column[])
+    RETURNS TABLE (rel regclass, name name, seq regclass, link "char", is_shared boolean)
+    LANGUAGE sql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH keys AS MATERIALIZED (
+        SELECT member, attnum
+        FROM unnest(linked), idgen_private.convert_family(rel) member
+        JOIN pg_attribute ON attrelid = member WHERE is_key AND attname = name
+    ), found AS (
+        SELECT rel, name, seq, min(link::text COLLATE "C")::"char" AS link
+        FROM unnest(linked), idgen_private.convert_sequences(rel, name)
+        WHERE is_key GROUP BY rel, name, seq
+    )
+    SELECT found.*, is_shared
+    FROM found JOIN pg_class s ON s.oid = seq,
+    LATERAL (SELECT NOT pg_has_role(relowner, 'USAGE') OR idgen_private.citus_holds_sequence(seq, rel)
+        OR EXISTS (SELECT FROM pg_depend LEFT JOIN pg_attrdef f ON (f.tableoid, f.oid) = (classid, objid)
+            WHERE (refclassid, refobjid) = (s.tableoid, seq) AND (classid = 'pg_type'::regclass
+                OR (f.oid IS NOT NULL AND (adrelid, adnum) NOT IN (TABLE keys))))
+        OR EXISTS (SELECT FROM pg_depend WHERE (classid, objid) = (s.tableoid, seq)
+            AND (deptype = 'e' OR (refobjsubid > 0 AND (refobjid, refobjsubid) NOT IN (TABLE keys))))
+    ) uses (is_shared)
+    WHERE CASE WHEN link <> 'x' THEN true ELSE NOT is_shared AND NOT EXISTS (
+        SELECT FROM idgen_private.user_functions() WHERE source ~* idgen_private.word_pattern(relname))
+        END
+    ORDER BY rel::text COLLATE "C", name, seq::text COLLATE "C"
+$$;
+COMMENT ON FUNCTION idgen_private.key_sequences(idgen_private.linked_column[])
+    IS 'the sequences behind the keys of a conversion';
+
+-- Such a step overflows from any positive number, so nextval() fails while setval() works.
+CREATE FUNCTION idgen_private.is_retired(seq regclass) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT seqincrement = 9223372036854775807 FROM pg_sequence WHERE seqrelid = seq
+$$;
+COMMENT ON FUNCTION idgen_private.is_retired(regclass)
+    IS 'whether a conversion has stopped a sequence from giving numbers';
+
+-- A dry run creates no sequences, so "taken" lists the names that it has chosen already.
+CREATE FUNCTION idgen_private.unused_sequence_name(tbl regclass, col name, taken text[])
+    RETURNS text LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    stem text := relname || '_' || col FROM pg_class WHERE oid = tbl;
+    schema constant regnamespace := relnamespace FROM pg_class WHERE oid = tbl;
+    attempt integer := 0;
+    bare text;
+    qualified text;
+BEGIN
+    LOOP
+        bare := concat(stem, '_seq', nullif(attempt, 0));
+        qualified := format('%s.%I', schema, bare);
+        IF bare::name::text <> bare THEN
+            stem := left(stem, -1);
+        ELSIF qualified = ANY (taken) OR to_regclass(qualified) IS NOT NULL
+            OR to_regtype(qualified) IS NOT NULL
+        THEN
+            attempt := attempt + 1;
+        ELSE
+            RETURN qualified;
+        END IF;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.unused_sequence_name(regclass, name, text[])
+    IS 'a free name for a column''s sequence, like the one that bigserial would choose';
