@@ -1,24 +1,32 @@
-# idgenctl convert under load, beside the blocking rewrite of the same tables without any.
+# idgenctl convert under load, beside a plain ALTER TABLE of the same tables without any, and what
+# the trigger for lastval() costs.
 use strict;
 use warnings;
 
 use Idgen::Bench      qw(bench_node figure finish_load scaled start_load);
 use Idgen::Conversion qw(ledger_balances ledger_scripts make_ledger);
 use Idgen::Fleet;
+use List::Util qw(min);
 use Test::More;
 use Time::HiRes qw(time);
 
 my $node  = bench_node('main', conf => "autovacuum = on\nlog_lock_waits = off");
 my $fleet = Idgen::Fleet->new(main => $node);
 
+my $heaps = q{SELECT pg_table_size('accounts') + pg_table_size('entries')};
+
 for my $rows (map { scaled($_) } split q{ }, $ENV{BENCH_ROWS} // '2000000 20000000') {
     my @db = $node->create_database('online');
     make_ledger($node, $rows, @db);
     $node->sql('CREATE DATABASE blocking TEMPLATE online; CHECKPOINT');
     my $started = time;
-    $node->sql(q{SELECT FROM unnest('{accounts, entries}'::regclass[]) t, idgen_convert_column(t, 'id', 5)},
-        db => 'blocking');
+    $node->sql(<<~'SQL', db => 'blocking');
+        DROP VIEW statements;
+        ALTER TABLE accounts ALTER id TYPE bigint;
+        ALTER TABLE entries ALTER id TYPE bigint, ALTER account TYPE bigint;
+        SQL
     my $blocking = time - $started;
+    my $size     = $node->sql($heaps, db => 'blocking');
     $node->sql('DROP DATABASE blocking; CHECKPOINT');
 
     my $load = start_load($node->connstr('online'), qw(-c 8 -R 500), ledger_scripts($fleet, $rows));
@@ -32,10 +40,32 @@ for my $rows (map { scaled($_) } split q{ }, $ENV{BENCH_ROWS} // '2000000 200000
 
     is $clients->{errors}, q{}, 'no client saw an error';
     ok ledger_balances($node, $rows, @db), 'and nothing was lost';
-    figure("Converting $rows rows, blocking",            $blocking,              's');
-    figure("Converting $rows rows, online",              $online,                's');
-    figure("Converting $rows rows, longest transaction", $clients->{longest_ms}, 'ms');
+    figure("Converting $rows rows, ALTER TABLE",           $blocking,                             's');
+    figure("Converting $rows rows, online",                $online,                               's');
+    figure("Converting $rows rows, online / ALTER TABLE",  $online / $blocking,                   'x');
+    figure("Converting $rows rows, longest transaction",   $clients->{longest_ms},                'ms');
+    figure("Converting $rows rows, size / ALTER TABLE's", $node->sql($heaps, @db) / $size, 'x');
     $node->sql('DROP DATABASE online');
+}
+
+$node->sql(<<~'SQL');
+    CREATE TABLE with_trigger (id bigserial);
+    CREATE TABLE without_trigger (id bigserial);
+    SELECT FROM idgen_convert_columns('{with_trigger}', '{id}', 1);
+    SELECT FROM idgen_convert_columns('{without_trigger}', '{id}', 2, keep_lastval => false);
+    SQL
+my $rows = scaled(200_000);
+for my $case ([ 'in one statement', "INSERT INTO %s SELECT FROM generate_series(1, $rows)" ],
+    [ 'one a statement', "DO 'BEGIN FOR i IN 1 .. $rows LOOP INSERT INTO %s DEFAULT VALUES; END LOOP; END'" ])
+{
+    my %times;
+    for my $table ((qw(with_trigger without_trigger)) x 5) {
+        my $started = time;
+        $node->sql(sprintf $case->[1], $table);
+        push @{ $times{$table} }, time - $started;
+    }
+    figure("The trigger for lastval(), for each row, $case->[0]",
+        1e6 * (min(@{ $times{with_trigger} }) - min(@{ $times{without_trigger} })) / $rows, 'us');
 }
 
 done_testing;

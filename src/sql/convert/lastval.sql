@@ -6,11 +6,14 @@
 
 -- lastval() is the currval() of the sequence on which the session last called nextval(). A retired
 -- one cannot be that, so this one is. Its value matters to nobody else, and need not be logged.
+-- But pg_dump reads a sequence that is in no extension, and on a standby cannot read an unlogged one.
 CREATE SEQUENCE idgen_private.last_row_id CYCLE;
 COMMENT ON SEQUENCE idgen_private.last_row_id IS 'what lastval() reads after an insert into a converted table';
 GRANT USAGE, UPDATE ON SEQUENCE idgen_private.last_row_id TO PUBLIC;
 DO $$ BEGIN
-    IF current_setting('server_version_num')::integer >= 150000 THEN
+    IF current_setting('server_version_num')::integer >= 150000
+        AND EXISTS (SELECT FROM pg_extension WHERE extname = 'idgen')
+    THEN
         ALTER SEQUENCE idgen_private.last_row_id SET UNLOGGED;
     END IF;
 END $$;

@@ -2131,7 +2131,9 @@ CREATE SEQUENCE idgen_private.last_row_id CYCLE;
 COMMENT ON SEQUENCE idgen_private.last_row_id IS 'what lastval() reads after an insert into a converted table';
 GRANT USAGE, UPDATE ON SEQUENCE idgen_private.last_row_id TO PUBLIC;
 DO $$ BEGIN
-    IF current_setting('server_version_num')::integer >= 150000 THEN
+    IF current_setting('server_version_num')::integer >= 150000
+        AND EXISTS (SELECT FROM pg_extension WHERE extname = 'idgen')
+    THEN
         ALTER SEQUENCE idgen_private.last_row_id SET UNLOGGED;
     END IF;
 END $$;
