@@ -20,7 +20,7 @@ note "seed $seed";
 my ($fleet, $node) = conversion_server("max_prepared_transactions = 2\nwal_writer_delay = 10s");
 my $tables  = '\i test/t/convert_model.sql';
 my @db      = owned_database($fleet, 'app', "CREATE EXTENSION idgen;\n$tables");
-my @convert = qw(convert --shard 5 users.id --lock-timeout 60);
+my @convert = qw(convert --shard 5 users.id --lock-timeout 60 --stall-timeout 600);
 my $narrow  = join "\n", @{ schema_of($node, 'app') };
 $node->sql(q{SELECT FROM idgen_convert_column('users', 'id', 5)}, @db);
 my $wide = join "\n", @{ schema_of($node, 'app') };
