@@ -10,7 +10,7 @@ extension_sql := \
 	ids/layout ids/decode ids/time_range ids/forms ids/public \
 	generator/generator generator/horizon \
 	map/tables generator/origin map/admin map/balance map/routing ids/common \
-	router/guards router/by_key \
+	$(addprefix router/,guards by_key sessions commits hazards migrations) \
 	fleet/operations files/confinement files/fitness \
 	tickets/definitions tickets/counters \
 	workers/pools workers/leases \

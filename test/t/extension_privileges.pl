@@ -60,7 +60,8 @@ sub gains_nothing {
         JOIN pg_depend d ON (classid, objid, deptype) = (c.tableoid, c.oid, 'e'),
             unnest(CASE relkind WHEN 'r' THEN '{TRUNCATE %s, DELETE FROM %s, INSERT INTO %s DEFAULT VALUES}'
                 WHEN 'S' THEN ARRAY['SELECT setval(%L, 1)'] END) statement
-        WHERE relkind = 'r' OR relname ~ '^(horizon|origin|window_floor|counter_)'
+        -- Any user of a router writes router_commits, which is always empty.
+        WHERE relkind = 'r' AND relname <> 'router_commits' OR relname ~ '^(horizon|origin|window_floor|counter_)'
         SQL
     cmp_ok scalar @writes, '>', 30, 'the tables and sequences are found';
     my $session = $node->session(db => $db, user => 'ordinary');

@@ -100,16 +100,15 @@ $fleet->ends([qw(remove-node hub)], 3, qr/has routers/, 'a router stays in the m
 
 note 'Following a migration';
 $router->sql('CREATE VIEW captions AS SELECT id, caption FROM photos');
-like $fleet->ctl('migrate', '--file', $fleet->file('change.sql', <<~'SQL')), qr/router" again/, 'a reminder';
+like $fleet->ctl('migrate', '--file', $fleet->file('change.sql', <<~'SQL')), qr/renewed the router/, 'migrate renews it';
     ALTER TABLE photos DROP taken, ADD width int DEFAULT 640, ALTER n TYPE bigint;
     SQL
-$fleet->ctl(qw(router photos --key user_id));
 is $router->sql('INSERT INTO photos_in (user_id) VALUES (5) RETURNING width, n, pg_typeof(n)'),
   '640|2|bigint', 'columns are added, dropped and changed';
 is $router->sql('SELECT count(*) FROM captions JOIN photos USING (id)'), 4, 'views stay';
 is $fleet->findings, q{}, 'all is well';
 
-note 'Warnings';
+note 'Triggers and warnings';
 $fleet->ctl('migrate', '--file', $fleet->file('more.sql', <<~'SQL'));
     CREATE TABLE covers (photo bigint PRIMARY KEY REFERENCES photos);
     CREATE TABLE votes (id bigint DEFAULT next_shard_id(:shard), cover bigint REFERENCES covers,
@@ -122,31 +121,31 @@ $fleet->ctl('migrate', '--file', $fleet->file('more.sql', <<~'SQL'));
         DECLARE photos bigint := public.id_shard(NEW.id);  -- not from photos
         BEGIN
             EXECUTE format('INSERT INTO %I.history (id) VALUES ($1)', TG_TABLE_SCHEMA) USING photos;
-            NEW.zone := current_setting('TimeZone')::text;
+            NEW.zone := 'none';
             RETURN NEW;
         END $$;
     CREATE TRIGGER careful BEFORE INSERT ON votes FOR EACH ROW EXECUTE FUNCTION careful();
     SQL
+my ($code, $output) = $fleet->run(qw(router votes --key voter_id));
+like "$code: $output", qr/^3: .*shard_0000.note\(\) needs the search_path for history, id_shard/s,
+  "a trigger's unqualified names are refused";
+unlike $output, qr/careful/, '... but not a trigger that has none';
+$fleet->ctl('migrate', '--file', $fleet->file('path.sql', $output =~ /(ALTER FUNCTION .*)/));
 $fleet->ends([ qw(router votes --dry-run --key), @{ $_->[0] } ], 0, qr/\(see $_->[1]\), and --key-is-id is missing/,
     "a key that holds ids: @{ $_->[0] }")
   for [ ['cover'], 'photos.id' ], [ ['photo_id'], 'photos.id' ], [ [qw(voter_id --id voter_id)], '--id' ];
 unlike $fleet->ctl(qw(router votes --dry-run --key cover --key-is-id)), qr/is missing/, '... but not with the flag';
-my $output = $fleet->ctl(qw(router votes --key voter_id));
-unlike $output, qr/is missing/, '... nor for another key';
-like $output, qr/function shard_0000.note\(\) names history, id_shard without a schema/, "a trigger's unqualified names";
-unlike $output, qr/careful/, '... but not a trigger that has none';
+unlike $fleet->ctl(qw(router votes --key voter_id)), qr/warning/, '... nor for another key';
 my $vote = 'INSERT INTO votes_in (voter_id) VALUES (3)';
-like $router->error($vote), qr/"history" does not exist/, 'the warning is true';
-is $fleet->findings, 'router-search-path', 'check gives it too';
-$fleet->ctl('migrate', '--file', $fleet->file('path.sql', $output =~ /(ALTER FUNCTION .*)/));
 $router->sql($vote);
-is $fleet->findings, q{}, 'its advice ends it';
 is $fleet->node($router->sql('SELECT shard_node(3)'))->sql('SELECT id FROM shard_0003.history'), "3\n3",
-  "... and the trigger finds its own shard's table";
+  "after the cure, the trigger finds its own shard's table";
+$fleet->ctl(qw(exec -c), 'ALTER FUNCTION note() RESET ALL');
+is $fleet->findings, 'router-search-path', 'check finds one that has lost its path';
+$fleet->ctl(qw(exec -c), 'DROP TRIGGER note ON votes');
 
-note 'What the manual says of upserts and time zones';
+note 'What the manual says of upserts';
 like $router->error("$vote ON CONFLICT (id) DO UPDATE SET zone = NULL"), qr/42P10/, 'no upsert';
 is $router->sql("$vote ON CONFLICT DO NOTHING RETURNING voter_id"), 3, 'but DO NOTHING';
-like $router->sql("SET TimeZone = 'Asia/Tokyo'; $vote RETURNING zone"), qr/^(?:UTC|GMT)$/, 'a trigger runs in UTC';
 
 done_testing;

@@ -4,7 +4,6 @@ use strict;
 use warnings;
 
 use Idgen::Fleet;
-use Idgen::Released qw(released_folder);
 use Test::More;
 
 my $fleet  = Idgen::Fleet->new(server => { conf => 'autovacuum_naptime = 1' });
@@ -12,25 +11,13 @@ my $server = $fleet->node('server');
 $server->sql('CREATE ROLE keeper LOGIN');
 
 # Each node is the database of its name. The routers are in the first, and a superuser makes them.
-my $first;
+my $first = 'one';
+$server->sql("CREATE DATABASE $_ OWNER keeper") for qw(one two);
+$fleet->enter($fleet->conninfo(server => $first));
 
-sub start_fleet {
-    my ($version, $schema, @nodes) = @_;
-    $first = $nodes[0];
-    $server->sql("CREATE DATABASE $_ OWNER keeper") for @nodes;
-    $server->sql("CREATE EXTENSION idgen $version", db => $_, user => 'keeper') for @nodes;
-    $fleet->enter($fleet->conninfo(server => $first));
-    local $ENV{PGUSER} = 'keeper';
-    $fleet->ctl('add-node', $_, $fleet->conninfo(server => $_)) for @nodes;
-    $fleet->ctl(qw(init --shards 2 --file), $fleet->file('schema.sql', $schema));
-    return;
-}
+sub as_keeper { my (@arguments) = @_; local $ENV{PGUSER} = 'keeper'; return $fleet->ctl(@arguments) }
 
-sub migrate {
-    my ($sql) = @_;
-    local $ENV{PGUSER} = 'keeper';
-    return $fleet->ctl('migrate', '--file', $fleet->file(length($sql) . '.sql', $sql));
-}
+sub migrate { my ($sql) = @_; return as_keeper('migrate', '--file', $fleet->file(length($sql) . '.sql', $sql)) }
 
 sub routed { my ($sql) = @_; return $server->sql($sql, db => $first) }
 sub routed_error { my ($sql) = @_; return $server->error($sql, db => $first) }
@@ -39,8 +26,11 @@ sub tried { my ($sql) = @_; return routed("BEGIN; $sql; ROLLBACK") }
 my $by_ctid  = qr/0A000: a router cannot run this/;
 my $stranded = qr/23514: a router cannot move a row/;
 
+my $stamp = q{UPDATE events SET seen = now() WHERE k = 1 AND v = 'old'};
+as_keeper('add-node', $_, $fleet->conninfo(server => $_)) for qw(one two);
+
 # In each shard, 'old' and 'new' are the first rows of two partitions, and so have the same ctid.
-my $events = <<~'SQL';
+as_keeper(qw(init --shards 2 --file), $fleet->file('schema.sql', <<~'SQL'));
     CREATE TABLE events (id bigint PRIMARY KEY DEFAULT next_shard_id(:shard), k int, v text, seen timestamptz)
         PARTITION BY RANGE (id);
     CREATE TABLE events_2024 PARTITION OF events FOR VALUES FROM (0) TO (id_floor('2025-01-01Z'));
@@ -49,10 +39,6 @@ my $events = <<~'SQL';
     INSERT INTO events (k, v) VALUES (:shard, 'new');
     CREATE TABLE plain (id bigint PRIMARY KEY DEFAULT next_shard_id(:shard), k int UNIQUE, v text);
     INSERT INTO plain (k, v) VALUES (:shard, 'parent');
-    SQL
-my $stamp = q{UPDATE events SET seen = now() WHERE k = 1 AND v = 'old'};
-
-start_fleet(q{}, $events . <<~'SQL', qw(one two));
     CREATE TABLE "User's" (id bigint DEFAULT next_shard_id(:shard), "e""mail" text, v text);
     INSERT INTO "User's" VALUES (DEFAULT, CASE :shard WHEN shard_for_text('a', 2) THEN 'a' END);
     CREATE TABLE likes (id bigint DEFAULT next_shard_id(:shard), target bigint REFERENCES plain);
@@ -114,7 +100,6 @@ subtest 'ids and keys' => sub {
       [ qq{UPDATE "User's" SET "e""mail" = '$mail{t}' WHERE "e""mail" = 'a' RETURNING 1}, 1 ];
 
     migrate(<<~'SQL');
-        ALTER TABLE plain ALTER k TYPE bigint;
         ALTER TABLE likes DROP CONSTRAINT likes_target_fkey;
         CREATE FUNCTION rekey() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.k := NEW.k + 1; RETURN NEW; END $$;
         CREATE TRIGGER rekey BEFORE UPDATE ON plain FOR EACH ROW WHEN (NEW.v = 'rekey') EXECUTE FUNCTION rekey();
@@ -134,7 +119,9 @@ subtest 'ids and keys' => sub {
     is $fleet->findings, 'misplaced-rows', 'check finds a key that is no id of the shard';
     routed('DELETE FROM shard_0000.likes');
 
-    migrate('ALTER TABLE likes RENAME target TO aim;');
+    like eval { migrate('ALTER TABLE likes ADD note text;') } // $@, qr/exit 3: .*does not own the router/s,
+      "only the routers' owner may change their columns";
+    as_keeper(qw(exec -c), 'ALTER TABLE likes RENAME target TO aim');
     is tried('UPDATE likes SET id = id + 1 RETURNING id_shard(id)'), 1, 'a renamed key stops no update';
     routed('DROP TABLE likes, likes_in');
 };
@@ -200,45 +187,14 @@ subtest 'the guards stay' => sub {
     routed(q{TRUNCATE shard_0000."User's"});
 
     routed(<<~'SQL');
-        CREATE TABLE archive AS SELECT 0::bigint AS id, 200::bigint AS k, 'far' AS v;
+        CREATE TABLE archive AS SELECT 0::bigint AS id, 200 AS k, 'far' AS v;
         CREATE FOREIGN TABLE shard_0000.plain_far PARTITION OF shard_0000.plain FOR VALUES FROM (200) TO (300)
             SERVER idgen_one OPTIONS (schema_name 'public', table_name 'archive');
         SQL
-    migrate('-- Any migration brings the guards up to date.');
-    is tried(q{UPDATE shard_0000.plain SET v = 'x' WHERE k = 200 RETURNING v}), 'x', 'a foreign partition takes updates';
-    is $fleet->findings, q{}, 'all is well';
-};
-
-subtest 'routers that 1.0.0 made' => sub {
-    my $released = released_folder();
-    my $old_ctl  = sub { local $fleet->{program} = "$released/idgenctl"; return $fleet->ctl(@_) };
-    start_fleet(q{VERSION '1.0.0'}, $events, qw(old_a old_b));
-    $fleet->ends([qw(router events --key k)], 3, qr/partitions or children needs idgen 1.1.0/,
-        'before the upgrade, no router is made that could destroy rows');
-    $old_ctl->(qw(router plain --key k));
-    $fleet->ends(['check'], 0, qr/"plain" in shard 0 .* lacks its guards/, 'check warns of a plain table');
-    $old_ctl->(qw(router events --key k));
-    $fleet->ends(['check'], 4, qr/"events" in shard 1 .* the wrong rows/, '... and fails for a partitioned one');
-    $fleet->ends([qw(router events --key k)], 0, qr/warning: until "idgenctl upgrade"/, 'its router can be renewed');
-    is tried("$stamp; SELECT count(seen) FROM events"), 2, 'without guards, it changes two rows for one';
-    routed('UPDATE plain SET k = 11 WHERE k = 0');
-    like $fleet->findings, qr/misplaced-rows/, '... and strands a row, which check finds';
-    routed('UPDATE plain SET k = 0 WHERE k = 11');
-
-    $fleet->ends([qw(upgrade --dry-run)], 0, qr/would guard 4 tables/, '--dry-run');
-    my $writer = $server->session(db => 'old_b');
-    $writer->query_safe('BEGIN; DELETE FROM shard_0001.plain');
-    local $ENV{PGUSER} = 'keeper';
-    $fleet->ends([qw(upgrade --lock-timeout 0.2)], 5, qr/gave up waiting/, 'a long transaction holds the guards up');
-    $writer->quit;
-    $fleet->ends(['upgrade'], 0, qr/guarded 1 table/, 'the next upgrade adds the rest');
-    delete $ENV{PGUSER};
-    is $fleet->findings, q{}, 'all is well';
-
-    $old_ctl->(qw(move 1 old_a));
-    like routed_error($stamp),                      $by_ctid,  "1.0.0's idgenctl moves a shard with its guards";
-    like routed_error('UPDATE plain SET k = k + 1'), $stranded, '... the one for keys';
-    like routed_error('INSERT INTO plain VALUES (1024, 2)'), qr/cannot insert a row/, '... and the one for inserts';
+    $fleet->ends(['check'], 4, qr/plain_far is not an ordinary table/, 'a foreign partition cannot be guarded');
+    $fleet->ctl('upgrade');
+    is tried(q{UPDATE shard_0000.plain SET v = 'x' WHERE k = 200 RETURNING v}), 'x', '... and no guard stops its updates';
+    $fleet->ends([qw(router plain --key k)], 3, qr/not an ordinary table/, '... and router refuses it');
 };
 
 done_testing;

@@ -28,9 +28,9 @@ is $server->sql('SELECT count(*), count(DISTINCT tableoid) FROM photos'), '132|6
 is $server->sql(q{SELECT count(*) FROM pg_constraint WHERE conname ~ 'stars' AND NOT conislocal}), 66,
   'partitions inherit what a user has added to the table';
 
-$server->sql('ALTER TABLE photos RENAME TO photos_unfinished');
-$fleet->ends(\@router, 3, qr/"photos_unfinished" exists/, 'a finished router of that name is not taken over');
-$server->sql('ALTER TABLE photos_unfinished RENAME TO photos');
+$server->sql(q{COMMENT ON TABLE photos IS 'our own words'});
+is $fleet->ctl(@router) =~ /routing/ && $server->sql(q{SELECT obj_description('photos'::regclass)}), 'our own words',
+  "a router's comment is its users'";
 
 note 'A query over all shards';
 unlike $server->sql('EXPLAIN TABLE photos'), qr/Async/, 'it asks one node at a time';

@@ -1,10 +1,9 @@
 # Columns whose type or collation is in the shard's schema: a router picks the rows that the shards
-# would, or fails. The routers begin as 1.0.0 made them. The server must have ICU.
+# would, or fails. The server must have ICU.
 use strict;
 use warnings;
 
 use Idgen::Fleet;
-use Idgen::Released qw(released_folder);
 use Test::More;
 
 my $fleet  = Idgen::Fleet->new(server => {});
@@ -33,27 +32,14 @@ $fleet->ctl(qw(init --shards 2 --file), $fleet->file('schema.sql', <<~'SQL'));
     FROM unnest(enum_range(NULL::"Rating"), '{8,9,10,11}'::int[], '{a,B,c,D}'::text[]) v (r, n, title);
     CREATE TABLE by_rating (id bigint DEFAULT next_shard_id(:shard), rating "Rating");
     SQL
-{
-    local $fleet->{program} = released_folder() . '/idgenctl';
-    renew();
-    $fleet->ctl(qw(router by_rating --key rating));
-}
-my $everything = $server->sql('SELECT * FROM film ORDER BY id');
-my $locally    = 'OR id_time(id) > now() + \'1 day\'';
-is $server->sql("SELECT count(*) FROM film WHERE rating < 'PG' $locally"), 4, "1.0.0's router picks four rows for two";
-my (undef, $output) = $fleet->run('check');
-is join(q{ }, $output =~ /column "(\w+)" of the router public.film on/g),
-  'rating ratings length lengths review span spans pairs code title made n', 'check names each such column';
-
 renew();
-like $fleet->ctl(qw(router by_rating --key rating)), qr/partition key cannot be altered/, 'a key stays as it is';
-is $fleet->findings, 'router-column', '... which check still finds';
-$server->sql(q{INSERT INTO by_rating_in (rating) VALUES ('G'), ('R'); DROP TABLE by_rating_in});
 $fleet->ctl(qw(router by_rating --key rating));
-is $fleet->findings, q{}, '... until the table is made anew';
+my $locally = 'OR id_time(id) > now() + \'1 day\'';
+is $server->sql('SELECT * FROM film ORDER BY id'),
+  join("\n", sort map { split /\n/, $server->sql("TABLE shard_000$_.film") } 0, 1), 'the router reads every type';
 is tried(q{INSERT INTO by_rating_in (rating) VALUES ('G') RETURNING id_shard(id) = shard_for_text('G', 2)}), 't',
-  '... with the same rule';
-is $server->sql('SELECT * FROM film ORDER BY id'), $everything, 'the renewed router reads the same';
+  'an enum can be the key';
+is $fleet->findings, q{}, 'all is well';
 
 for my $condition (
     q{rating < 'PG'}, q{rating = 'G'}, q{rating IN ('G', 'R')}, q{ratings > '{PG}'}, q{'R' = ANY (ratings)},
@@ -83,14 +69,17 @@ is $server->sql('SELECT DISTINCT rating FROM ratings ORDER BY 1'), "G\nPG\nM\nNC
 is tried(q{INSERT INTO film_in (k, rating) VALUES (1, 'U') RETURNING rating < 'G'}), 't', '... in their order';
 $server->sql('DROP VIEW ratings; DROP TABLE by_rating, by_rating_in');
 
-migrate(<<~'SQL');
+my $swap = <<~'SQL';
     ALTER TYPE "Rating" RENAME VALUE 'G' TO 'was G';
     ALTER TYPE "Rating" RENAME VALUE 'PG' TO 'G';
     ALTER TYPE "Rating" RENAME VALUE 'was G' TO 'PG';
     SQL
+$fleet->ctl(qw(exec -c), $swap);
 is $fleet->findings, 'router-column', 'check finds an enum whose order has changed';
 renew();
 is $server->sql('SELECT DISTINCT rating FROM film ORDER BY 1 LIMIT 2'), "PG\nG", '... and router mends it';
+migrate($swap);
+is $server->sql('SELECT DISTINCT rating FROM film ORDER BY 1 LIMIT 2'), "G\nPG", '... as does migrate';
 is $fleet->findings, q{}, 'all is well';
 
 done_testing;

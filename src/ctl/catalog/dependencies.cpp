@@ -82,18 +82,16 @@ constexpr const char* code_schemas_query = R"(
             WHERE (classid, objid, deptype, extname) = (o.classid, o.objid, 'e', 'idgen'))
     ORDER BY 1)";
 
-// The body of a function records no dependencies, so calls are looked for in the text.
 constexpr const char* tickets_query = R"re(
-    SELECT DISTINCT pg_describe_object(classid, objid, 0) AS caller, call[1] AS counter
+    SELECT DISTINCT pg_describe_object(classid, objid, 0) AS caller, counter
     FROM (TABLE member UNION TABLE borrowed) o
         LEFT JOIN pg_attrdef a ON (a.tableoid, a.oid) = (classid, objid)
         LEFT JOIN pg_rewrite r ON (r.tableoid, r.oid) = (classid, objid)
         LEFT JOIN pg_type t ON (t.tableoid, t.oid) = (classid, objid)
         LEFT JOIN pg_proc p ON (p.tableoid, p.oid) = (classid, objid),
-        regexp_matches(
-            concat(pg_get_expr(adbin, adrelid), pg_get_ruledef(r.oid), typdefault, prosrc,
-                   pg_get_function_sqlbody(p.oid)),
-            '\mnext_ticket(?:_batch)?"?\s*\(\s*(?:''([^'']*)''(?:::text)?\s*[,)])?', 'gi') call
+        idgen_private.generator_calls(concat_ws(' ', pg_get_expr(adbin, adrelid),
+            pg_get_ruledef(r.oid), typdefault, prosrc, pg_get_function_sqlbody(p.oid)))
+    WHERE generator ^@ 'next_ticket'
     ORDER BY 1, 2)re";
 
 constexpr const char* roles_query = R"(

@@ -30,7 +30,8 @@ void check_version(Inspection& inspection, const Node& node) {
             {"old-version", node.name,
              compose(R"(node "%s" has idgen %s, not %s)", node.name, node.db().extension_version(),
                      own_version()),
-             R"(Install the new package on every node's server, and run "idgenctl upgrade".)",
+             R"(Install the new package on every node's server, and run "idgenctl upgrade". )"
+             "Until then, the ids, tickets and routers go unchecked.",
              true});
     }
 }

@@ -1,6 +1,9 @@
 #include "ctl/check/inspection.h"
 
+#include <algorithm>
+
 #include "ctl/fleet/node.h"
+#include "ctl/fleet/version.h"
 
 namespace idgen::ctl {
 
@@ -47,24 +50,32 @@ std::vector<Finding> inspect(const Fleet& fleet, const CheckOptions& options) {
     check_node_files(inspection);
     check_imports(inspection);
     check_shard_tables(inspection);
-    check_routed_tables(inspection);
     check_node_differences(inspection);
     for (const Node* node : fleet.reachable()) {
         check_node_list(inspection, *node);
         check_shard_map(inspection, *node);
         check_foreign_servers(inspection, *node);
-        check_routers(inspection, *node);
         check_version(inspection, *node);
         check_triggers(inspection, *node);
         check_dump_locks(inspection, *node);
+        check_replication(inspection, *node);
+        check_leftovers(inspection, *node);
+        check_extensions_in_shards(inspection, *node);
+    }
+
+    // The rest calls functions that only the extension's present version has.
+    if (std::ranges::any_of(fleet.reachable(),
+                            [](const Node* node) { return needs_upgrade(node->db()); })) {
+        return inspection.findings;
+    }
+    check_routed_tables(inspection);
+    for (const Node* node : fleet.reachable()) {
+        check_routers(inspection, *node);
         check_schemas(inspection, *node);
         check_id_columns(inspection, *node);
         check_ticket_columns(inspection, *node);
-        check_replication(inspection, *node);
-        check_leftovers(inspection, *node);
         check_shard_uses(inspection, *node);
         check_layouts(inspection, *node);
-        check_extensions_in_shards(inspection, *node);
     }
     return inspection.findings;
 }

@@ -10,7 +10,7 @@
 namespace idgen::ctl {
 
 struct Finding {
-    const char* kind;  // scripts depend on these words
+    std::string kind;  // scripts depend on these words
     std::string node;
     std::string message;
     std::string advice;

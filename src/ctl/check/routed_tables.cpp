@@ -1,12 +1,13 @@
-// Whether the shards' tables behind routers are guarded, and hold only rows that belong there.
+// Whether the shards' tables behind routers are guarded, behave there as they do directly, and hold
+// only rows that belong in their shard.
 #include <set>
 #include <utility>
 
 #include "ctl/check/inspection.h"
 #include "ctl/fleet/id_columns.h"
 #include "ctl/fleet/shard_names.h"
-#include "ctl/router/advice.h"
 #include "ctl/router/guards.h"
+#include "ctl/router/hazards.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
 #include "ctl/util/text.h"
@@ -14,45 +15,32 @@
 namespace idgen::ctl {
 namespace {
 
-// The pieces are the column, the table, and the expression for a row's shard. $1 is the shard.
-constexpr const char* misplaced_query = R"(
-    SELECT count(*) AS rows, left(min(%I::text COLLATE "C"), 200) AS example FROM %s WHERE %s <> $1)";
-
-// Only where a table has children can a router destroy rows, so the others get a warning.
 void check_guards(Inspection& inspection, const Node& node, const std::string& name,
                   const std::vector<RoutedTable>& tables) {
     std::vector<int> shards;
-    bool has_children = false;
     for (const RoutedTable& table : tables) {
         if (!table.is_guarded) {
             shards.push_back(table.shard);
-            has_children = has_children || table.has_children;
         }
     }
     if (!shards.empty()) {
         inspection.report(
             {"unguarded-table", node.name,
-             compose(R"(table "%s" in %s on node "%s" lacks its guards, so a router can %s)", name,
-                     shard_list(shards), node.name,
-                     has_children ? "update or delete the wrong rows"
-                                  : "give a row the key of another shard"),
-             "Run \"idgenctl upgrade\", which adds them.", !has_children});
+             compose(R"(table "%s" in %s on node "%s" lacks its guards, so a router can misplace )"
+                     "rows, or change the wrong rows",
+                     name, shard_list(shards), node.name),
+             "Run \"idgenctl upgrade\", which adds them."});
     }
 }
 
 void check_rows(Inspection& inspection, const Node& node, const RoutedTable& table,
                 const Route& route) {
     try {
-        const Row found = node.db().row(
-            Sql(misplaced_query, route.column, table.name, home_shard(node.db(), route)),
-            table.shard);
-        const auto rows = static_cast<size_t>(found.bigint("rows"));
-        if (rows > 0) {
+        const std::string rows = misplaced_rows(node.db(), table, route);
+        if (!rows.empty()) {
             inspection.report(
                 {"misplaced-rows", node.name,
-                 compose(R"(%s on node "%s" has %s whose %I belongs in another shard, such as %L)",
-                         table.name, node.name, counted(rows, "row"), route.column,
-                         found.text("example")),
+                 compose(R"(%s on node "%s" has %s)", table.name, node.name, rows),
                  "A lookup in that shard will not find them, and a unique key can repeat there. "
                  "Delete each row, and insert it again through the router."});
         }
@@ -77,6 +65,37 @@ std::set<std::pair<std::string, std::string>> generated_ids(Db& db) {
     return columns;
 }
 
+// Migrations keep the shards alike, so one on each node stands for the rest.
+void check_hazards(Inspection& inspection, const Node& router) {
+    std::set<std::string> tables;
+    for (const Parent& parent : read_parents(router.db())) {
+        tables.insert(parent.shard_table);
+    }
+    const std::string collations =
+        tables.empty() ? "" : collation_conflict(inspection.fleet, router);
+    std::set<std::string> nodes;
+    std::set<std::string> reported;
+    for (const auto& [shard, name] : inspection.settled) {
+        const Node* owner = inspection.fleet.find(name);
+        if (owner == nullptr || !owner->is_up() || !nodes.insert(name).second) {
+            continue;
+        }
+        for (const std::string& table : tables) {
+            for (const Hazard& hazard : hazards(owner->db(), shard, table, collations)) {
+                if (reported.insert(table + replace_all(hazard.problem, shard_schema(shard), ""))
+                        .second) {
+                    inspection.report(
+                        {hazard.kind, router.name,
+                         compose(
+                             R"(the router for "%s" on node "%s" can give another answer than the shard: %s)",
+                             table, router.name, hazard.problem),
+                         hazard.cure});
+                }
+            }
+        }
+    }
+}
+
 void check_node(Inspection& inspection, const Node& node, const Routes& routed) {
     const auto read_elsewhere = generated_ids(node.db());
     for (const auto& [name, routes] : routed) {
@@ -85,15 +104,7 @@ void check_node(Inspection& inspection, const Node& node, const Routes& routed) 
             const auto owner = inspection.settled.find(table.shard);
             return owner == inspection.settled.end() || owner->second != node.name;
         });
-        if (tables.empty()) {
-            continue;
-        }
         check_guards(inspection, node, name, tables);
-        // Migrations keep the shards alike, so one stands for all.
-        for (const PathWarning& warning : path_warnings(node.db(), tables.front().shard, name)) {
-            inspection.report(
-                {"router-search-path", node.name, warning.message, warning.advice, true});
-        }
 
         size_t done = 0;
         for (const RoutedTable& table : tables) {
@@ -117,6 +128,7 @@ void check_routed_tables(Inspection& inspection) {
         return;
     }
     for (const Node* node : inspection.fleet.reachable()) {
+        check_hazards(inspection, *node);
         check_node(inspection, *node, routed);
     }
 }

@@ -1,17 +1,52 @@
-// Whether a node's routers send every shard to its owner, and let their users through.
+// Whether a node's routers send every shard to its owner, match the shards' tables, and let their
+// users through.
 #include <map>
 #include <set>
 
 #include "ctl/check/inspection.h"
 #include "ctl/check/owners.h"
 #include "ctl/fleet/node.h"
-#include "ctl/router/columns.h"
 #include "ctl/router/foreign_tables.h"
+#include "ctl/router/parents.h"
 #include "ctl/router/reach.h"
 #include "ctl/router/servers.h"
-#include "ctl/util/text.h"
+#include "ctl/util/error.h"
 
 namespace idgen::ctl {
+
+namespace {
+
+constexpr const char* renew_advice =
+    R"(Run "idgenctl router" for it again, with -d naming that node.)";
+
+void check_parent(Inspection& inspection, const Node& node, const Parent& parent) {
+    const Fleet& fleet = inspection.fleet;
+    const std::string router =
+        compose(R"(the router %s.%s on node "%s")", parent.schema, parent.name, node.name);
+    const Node* owner = holder_of(fleet, 0);
+    if (owner == nullptr || holder_of(fleet, parent.route.shards - 1) == nullptr) {
+        return;
+    }
+    try {
+        std::set<std::string> named;
+        for (const Difference& difference :
+             differences(node.db(), parent, parent_columns(fleet, node, parent), owner->db())) {
+            if (difference.column.empty() || named.insert(difference.column).second) {
+                inspection.report({difference.column.empty() ? "stale-router" : "router-column",
+                                   node.name, router + " " + difference.description, renew_advice});
+            }
+        }
+    } catch (const Error& error) {
+        if (error.code != Exit::refused) {
+            throw;
+        }
+        inspection.report({"router-column", node.name,
+                           compose("%s does not match the shards: %s", router, error.what()),
+                           "Finish any migration. Otherwise drop the router, and make it again."});
+    }
+}
+
+}  // namespace
 
 void check_routers(Inspection& inspection, const Node& node) {
     std::set<int> wrong;
@@ -33,19 +68,27 @@ void check_routers(Inspection& inspection, const Node& node) {
             inspection.report({"stale-router", node.name,
                                compose("the router %s on node \"%s\" reaches %s of %s shards",
                                        table, node.name, count, shards),
-                               "Run \"idgenctl router\" for it again, with -d naming that node."});
+                               renew_advice});
         }
     }
 
-    for (const UnlikeColumn& column : unlike_columns(inspection.fleet, node)) {
-        inspection.report(
-            {"router-column", node.name,
-             compose(R"(column %I of the router %s on node "%s" is %s%s, which does not compare )"
-                     "as the shards' column does",
-                     column.declared.name, column.parent, node.name, column.declared.type,
-                     column.declared.collation),
-             "A condition on it can pick the wrong rows, or fail. Run \"idgenctl router\" for "
-             "it again, with -d naming that node."});
+    for (const Parent& parent : read_parents(node.db())) {
+        check_parent(inspection, node, parent);
+    }
+
+    // postgres_fdw's asynchronous scans can lose rows, hang, or crash the server.
+    for (const Node& other : inspection.fleet.nodes()) {
+        if (!reached.empty() && node.db().test(R"(
+                SELECT option_value::boolean FROM pg_foreign_server, pg_options_to_table(srvoptions)
+                WHERE srvname = $1 AND option_name = 'async_capable')",
+                                               server_name(other))) {
+            inspection.report(
+                {"stale-router", node.name,
+                 compose(R"(server %I on node "%s" is async_capable, so a query can lose rows)",
+                         server_name(other), node.name),
+                 compose("Run ALTER SERVER %I OPTIONS (DROP async_capable) there.",
+                         server_name(other))});
+        }
     }
 
     for (const Lockout& lockout : lockouts(inspection.fleet, node)) {

@@ -10,23 +10,21 @@ namespace idgen::ctl {
 namespace {
 
 // The columns in shards whose DEFAULT takes tickets from a counter that it names.
-constexpr const char* ticket_columns_query = R"re(
-    SELECT DISTINCT c.oid::regclass::text AS table, attname AS column, call[1] AS counter,
+constexpr const char* ticket_columns_query = R"(
+    SELECT DISTINCT c.oid::regclass::text AS table, attname AS column, counter,
         s.name IS NOT NULL AS has_counter, coalesce(reserved_to, 0) AS reserved_to,
-        expression ~ '^[^(]*next_ticket\([^(]*\)$'
-            AND atttypid = ANY ('{int2,int4,int8,numeric}'::regtype[]) AS holds_tickets
+        is_whole AND atttypid = ANY ('{int2,int4,int8,numeric}'::regtype[]) AS holds_tickets
     FROM pg_proc p
         JOIN pg_depend ON (refclassid, refobjid) = (p.tableoid, p.oid)
         JOIN pg_attrdef d ON (d.tableoid, d.oid) = (classid, objid)
         JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
         JOIN pg_class c ON c.oid = adrelid
         JOIN pg_namespace n ON n.oid = relnamespace
-        CROSS JOIN pg_get_expr(adbin, adrelid) expression
-        CROSS JOIN regexp_match(expression, '\.next_ticket\(''([^'']*)''::text\)') call
-        LEFT JOIN @idgen@.idgen_counter_status s ON s.name = call[1]
-    WHERE p.oid = to_regprocedure($2) AND nspname ~ $1 AND call IS NOT NULL
+        CROSS JOIN idgen_private.generator_calls(pg_get_expr(adbin, adrelid))
+        LEFT JOIN @idgen@.idgen_counter_status s ON s.name = counter
+    WHERE p.oid = to_regprocedure($2) AND nspname ~ $1 AND counter IS NOT NULL
         AND relkind IN ('r', 'p') AND NOT relispartition
-    ORDER BY 1, 2)re";
+    ORDER BY 1, 2)";
 
 // The %s is the table, and the %I its column. $1 is the highest ticket that the counter has
 // reserved.

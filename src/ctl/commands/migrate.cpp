@@ -1,15 +1,12 @@
-// migrate: runs a script once in each shard, or on each node.
+// migrate: runs a script once in each shard, or on each node, and renews the routers.
 #include <set>
 
 #include "ctl/commands/command.h"
 #include "ctl/fleet/fleet.h"
 #include "ctl/fleet/node.h"
-#include "ctl/router/columns.h"
-#include "ctl/router/guards.h"
-#include "ctl/router/servers.h"
+#include "ctl/router/renewal.h"
 #include "ctl/script/apply.h"
 #include "ctl/script/script.h"
-#include "ctl/util/console.h"
 #include "ctl/util/error.h"
 #include "ctl/util/settings.h"
 #include "ctl/util/text.h"
@@ -21,14 +18,7 @@ struct MigrateArguments : ScriptOptions {
     bool per_node = false;
 };
 
-Exit run(const Settings& settings, const MigrateArguments& options) {
-    const Script script(options.file);
-    const Fleet fleet(settings, options.dry_run ? Access::read : Access::change);
-    const ShardMap map = fleet.settled_map();
-    if (options.per_node) {
-        apply_to_nodes(fleet, script, options);
-        return Exit::ok;
-    }
+void require_schemas(const Fleet& fleet, const ShardMap& map) {
     const char* init_hint = "Run \"idgenctl init\" first.";
     if (map.empty()) {
         throw Error(Exit::refused, "the map has no shards", init_hint);
@@ -43,19 +33,21 @@ Exit run(const Settings& settings, const MigrateArguments& options) {
             }
         }
     }
+}
 
-    apply_script(fleet, map, script, options);
-    if (can_guard(fleet)) {  // the file may have changed which guards a table needs
-        guard_tables(fleet, read_routes(fleet), options.dry_run);
+Exit run(const Settings& settings, MigrateArguments options) {
+    const Script script(options.file);
+    const Fleet fleet(settings, options.dry_run ? Access::read : Access::change);
+    const ShardMap map = fleet.settled_map();
+    options.checks = migration_checks(fleet);
+    if (options.per_node) {
+        apply_to_nodes(fleet, script, options);
+    } else {
+        require_schemas(fleet, map);
+        apply_script(fleet, map, script, options);
     }
-    for (const Node& node : fleet.nodes()) {
-        if (is_router(node.db())) {
-            if (!options.dry_run) {
-                follow_enums(fleet, node);
-            }
-            say(compose(R"(if columns changed, run "idgenctl router" again on node "%s")",
-                        node.name));
-        }
+    if (!options.dry_run) {
+        renew_routers(fleet);
     }
     return Exit::ok;
 }

@@ -1,16 +1,18 @@
 // router: partitioned tables over the shards' tables. By id there are two: TABLE finds a row by its
 // id, and TABLE_in sends a new row to the shard of its key. By key, TABLE does both. Running the
 // command again brings them up to date.
+#include <algorithm>
 #include "ctl/catalog/node_differences.h"
+
 #include "ctl/commands/command.h"
-#include "ctl/db/db.h"
+#include "ctl/db/identifier.h"
+#include "ctl/db/transaction.h"
 #include "ctl/fleet/fleet.h"
-#include "ctl/fleet/node.h"
 #include "ctl/router/design.h"
 #include "ctl/router/foreign_tables.h"
 #include "ctl/router/guards.h"
 #include "ctl/router/parents.h"
-#include "ctl/router/partitions.h"
+#include "ctl/router/renewal.h"
 #include "ctl/router/servers.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
@@ -30,19 +32,77 @@ void require_usage(bool holds, const char* rule) {
     }
 }
 
-void warn_of_collations(const Fleet& fleet) {
-    for (const Node& node : fleet.nodes()) {
-        const std::string difference = collation_difference(fleet.entry_node(), node);
-        if (!difference.empty()) {
-            warn(difference +
-                 "\nA range or order of text then depends on which of the two "
-                 "evaluates it. Give the table's text columns a COLLATE clause.");
-        }
-    }
+bool exists(Db& db, const Parent& parent) {
+    return db.test("SELECT to_regclass($1) IS NOT NULL", parent.relation());
 }
 
-void build(const Fleet& fleet, const ShardMap& map, const std::string& table,
-           const RouterDesign& design) {
+// A new table is named NAME_unfinished until it has all its partitions, since a query would
+// silently miss the other shards.
+Parent as_named_now(Db& db, Parent parent) {
+    if (!exists(db, parent)) {
+        parent.name = fit_identifier(parent.name, "_unfinished");
+    }
+    return parent;
+}
+
+// Refuses what would otherwise stop the command half-way.
+void require_buildable(const Fleet& fleet, const Parent& wanted) {
+    Db& db = fleet.entry_node().db();
+    if (wanted.name.size() > max_identifier) {
+        throw Error(Exit::refused, compose("the name \"%s\" would be too long", wanted.name));
+    }
+    for (const Column& column : parent_columns(fleet, fleet.entry_node(), wanted)) {
+        try {
+            if (column.type.substitutes.empty()) {
+                db.query(Sql("EXPLAIN SELECT (%s)::%s%s",
+                             column.is_left_to_shard || column.default_value.empty()
+                                 ? "NULL"
+                                 : column.default_value,
+                             column.type.name, column.type.collation));
+            }
+        } catch (const Error& error) {
+            throw Error(Exit::refused,
+                        compose("the router cannot have column %I: %s", column.name, error.what()),
+                        R"(Create what is missing with "idgenctl migrate --per-node".)");
+        }
+    }
+    const Parent parent = as_named_now(db, wanted);
+    if (!exists(db, parent)) {
+        return;
+    }
+    if (std::ranges::none_of(read_parents(db), [&](const Parent& found) {
+            return found.relation() == parent.relation() && found.route == parent.route &&
+                   found.shard_table == parent.shard_table && found.is_hashed == parent.is_hashed;
+        })) {
+        throw Error(Exit::refused,
+                    compose("%s exists, and is not a router with this key", parent.relation()),
+                    "Drop it if it is a router that you want to replace. If it holds data, rename "
+                    "it, or put the router on another node.");
+    }
+    renew_parent(fleet, fleet.entry_node(), parent, true);
+}
+
+void build_parent(const Fleet& fleet, const ShardMap& map, const Parent& wanted) {
+    const Node& node = fleet.entry_node();
+    Db& db = node.db();
+    const Parent parent = as_named_now(db, wanted);
+    if (!exists(db, parent)) {
+        const Columns columns = parent_columns(fleet, node, parent);
+        for (const Column& column : columns) {
+            define_substitutes(db, column.type.substitutes);
+        }
+        // It is by a partition that a later run knows the table for a router's.
+        Transaction transaction(db);
+        create_parent(db, parent, columns);
+        create_partition(db, parent, wanted.name, 0, fleet.node(map.at(0)));
+        transaction.commit();
+    }
+    renew_parent(fleet, node, parent, false);
+    define_partitions(fleet, map, parent, wanted.name);
+}
+
+void build(const Fleet& fleet, const ShardMap& map, const std::vector<Parent>& parents,
+           const Routes& routes) {
     Db& db = fleet.entry_node().db();
     db.query(Sql(R"(CREATE EXTENSION IF NOT EXISTS postgres_fdw SCHEMA %I;
                     CREATE SCHEMA IF NOT EXISTS %I)",
@@ -51,15 +111,18 @@ void build(const Fleet& fleet, const ShardMap& map, const std::string& table,
         define_server(db, node);
     }
     // The guards come first, so that a run which stops part-way leaves no unguarded router.
-    if (can_guard(fleet)) {
-        std::set<Route> routes = read_routes(fleet)[table];
-        routes.insert({design.parents.front().route, design.parents.back().route});
-        guard_tables(fleet, {{table, routes}}, false);
+    guard_tables(fleet, routes, false);
+    for (const Parent& parent : parents) {
+        build_parent(fleet, map, parent);
     }
-    for (const Parent& parent : design.parents) {
-        define_partitions(fleet, map, parent, define_parent(db, parent, design.columns));
+    Transaction transaction(db);
+    for (const Parent& parent : parents) {
+        if (!exists(db, parent)) {
+            db.query(Sql("ALTER TABLE %s RENAME TO %I", as_named_now(db, parent).relation(),
+                         parent.name));
+        }
     }
-    publish_parents(db, design.parents);
+    transaction.commit();
     try_foreign_tables(db);
 }
 
@@ -74,14 +137,28 @@ Exit run(const Settings& settings, RouterArguments options) {
     const ShardMap map = fleet.numbered_map("a router");
     follow_import(fleet.node(map.at(0)).db(), options);
     require_usage(!options.key_column.empty(), "--key is required");
-    const RouterDesign design = design_router(fleet, map, options);
-    warn_of_collations(fleet);
+    const std::vector<Parent> parents = design_router(fleet, map, options);
+    Routes routes = {{options.table, read_routes(fleet)[options.table]}};
+    for (const Parent& parent : parents) {
+        require_buildable(fleet, parent);
+        routes[options.table].insert(parent.route);
+    }
+    guard_tables(fleet, routes, true);
+    if (!fleet.entry_node().db().test(R"(
+            SELECT current_setting('is_superuser')::boolean OR EXISTS (
+                SELECT FROM pg_foreign_data_wrapper
+                WHERE fdwname = 'postgres_fdw' AND has_foreign_data_wrapper_privilege(oid, 'USAGE')))")) {
+        throw Error(
+            Exit::refused, "this user may not use postgres_fdw",
+            "Have a superuser run CREATE EXTENSION postgres_fdw, and GRANT USAGE ON FOREIGN "
+            "DATA WRAPPER postgres_fdw to this user.");
+    }
     if (!options.dry_run) {
-        build(fleet, map, options.table, design);
+        build(fleet, map, parents, routes);
     }
 
     Strings ways;
-    for (const Parent& parent : design.parents) {
+    for (const Parent& parent : parents) {
         ways.push_back(compose(R"("%s" by "%s")", parent.name, parent.route.column));
     }
     say(compose("%s %s to %s", options.dry_run ? "would route" : "routing", join(ways, " and "),

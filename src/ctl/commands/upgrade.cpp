@@ -10,7 +10,7 @@
 #include "ctl/fleet/fleet.h"
 #include "ctl/fleet/version.h"
 #include "ctl/locking/locks.h"
-#include "ctl/router/guards.h"
+#include "ctl/router/renewal.h"
 #include "ctl/util/console.h"
 
 namespace idgen::ctl {
@@ -135,11 +135,7 @@ Exit run(const Settings& settings, const UpgradeArguments& options) {
         say(compose("%s %s from %s to %s", options.dry_run ? "would upgrade" : "upgraded",
                     db->label(), db->extension_version(), own_version()));
     }
-    const size_t tables = guard_tables(fleet, read_routes(fleet), options.dry_run);
-    if (tables > 0) {
-        say(compose("%s %s behind routers", options.dry_run ? "would guard" : "guarded",
-                    counted(tables, "table")));
-    }
+    upgrade_routers(fleet, options.dry_run);
     return Exit::ok;
 }
 

@@ -6,24 +6,21 @@
 namespace idgen::ctl {
 namespace {
 
-// A shard that is computed, rather than written as a number, cannot be judged and is left out.
-constexpr const char* id_columns_query = R"re(
+// A call whose shard or layout is computed cannot be judged, and is left out.
+constexpr const char* id_columns_query = R"(
     SELECT substr(nspname, 7) AS shard, c.oid::regclass AS table, attname AS column,
-        call[1] AS named_shard,
-        coalesce(substring(expression FROM '''([^'']*)''::[^'']*id_layout'), 'default') AS layout,
-        atttypid = 'bigint'::regtype AND expression ~ '^[^(]*next_shard_id\(.*\)$' AS holds_ids,
+        call.shard AS named_shard, layout, atttypid = 'bigint'::regtype AND is_whole AS holds_ids,
         relispartition AS is_partition,
         EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND conname ^@ $3 OFFSET 0) AS is_imported
     FROM pg_attrdef
         JOIN pg_class c ON c.oid = adrelid
         JOIN pg_namespace n ON n.oid = relnamespace
         JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum),
-        pg_get_expr(adbin, CASE attgenerated WHEN '' THEN 0 ELSE adrelid END) expression,
-        regexp_match(expression,
-            '\.next_shard_id\((?:.*shard => )?[('']*(-?[0-9]{1,9})(?:''|[,)])') call
-    WHERE nspname ~ $1 AND relkind IN ('r', 'p') AND call IS NOT NULL
+        idgen_private.generator_calls(
+            pg_get_expr(adbin, CASE attgenerated WHEN '' THEN 0 ELSE adrelid END)) call
+    WHERE nspname ~ $1 AND relkind IN ('r', 'p') AND call.shard IS NOT NULL AND layout IS NOT NULL
         AND ($2 = '' OR c.oid = nullif($2, '')::regclass)
-    ORDER BY nspname, relname, attnum)re";
+    ORDER BY nspname, relname, attnum)";
 
 }  // namespace
 

@@ -27,11 +27,4 @@ bool needs_upgrade(const Db& db) {
     return parse_version(db.extension_version()) < parse_version(own_version());
 }
 
-bool has_version(const Db& db, const Version& least) {
-    return parse_version(db.extension_version()) >= least;
-}
-
-void require_version(const Fleet& /*fleet*/, const Version& /*least*/,
-                     const std::string& /*purpose*/) {}
-
 }  // namespace idgen::ctl

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "ctl/db/db.h"
-#include "ctl/fleet/fleet.h"
 #include "ctl/util/settings.h"
 #include "ctl/util/version.h"
 
@@ -14,10 +13,5 @@ void require_own_version(const Db& db, const Settings& settings);
 
 // Whether the database's extension is older than idgenctl.
 bool needs_upgrade(const Db& db);
-
-// GOING: no new callers.
-constexpr Version version_1_1 = {1, 1, 0};
-bool has_version(const Db& db, const Version& least);
-void require_version(const Fleet& fleet, const Version& least, const std::string& purpose);
 
 }  // namespace idgen::ctl

@@ -1,11 +1,11 @@
-// The columns of a table that every shard has, as a router must declare them.
+// The columns that a router's table must have, going by the shards' table.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "ctl/db/db.h"
 #include "ctl/fleet/fleet.h"
+#include "ctl/router/routes.h"
 #include "ctl/router/substitutes.h"
 
 namespace idgen::ctl {
@@ -13,46 +13,22 @@ namespace idgen::ctl {
 struct Column {
     std::string name;
     RouterType type;
-    std::string default_value;
-    bool made_by_owner;
-    bool has_shards_type;  // one that, apart from one outer domain, is in the shard's schema
+    std::string default_value;  // SQL, or "" for none
+    bool is_left_to_shard;      // only the shard can compute its default
+    bool has_shards_type;       // its type, or its domain's, is defined in the shard's schema
 };
 
 using Columns = std::vector<Column>;
 
-Columns shard_columns(const Fleet& fleet, const ShardMap& map, const std::string& table);
-Columns::iterator find_column(Columns& columns, const std::string& name);
+// The node that has the shard's schema, also in the middle of a move, or null if that node is down.
+const Node* holder_of(const Fleet& fleet, int shard);
+
+// Those of the table in shards 0 to shards - 1. Refuses if it does not exist.
+Columns shard_columns(const Fleet& fleet, const std::string& table, int shards);
+
+// The same as a parent on that node must declare them. There, is_left_to_shard means GENERATED.
+Columns parent_columns(const Fleet& fleet, const Node& node, const Parent& parent);
+
 Column& require_column(Columns& columns, const std::string& name, const std::string& table);
-
-// A column as a router has it now.
-struct DeclaredColumn {
-    std::string name;
-    std::string type;
-    std::string collation;
-    bool generated;
-
-    bool has_type(const RouterType& wanted) const {
-        return type == wanted.name && collation == wanted.collation;
-    }
-};
-
-std::vector<DeclaredColumn> declared_columns(Db& router, const std::string& parent);
-
-// A column that a router compares otherwise than the shards do, or cannot read every value of.
-struct UnlikeColumn {
-    std::string parent;
-    DeclaredColumn declared;
-    RouterType wanted;
-};
-
-// Those of all this node's routers, as far as the shards' owners can be reached.
-std::vector<UnlikeColumn> unlike_columns(const Fleet& fleet, const Node& router);
-
-// Adds the shards' new enum labels to this node's routers, which could not read them otherwise.
-void follow_enums(const Fleet& fleet, const Node& router);
-
-// The column to route lookups by: chosen, or if that is "" the one that the generator fills.
-// Refuses a layout that id_shard_ops cannot serve.
-std::string id_column(Db& first_owner, const std::string& table, const std::string& chosen);
 
 }  // namespace idgen::ctl

@@ -1,87 +1,105 @@
 #include "ctl/router/design.h"
 
 #include <algorithm>
-#include <utility>
 
+#include "ctl/db/type_names.h"
 #include "ctl/fleet/id_columns.h"
 #include "ctl/fleet/imported.h"
 #include "ctl/fleet/shard_names.h"
-#include "ctl/fleet/version.h"
-#include "ctl/router/advice.h"
+#include "ctl/router/columns.h"
 #include "ctl/router/guards.h"
+#include "ctl/router/hazards.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 namespace {
 
-// A router that exists can always be brought up to date, since it would fail otherwise.
-void check_guards(const Fleet& fleet, Db& first_owner, const std::string& table) {
-    const std::vector<RoutedTable> tables = routed_tables(first_owner, table, {});
-    const bool has_children = std::ranges::any_of(tables, &RoutedTable::has_children);
-    if (has_children && !read_routes(fleet).contains(table)) {
-        require_version(fleet, version_1_1, "a router over a table with partitions or children");
-    }
-    if (!can_guard(fleet)) {
-        warn(
-            "until \"idgenctl upgrade\" is run, nothing keeps a router from updating the wrong "
-            "partition, or from giving a row the key of another shard");
-    } else if (has_children) {
-        warn(
-            compose("table \"%s\" has partitions or children\nOnce two of them hold rows, the "
-                    "router refuses an UPDATE or DELETE that it cannot send to the shard whole, "
-                    "such as one with now() or a join.",
-                    table));
-    }
+// The column of ids that column $3 of table $2 is, or leads to through foreign keys. A column named
+// photo_id also counts as leading to the primary key of a table named photo or photos.
+constexpr const char* ids_query = R"re(
+    WITH RECURSIVE referred (relid, number) AS (
+        SELECT attrelid, attnum FROM pg_attribute
+        WHERE attrelid = to_regclass(format('%I.%I', $1::text, $2::text)) AND attname = $3
+        UNION
+        SELECT conrelid, conkey[1] FROM pg_constraint JOIN pg_class c ON c.oid = conrelid,
+            substring(lower($3) FROM '^(.*[^_])_?id$') stem
+        WHERE relnamespace = to_regnamespace($1) AND contype = 'p' AND cardinality(conkey) = 1
+            AND lower(relname) IN (stem, stem || 's', stem || 'es', rtrim(stem, 'y') || 'ies')
+        UNION
+        SELECT confrelid, confkey[array_position(conkey, number)]
+        FROM referred JOIN pg_constraint ON conrelid = relid
+        WHERE contype = 'f' AND number = ANY (conkey))
+    SELECT format('%I.%I', relname, attname)
+    FROM referred JOIN pg_class c ON c.oid = relid
+        JOIN pg_attribute ON (attrelid, attnum) = (relid, number)
+        JOIN pg_attrdef ON (adrelid, adnum) = (relid, number),
+        idgen_private.generator_calls(pg_get_expr(adbin, adrelid))
+    WHERE is_whole AND generator <> 'next_ticket'
+    ORDER BY 1)re";
+
+std::string first_table(const RouterRequest& request) {
+    return compose("%I.%I", shard_schema(0), request.table);
 }
 
-void check_key(Db& first_owner, const RouterRequest& request, const std::string& id,
-               const Column& key) {
-    if (request.key_is_id || request.hash || key.type.name != "bigint") {
-        return;
-    }
-    const std::string ids =
-        key.name == id ? "--id" : ids_behind_key(first_owner, 0, request.table, key.name);
-    if (!ids.empty()) {
-        warn(
-            compose("key \"%s\" seems to hold ids (see %s), and --key-is-id is missing\nMost ids "
-                    "end in the same bits, so rows would land in a few shards, and not in the "
-                    "shard that the id names.",
-                    key.name, ids));
-    }
-}
-
-// An imported table's ids need not name their shard, so the router can draw them itself. It must if
-// the id is the key. And postgres_fdw sends no UPDATE or DELETE whole while a column is left to the
-// shard.
-void draw_ids_at_router(const Fleet& fleet, Db& first_owner, const RouterRequest& request,
-                        Columns& columns) {
-    Column& key = require_column(columns, request.key_column, request.table);
-    if (fleet.has_shards(fleet.entry_node().name)) {
-        for (const IdColumn& id :
-             id_columns(first_owner, compose("%I.%I", shard_schema(0), request.table))) {
-            if (id.holds_ids) {
-                Column& column = require_column(columns, id.column, request.table);
-                column.made_by_owner = false;
-                column.default_value = compose("idgen_private.next_local_id(%L)", id.layout);
-            }
+// The column to find rows by: the one that --id names, or else the one that the generator fills.
+std::string id_column(Db& first_owner, const RouterRequest& request) {
+    const std::string& chosen = request.id_column;
+    std::vector<IdColumn> found = id_columns(first_owner, first_table(request));
+    std::erase_if(found, [&](const IdColumn& id) {
+        return !id.holds_ids || (!chosen.empty() && id.column != chosen);
+    });
+    if (found.size() != 1) {
+        if (!chosen.empty()) {
+            return chosen;
         }
+        throw Error(Exit::refused,
+                    compose("table \"%s\" has %s with next_shard_id() as DEFAULT", request.table,
+                            counted(found.size(), "column")),
+                    "Name the column to route by with --id.");
     }
-    if (std::exchange(key.made_by_owner, false)) {
-        key.default_value.clear();
-        warn(compose(R"(an INSERT through this router must give "%s" a value)", key.name),
-             "A router makes such a key only if its DEFAULT is next_shard_id, and the node has a "
-             "shard.");
+    if (!first_owner.test(R"(
+            SELECT bool_and(@idgen@.id_shard(1::bigint << bit, $1::@idgen@.id_layout)
+                            = @idgen@.id_shard(1::bigint << bit))
+            FROM generate_series(0, 30) bit)",
+                          found.front().layout)) {
+        throw Error(Exit::refused,
+                    compose("ids of layout \"%s\" cannot be routed", found.front().layout),
+                    "id_shard_ops needs 13 shard bits above 10 sequence bits.");
     }
+    return found.front().column;
 }
 
-// A statement that names the key looks in one shard only, so no row may be anywhere else.
+// How the key places a row. One whose type is defined in the shard is placed by its text.
+std::string rule_for(const RouterRequest& request, const Column& key) {
+    const std::string type =
+        key.has_shards_type && !key.type.name.ends_with("]") ? "text" : key.type.name;
+    if (key.is_left_to_shard && !request.is_imported) {
+        throw Error(Exit::refused, compose("column \"%s\" is filled in by the shard", key.name),
+                    "--key names the column whose value chooses a new row's shard.");
+    }
+    if (request.key_is_id ? type != "bigint" : !can_be_key(type)) {
+        throw Error(Exit::refused,
+                    compose("column \"%s\" of type %s cannot be the key", key.name, type),
+                    "A key is an integer, text or a uuid; with --key-is-id, a bigint.");
+    }
+    return request.key_is_id ? "id" : is_integer(type) && !request.hash ? "key" : "text";
+}
+
+// A statement that names the key looks in one shard only, so no row may be placed in another way.
 void check_by_key(const Fleet& fleet, Db& first_owner, const RouterRequest& request,
-                  const Route& route, const Columns& columns) {
-    require_version(fleet, version_1_1, "a router by key");
-    const std::string table = compose("%I.%I", shard_schema(0), request.table);
-    const std::vector<IdColumn> ids = id_columns(first_owner, table);
+                  const Route& route, const Column& key) {
+    const Row column = first_owner.row(R"(
+        SELECT attnotnull, collisdeterministic IS NOT FALSE AS is_exact
+        FROM pg_attribute LEFT JOIN pg_collation c ON c.oid = attcollation
+        WHERE attrelid = $1::regclass AND attname = $2)",
+                                       first_table(request), key.name);
+    if (!column.flag("is_exact") || !can_be_key(key.type.name)) {
+        throw Error(Exit::refused,
+                    compose("column \"%s\" cannot be the key of a router by key", key.name),
+                    "That takes an integer, a uuid, or text that is compared exactly.");
+    }
+    const std::vector<IdColumn> ids = id_columns(first_owner, first_table(request));
     Routes others = read_routes(fleet);
     for (const Route& other : others[request.table]) {
         const bool is_by_id =
@@ -93,43 +111,88 @@ void check_by_key(const Fleet& fleet, Db& first_owner, const RouterRequest& requ
                         "Give --key, --key-is-id and --hash as for that one.");
         }
     }
-    if (!request.is_imported && first_owner.test("SELECT NOT attnotnull FROM pg_attribute WHERE "
-                                                 "attrelid = $1::regclass AND attname = $2",
-                                                 table, route.column)) {
-        throw Error(Exit::refused,
-                    compose(R"(the key of a router by key must be NOT NULL, and "%s" is not)",
-                            route.column));
-    }
-    const auto filled = std::ranges::find(columns, true, &Column::made_by_owner);
-    if (filled != columns.end() &&
-        std::ranges::any_of(routed_tables(first_owner, request.table, {}),
-                            &RoutedTable::has_children)) {
-        warn(
-            compose(R"(the shard fills in "%s", so this router can send no UPDATE or DELETE whole)",
-                    filled->name),
-            "Once two partitions hold rows, run those on the shard's node.");
+    if (!request.is_imported && !column.flag("attnotnull")) {
+        throw Error(
+            Exit::refused,
+            compose(R"(the key of a router by key must be NOT NULL, and "%s" is not)", key.name));
     }
 }
 
-std::vector<Parent> choose_parents(const Fleet& fleet, const ShardMap& map,
-                                   const RouterRequest& request, Columns& columns) {
-    Db& db = fleet.entry_node().db();
-    Db& first_owner = fleet.node(map.at(0)).db();
-    const std::string id =
-        request.by == "key" ? "" : id_column(first_owner, request.table, request.id_column);
-    Column& key = require_column(columns, request.key_column, request.table);
-    if (request.is_imported) {
-        draw_ids_at_router(fleet, first_owner, request, columns);
+// The shards of a node are alike, but each node has its own copy of what they share.
+void refuse_hazards(const Fleet& fleet, const ShardMap& map, const std::string& table) {
+    const std::string collations = collation_conflict(fleet, fleet.entry_node());
+    std::set<std::string> seen;
+    for (const auto& [shard, owner] : map) {
+        Strings lines;
+        for (const Hazard& hazard : seen.insert(owner).second
+                                        ? hazards(fleet.node(owner).db(), shard, table, collations)
+                                        : std::vector<Hazard>{}) {
+            lines.push_back(compose("%s\n    %s", hazard.problem, hazard.cure));
+        }
+        if (!lines.empty()) {
+            throw Error(Exit::refused,
+                        compose("a router for \"%s\" would not give the answer that the shard "
+                                "does:\n  %s",
+                                table, join(lines, "\n  ")));
+        }
     }
-    const Route route = route_by_key(key, request.key_is_id, request.hash, map.size());
-    check_key(first_owner, request, id, key);
-    if (request.by != "key") {
-        return {
-            parent_by_id(db, request.table, require_column(columns, id, request.table), map.size()),
-            parent_for_inserts(db, request.table, route)};
+}
+
+// Rows that were there before the router may have been placed by another rule.
+void refuse_misplaced_rows(const Fleet& fleet, const std::string& name, const Route& route) {
+    if (read_routes(fleet)[name].contains(route)) {
+        return;
     }
-    check_by_key(fleet, first_owner, request, route, columns);
-    return {parent_by_key(db, request.table, route, key)};
+    size_t done = 0;
+    for (const Node& node : fleet.nodes()) {
+        for (const RoutedTable& table : routed_tables(node.db(), name, {})) {
+            show_progress(compose("reading \"%s\"", name), done++, route.shards);
+            const std::string rows = misplaced_rows(node.db(), table, route);
+            if (!rows.empty()) {
+                throw Error(
+                    Exit::refused,
+                    compose(R"(%s on node "%s" has %s)", table.name, node.name, rows),
+                    "The router would not find them. Give the --key, --key-is-id and --hash "
+                    "by which the rows were placed, or move those rows.");
+            }
+        }
+    }
+}
+
+// These lead to an error or to uneven shards, and never to a wrong answer.
+void warn_of_surprises(const Fleet& fleet, Db& first_owner, const RouterRequest& request,
+                       const Parent& finder, const Column& key) {
+    const std::string ids =
+        request.key_is_id || request.hash || key.type.name != "bigint" ? ""
+        : request.by != "key" && key.name == finder.route.column
+            ? "--id"
+            : first_owner.value(ids_query, shard_schema(0), request.table, key.name);
+    if (!ids.empty()) {
+        warn(
+            compose("key \"%s\" seems to hold ids (see %s), and --key-is-id is missing\nMost ids "
+                    "end in the same bits, so rows would land in a few shards, and not in the "
+                    "shard that the id names.",
+                    key.name, ids));
+    }
+    Columns columns = parent_columns(fleet, fleet.entry_node(), finder);
+    if (request.is_imported && require_column(columns, key.name, request.table)
+                                   .default_value.starts_with("idgen_private.no_default")) {
+        warn(compose(R"(an INSERT through this router must give "%s" a value)", key.name),
+             "A router makes such a key only if its DEFAULT is next_shard_id, and the node has a "
+             "shard.");
+    }
+    if (std::ranges::any_of(routed_tables(first_owner, request.table, {}),
+                            &RoutedTable::has_children)) {
+        const auto filled = std::ranges::find(columns, true, &Column::is_left_to_shard);
+        warn(compose(
+            "table \"%s\" has partitions or children\nOnce two of them hold rows, the "
+            "router refuses %s.",
+            request.table,
+            filled != columns.end()
+                ? compose(R"(every UPDATE and DELETE, since the shard fills in "%s")", filled->name)
+                : "an UPDATE or DELETE that it cannot send to the shard whole, such as "
+                  "one with now() or a join"));
+    }
 }
 
 }  // namespace
@@ -158,18 +221,31 @@ void follow_import(Db& first_owner, RouterRequest& request) {
     request.hash = request.is_imported = true;
 }
 
-RouterDesign design_router(const Fleet& fleet, const ShardMap& map, const RouterRequest& request) {
+std::vector<Parent> design_router(const Fleet& fleet, const ShardMap& map,
+                                  const RouterRequest& request) {
     Db& first_owner = fleet.node(map.at(0)).db();
-    Columns columns = shard_columns(fleet, map, request.table);
-    const std::vector<Parent> parents = choose_parents(fleet, map, request, columns);
-    for (const Parent& parent : parents) {
-        require_free_name(fleet.entry_node().db(), parent);
+    const std::string& schema = fleet.entry_node().db().default_schema();
+    const std::string& table = request.table;
+    const int shards = static_cast<int>(map.size());
+    Columns columns = shard_columns(fleet, table, shards);
+    const Column& key = require_column(columns, request.key_column, table);
+    const Route route{key.name, rule_for(request, key), shards};
+
+    std::vector<Parent> parents;
+    if (request.by == "key") {
+        check_by_key(fleet, first_owner, request, route, key);
+        parents = {{schema, table, table, route, true, true}};
+    } else {
+        const Column& id = require_column(columns, id_column(first_owner, request), table);
+        parents = {{schema, table, table, {id.name, "id", shards}, false, true},
+                   {schema, table + "_in", table, route, true, route.rule == "id"}};
     }
-    check_guards(fleet, first_owner, request.table);
-    for (const PathWarning& warning : path_warnings(first_owner, 0, request.table)) {
-        warn(warning.message + "\n" + warning.advice);
+    refuse_hazards(fleet, map, table);
+    if (!request.is_imported) {  // there, a constraint keeps each row in its shard
+        refuse_misplaced_rows(fleet, table, parents.front().route);
     }
-    return {columns, parents};
+    warn_of_surprises(fleet, first_owner, request, parents.front(), key);
+    return parents;
 }
 
 }  // namespace idgen::ctl

@@ -6,8 +6,7 @@
 
 #include "ctl/db/db.h"
 #include "ctl/fleet/fleet.h"
-#include "ctl/router/columns.h"
-#include "ctl/router/parents.h"
+#include "ctl/router/routes.h"
 
 namespace idgen::ctl {
 
@@ -26,12 +25,9 @@ struct RouterRequest {
 // and refuses any others.
 void follow_import(Db& first_owner, RouterRequest& request);
 
-struct RouterDesign {
-    Columns columns;
-    std::vector<Parent> parents;
-};
-
-// Refuses a router that would miss or damage rows, and warns of one that is likely to be a mistake.
-RouterDesign design_router(const Fleet& fleet, const ShardMap& map, const RouterRequest& request);
+// The tables for a router in the fleet's entry node. The first is the one that finds rows. Refuses
+// a router that would not give the shards' answers.
+std::vector<Parent> design_router(const Fleet& fleet, const ShardMap& map,
+                                  const RouterRequest& request);
 
 }  // namespace idgen::ctl

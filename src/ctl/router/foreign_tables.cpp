@@ -2,8 +2,10 @@
 
 #include <set>
 
+#include "ctl/db/identifier.h"
 #include "ctl/db/transaction.h"
 #include "ctl/fleet/shard_names.h"
+#include "ctl/router/parents.h"
 #include "ctl/router/servers.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
@@ -25,6 +27,25 @@ constexpr const char* foreign_tables_query = R"(
         AND ($3 = '' OR 'schema_name=' || $3 = ANY (ftoptions))
     ORDER BY s.option_value, relname)";
 
+void create_foreign_table(Db& db, const ForeignTable& foreign) {
+    db.query(Sql(R"(
+        CREATE FOREIGN TABLE %1$s PARTITION OF %s %s
+            SERVER %I OPTIONS (schema_name %L, table_name %L);
+        ALTER FOREIGN TABLE %1$s OWNER TO %7$s)",
+                 foreign.name, foreign.parent, foreign.bound, foreign.server,
+                 shard_schema(foreign.shard), foreign.table, foreign.owner));
+}
+
+// Each has a transaction of its own, since locking two parents at once could deadlock with the
+// router's users.
+void repoint(Db& db, const ForeignTable& foreign, const Node& owner) {
+    if (foreign.server != server_name(owner)) {
+        Transaction transaction(db);
+        replace_foreign_table(db, foreign, owner);
+        transaction.commit();
+    }
+}
+
 }  // namespace
 
 std::vector<ForeignTable> foreign_tables(Db& db, int shard) {
@@ -42,15 +63,6 @@ std::vector<ForeignTable> foreign_tables(Db& db, int shard) {
     return found;
 }
 
-void create_foreign_table(Db& db, const ForeignTable& foreign) {
-    db.query(Sql(R"(
-        CREATE FOREIGN TABLE %1$s PARTITION OF %s %s
-            SERVER %I OPTIONS (schema_name %L, table_name %L);
-        ALTER FOREIGN TABLE %1$s OWNER TO %7$s)",
-                 foreign.name, foreign.parent, foreign.bound, foreign.server,
-                 shard_schema(foreign.shard), foreign.table, foreign.owner));
-}
-
 // A foreign table's server cannot be altered.
 void replace_foreign_table(Db& db, ForeignTable foreign, const Node& owner) {
     foreign.server = server_name(owner);
@@ -58,12 +70,43 @@ void replace_foreign_table(Db& db, ForeignTable foreign, const Node& owner) {
     create_foreign_table(db, foreign);
 }
 
-// Each has a transaction of its own, since locking two parents at once could deadlock with the
-// router's users.
-void repoint(Db& db, const ForeignTable& foreign, const Node& owner) {
-    if (foreign.server != server_name(owner)) {
+void create_partition(Db& db, const Parent& parent, const std::string& stem, int shard,
+                      const Node& owner) {
+    create_foreign_table(
+        db,
+        {.name = compose("%I.%I", router_schema, fit_identifier(stem, "_" + shard_schema(shard))),
+         .parent = parent.relation(),
+         .bound = compose(parent.is_hashed ? "FOR VALUES WITH (MODULUS %2$s, REMAINDER %1$s)"
+                                           : "FOR VALUES IN (%s)",
+                          shard, parent.route.shards),
+         .owner = owner_of(db, parent),
+         .server = server_name(owner),
+         .table = parent.shard_table,
+         .shard = shard});
+}
+
+// The server sorts the bounds of all of a table's partitions whenever it gets another, so thousands
+// take minutes. They would not fit the lock table in one transaction.
+void define_partitions(const Fleet& fleet, const ShardMap& map, const Parent& parent,
+                       const std::string& stem) {
+    constexpr int batch_size = 64;
+    Db& db = fleet.entry_node().db();
+    const std::string printed = db.value("SELECT $1::regclass", parent.relation());
+    ShardMap missing = map;
+    for (const ForeignTable& foreign : foreign_tables(db)) {
+        if (foreign.parent == printed) {
+            missing.erase(foreign.shard);
+        }
+        if (map.contains(foreign.shard)) {
+            repoint(db, foreign, fleet.node(map.at(foreign.shard)));
+        }
+    }
+    for (auto next = missing.begin(); next != missing.end();) {
         Transaction transaction(db);
-        replace_foreign_table(db, foreign, owner);
+        for (int i = 0; i < batch_size && next != missing.end(); i++, ++next) {
+            show_progress(compose("partitions of \"%s\"", stem), next->first, map.size());
+            create_partition(db, parent, stem, next->first, fleet.node(next->second));
+        }
         transaction.commit();
     }
 }
@@ -103,7 +146,6 @@ Strings repointing_obstacles(Db& db, int shard, const Node& owner) {
     return obstacles;
 }
 
-// The router's server connects from its own machine, with its own credentials.
 void try_foreign_tables(Db& db) {
     std::set<std::string> tried;
     for (const ForeignTable& foreign : foreign_tables(db)) {

@@ -5,7 +5,8 @@
 #include <vector>
 
 #include "ctl/db/db.h"
-#include "ctl/fleet/node.h"
+#include "ctl/fleet/fleet.h"
+#include "ctl/router/routes.h"
 #include "ctl/util/text.h"
 
 namespace idgen::ctl {
@@ -22,16 +23,23 @@ struct ForeignTable {
 
 constexpr int all_shards = -1;
 std::vector<ForeignTable> foreign_tables(Db& db, int shard = all_shards);
-void create_foreign_table(Db& db, const ForeignTable& foreign);
 
-// These make one foreign table, or all that this database has for the shard, read from owner.
-void repoint(Db& db, const ForeignTable& foreign, const Node& owner);
+// Gives a parent the partition for a shard, whose name begins with stem.
+void create_partition(Db& db, const Parent& parent, const std::string& stem, int shard,
+                      const Node& owner);
+
+// Creates those that a parent in the fleet's entry node lacks. It also points every foreign table
+// there at its shard's owner.
+void define_partitions(const Fleet& fleet, const ShardMap& map, const Parent& parent,
+                       const std::string& stem);
+
+// Points all of this database's foreign tables for the shard at its owner.
 void repoint_shard(Db& db, int shard, const Node& owner);
 
-// The same in the caller's transaction.
+// Does that for one, in the caller's transaction.
 void replace_foreign_table(Db& db, ForeignTable foreign, const Node& owner);
 
-// Why that would fail, or would lock users out. Each continues the phrase "the router ...".
+// Why repointing would fail, or would lock users out. Each continues the phrase "the router ...".
 Strings repointing_obstacles(Db& db, int shard, const Node& owner);
 
 // Warns of each server that cannot be read through.

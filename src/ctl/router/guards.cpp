@@ -1,21 +1,18 @@
 #include "ctl/router/guards.h"
 
-#include <algorithm>
-
 #include "ctl/fleet/shard_names.h"
-#include "ctl/fleet/version.h"
 #include "ctl/locking/locks.h"
 #include "ctl/util/console.h"
-#include "ctl/util/text.h"
+#include "ctl/util/error.h"
 
 namespace idgen::ctl {
 namespace {
 
-// $3 holds the arguments that guard_keys() should have. After init the catalogs' statistics are far
-// off, and a join to pg_namespace can take quadratic time. So this looks up table by table.
+// $3 holds the arguments that guard_keys() should have. The catalogs' statistics are far off after
+// init, when a join to pg_namespace can take quadratic time, so each table is looked up on its own.
 //
-// A foreign key's action updates the table that declares the key. If that is a child, the parent's
-// statement triggers do not fire, and the child needs a guard of its own.
+// A foreign key's action updates the table that declares the key, and fires none of its parent's
+// statement triggers. So a child with such a key is "open" until it has a guard of its own.
 constexpr const char* tables_query = R"(
     SELECT substr(relnamespace::regnamespace::text, 7)::int AS shard, c.oid::regclass AS name,
         relkind = 'p' OR children > 0 AS has_children, foreign_children > 0 AS has_foreign_children,
@@ -53,15 +50,14 @@ constexpr const char* tables_query = R"(
     WHERE relname = $2 AND relkind IN ('r', 'p') AND relnamespace::regnamespace::text ~ $1
     ORDER BY shard)";
 
-// The server parses a WHEN clause anew for every statement, so this one leaves most to the
-// function.
+// The server parses a WHEN clause for every statement, so this one is only a cheap first test.
 constexpr const char* ctid_guard = R"(
     CREATE OR REPLACE TRIGGER idgen_guard_ctid BEFORE UPDATE OR DELETE ON %s FOR EACH STATEMENT
         WHEN (current_query() LIKE '%%ctid = $1%%')
         EXECUTE FUNCTION idgen_private.guard_ctid())";
 
-// postgres_fdw gives its sessions this search_path. An application that connects to the shards
-// places rows by itself, and is not held to a router's rule.
+// Only postgres_fdw's sessions have this search_path. An application that connects to the shards
+// directly places rows by its own rule.
 constexpr const char* keys_guard = R"(
     CREATE OR REPLACE TRIGGER idgen_guard_keys AFTER UPDATE ON %s
         REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT
@@ -86,7 +82,8 @@ Strings guard_arguments(const std::set<Route>& routes) {
 void guard(Db& db, const RoutedTable& table, const std::set<Route>& routes) {
     db.query(Sql(ctid_guard, table.name));
     if (table.has_foreign_children) {
-        // Their rows cannot go into a transition table, so every write to one would fail.
+        // With a transition table, every write to a foreign child would fail. Only an earlier
+        // release can have made a router for such a table, and check reports it.
         db.query(Sql("DROP TRIGGER IF EXISTS idgen_guard_keys ON %s", table.name));
         db.query(Sql("DROP TRIGGER IF EXISTS idgen_guard_inserts ON %s", table.name));
         return;
@@ -110,12 +107,13 @@ size_t guard_node(const Fleet& fleet, const Node& node, const std::string& name,
                   const std::set<Route>& routes, bool dry_run) {
     std::vector<RoutedTable> tables = routed_tables(node.db(), name, routes);
     std::erase_if(tables, [](const RoutedTable& table) { return table.is_guarded; });
-    std::vector<int> denied;
     size_t done = 0;
     for (const RoutedTable& table : tables) {
         if (!table.may_guard) {
-            denied.push_back(table.shard);
-            continue;
+            throw Error(Exit::refused,
+                        compose(R"(this user may not add the router's guards to %s on node "%s")",
+                                table.name, node.name),
+                        "Run this command as the table's owner.");
         }
         show_progress(compose(R"(guarding "%s" on "%s")", name, node.name), done++, tables.size());
         if (!dry_run) {
@@ -123,12 +121,6 @@ size_t guard_node(const Fleet& fleet, const Node& node, const std::string& name,
                        {.total = fleet.settings().lock_timeout},
                        [&] { guard(node.db(), table, routes); });
         }
-    }
-    if (!denied.empty()) {
-        warn(
-            compose("this user may not add the router's guards to table \"%s\" in %s on node "
-                    "\"%s\"\nRun \"idgenctl upgrade\" as the table's owner.",
-                    name, shard_list(denied), node.name));
     }
     return done;
 }
@@ -151,11 +143,6 @@ std::vector<RoutedTable> routed_tables(Db& db, const std::string& table,
     return found;
 }
 
-bool can_guard(const Fleet& fleet) {
-    return std::ranges::all_of(
-        fleet.nodes(), [](const Node& node) { return has_version(node.db(), version_1_1); });
-}
-
 size_t guard_tables(const Fleet& fleet, const Routes& routed, bool dry_run) {
     size_t changed = 0;
     for (const auto& [table, routes] : routed) {
@@ -164,6 +151,18 @@ size_t guard_tables(const Fleet& fleet, const Routes& routed, bool dry_run) {
         }
     }
     return changed;
+}
+
+std::string misplaced_rows(Db& db, const RoutedTable& table, const Route& route) {
+    const Row found =
+        db.row(Sql(R"(SELECT count(*) AS rows, left(min(%I::text COLLATE "C"), 200) AS example
+               FROM %s WHERE %s <> $1)",
+                   route.column, table.name, home_shard(db, route)),
+               table.shard);
+    const auto rows = static_cast<size_t>(found.bigint("rows"));
+    return rows == 0 ? ""
+                     : compose("%s whose %I belongs in another shard, such as %L",
+                               counted(rows, "row"), route.column, found.text("example"));
 }
 
 }  // namespace idgen::ctl

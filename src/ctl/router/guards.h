@@ -1,4 +1,4 @@
-// The triggers on shards' tables that fail a router's statement before it can damage them.
+// The triggers on shards' tables that refuse a statement which a router would get wrong.
 // src/sql/router/guards.sql has their functions.
 #pragma once
 
@@ -27,11 +27,12 @@ struct RoutedTable {
 std::vector<RoutedTable> routed_tables(Db& db, const std::string& table,
                                        const std::set<Route>& routes);
 
-// A guarded shard can move only to a node that has the guards' functions.
-bool can_guard(const Fleet& fleet);
-
-// Adds or renews the guards that these routes need, and warns of those that it may not add.
-// Returns the number of tables that it changed, or in a dry run would change.
+// Adds or renews the guards that these routes need, and refuses if this user may not. Returns the
+// number of tables that it changed, or in a dry run would change.
 size_t guard_tables(const Fleet& fleet, const Routes& routed, bool dry_run);
+
+// The rows of a table that the route would look for in another shard, as in: 2 rows whose "k"
+// belongs in another shard, such as '7'. It is "" if there are none.
+std::string misplaced_rows(Db& db, const RoutedTable& table, const Route& route);
 
 }  // namespace idgen::ctl

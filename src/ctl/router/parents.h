@@ -1,4 +1,4 @@
-// The partitioned tables that a router's users see.
+// Creating a router's partitioned tables, and finding how they differ from what the shards need.
 #pragma once
 
 #include <string>
@@ -10,35 +10,22 @@
 
 namespace idgen::ctl {
 
-struct Parent {
-    std::string name;          // in the schema where the user's search_path creates tables
-    std::string shard_table;   // the table that it stands for in each shard
-    std::string partitioning;  // what follows PARTITION BY
-    Route route;
-    bool for_inserts;
-    bool is_hashed;  // whether its partitions' bounds are remainders, or else lists
+// Without defaults, triggers or partitions. The columns' substitutes must exist.
+void create_parent(Db& db, const Parent& parent, const Columns& columns);
+
+struct Difference {
+    std::string column;       // "" if it concerns the whole table
+    std::string description;  // continues the phrase "the router ..."
+    std::string mend;         // SQL
+    bool changes_shape;       // of the table's rows, which a view or a partition key may prevent
 };
 
-// TABLE, which finds a row by its id.
-Parent parent_by_id(Db& db, const std::string& table, const Column& id, size_t shards);
+// In the order in which to mend them. An enum's labels are mended by define_substitutes(). owner
+// has shard 0.
+std::vector<Difference> differences(Db& db, const Parent& parent, const Columns& columns,
+                                    Db& owner);
 
-// How the key places a row. Refuses a column that cannot be a key. as_text is for integers.
-Route route_by_key(const Column& key, bool key_is_id, bool as_text, size_t shards);
-
-// TABLE_in, which sends a new row to the shard of its key.
-Parent parent_for_inserts(Db& db, const std::string& table, const Route& route);
-
-// TABLE, for every statement and by the key alone. It changes the key's declaration as it needs.
-Parent parent_by_key(Db& db, const std::string& table, const Route& route, Column& key);
-
-// Refuses if the name is too long, or is taken by anything but this very router.
-void require_free_name(Db& db, const Parent& parent);
-
-// Creates the table or brings it up to date, and returns its name as SQL. A new one is named
-// NAME_unfinished, since a query on it would silently miss the shards that have no partition yet.
-std::string define_parent(Db& db, const Parent& parent, Columns columns);
-
-// Gives the new ones among these their proper names, all at once.
-void publish_parents(Db& db, const std::vector<Parent>& parents);
+// The role that owns the table, as SQL.
+std::string owner_of(Db& db, const Parent& parent);
 
 }  // namespace idgen::ctl

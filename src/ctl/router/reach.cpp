@@ -7,9 +7,11 @@
 #include <set>
 #include <vector>
 
+#include "ctl/catalog/node_differences.h"
 #include "ctl/db/transaction.h"
 #include "ctl/fleet/shard_names.h"
 #include "ctl/router/foreign_tables.h"
+#include "ctl/router/hazards.h"
 #include "ctl/router/servers.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
@@ -65,9 +67,10 @@ struct Attempt {
     Strings roles;        // those whose privileges the user has on that node
 };
 
-// Nothing if the connection's own user may not make foreign tables, or may not act as that user.
+// Connects to the node as a router's user would. The result is empty if the connection's own user
+// may not make foreign tables, or may not act as that user.
 std::optional<Attempt> attempt(Db& db, const std::string& user, const Node& node) {
-    // This much anyone can tell.
+    // Seeing that a mapping is missing takes no privilege.
     if (db.test(lacks_mapping_query, user, server_name(node))) {
         return Attempt{"user mapping not found", {}};
     }
@@ -121,6 +124,16 @@ Strings router_obstacles(const Fleet& fleet, const Node& router, int shard, cons
     if (!obstacles.empty() || tables.empty()) {
         return obstacles;
     }
+    const std::string collations = collation_difference(router, target);
+    for (const std::string& table :
+         collations.empty() ? Strings{} : distinct(tables, &ForeignTable::table)) {
+        for (const Hazard& hazard : hazards(source.db(), shard, table, collations)) {
+            if (hazard.kind == "router-collation") {
+                obstacles.push_back(compose(R"(would give wrong answers for "%s": %s. %s)", table,
+                                            hazard.problem, hazard.cure));
+            }
+        }
+    }
     const Strings users = router.db().column(users_query, distinct(tables, &ForeignTable::parent),
                                              Strings{server_name(source)});
     Strings shut_out;
@@ -132,7 +145,7 @@ Strings router_obstacles(const Fleet& fleet, const Node& router, int shard, cons
             if (after && !after->failure.empty()) {
                 shut_out.push_back(locked_out(user, target, *after));
             }
-            continue;  // this user has nothing to lose
+            continue;  // locked out already, so the move takes nothing from this user
         }
         if (!after) {
             warn(
@@ -151,7 +164,8 @@ Strings router_obstacles(const Fleet& fleet, const Node& router, int shard, cons
             }
         }
     }
-    // A router that works for nobody tells nothing of whether the move would break it.
+    // If nobody reaches either node, no attempt has shown that the target can be reached, and those
+    // failures become the obstacles.
     return shut_out.size() == users.size() ? shut_out : obstacles;
 }
 
@@ -191,7 +205,8 @@ std::vector<Lockout> lockouts(const Fleet& fleet, const Node& router) {
         }
     }
 
-    // "idgenctl router" maps whoever runs it, who need not be one of the router's users.
+    // The owner has a mapping because "idgenctl router" made one, and may never use the router. So
+    // its failure counts only if everyone else fails too.
     const bool works_for_nobody = shut_out.size() == users.size();
     for (const auto& [user, failure] : shut_out) {
         if (works_for_nobody ||

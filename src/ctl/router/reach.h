@@ -1,5 +1,5 @@
-// Whether a router's users get through to the nodes, found by trying as each of them. The router's
-// server connects from its own machine with its own credentials, so nothing else can tell.
+// Whether a router's users can connect to the nodes. The router's server connects from its own
+// machine and with its own credentials, so the only way to know is to try, as each of them.
 #pragma once
 
 #include <string>
@@ -18,7 +18,7 @@ Strings router_obstacles(const Fleet& fleet, const Node& router, int shard, cons
 
 struct Lockout {
     std::string message;  // continues the same phrase
-    bool may_be_unused;   // the role reaches no node, while others do or could not be tried
+    bool may_be_unused;   // this role reaches no node at all, while the router may work for others
 };
 
 // Who does not get through to a node that the routers send queries to.

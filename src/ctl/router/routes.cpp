@@ -1,46 +1,61 @@
 #include "ctl/router/routes.h"
 
-#include "ctl/router/foreign_tables.h"
 #include "ctl/router/servers.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 namespace {
 
-// For the router $1, of which $2 is any partition's bound. A column that is in a partition key,
-// even within an expression, has an internal dependency on its table.
-constexpr const char* route_query = R"re(
-    SELECT attname AS column, shards,
-        CASE WHEN pg_get_partkeydef(partrelid) ~ '(text_shard_ops\)$|^LIST \(.*\.shard_for_text\()' THEN 'text'
-             WHEN pg_get_partkeydef(partrelid) ~ 'id_shard_ops\)$' THEN 'id'
-             ELSE 'key' END AS rule
-    FROM pg_partitioned_table
-        JOIN pg_depend ON (classid, objid, refobjid, deptype)
-                          = ('pg_class'::regclass, partrelid, partrelid, 'i')
-        JOIN pg_attribute ON (attrelid, attnum) = (partrelid, objsubid),
-        coalesce(substring($2 FROM 'modulus ([0-9]+)'),
-                 substring(pg_get_partkeydef(partrelid) FROM ', ([0-9]+)\)\)$')) shards
-    WHERE partrelid = (SELECT partrelid FROM pg_partitioned_table
-                       WHERE partrelid::regclass::text = $1)
-        AND shards IS NOT NULL)re";
+// A partitioned table depends on the operator class and the functions of its key, which give the
+// rule, and the key's column depends on the table. The modulus gives the number of shards even if
+// some lack a partition.
+constexpr const char* parents_query = R"re(
+    WITH parent AS (
+        SELECT inhparent AS id, option_value AS shard_table, max(count(*)) OVER same_table AS present,
+            max(max(substring(pg_get_expr(relpartbound, 0) FROM 'modulus ([0-9]+)')::int))
+                OVER same_table AS modulus
+        FROM pg_foreign_table JOIN pg_class f ON f.oid = ftrelid JOIN pg_inherits ON inhrelid = ftrelid
+            JOIN pg_options_to_table(ftoptions) ON option_name = 'table_name'
+        WHERE relnamespace = to_regnamespace($1)
+        GROUP BY inhparent, option_value WINDOW same_table AS (PARTITION BY option_value))
+    SELECT nspname, relname, shard_table, attname, coalesce(modulus, present) AS shards,
+        CASE WHEN opcname = 'id_shard_ops' THEN 'id'
+             WHEN opcname = 'key_shard_ops' OR 'shard_for_key' = ANY (functions) THEN 'key'
+             ELSE 'text' END AS rule,
+        partstrat = 'h' AS is_hashed,
+        NOT EXISTS (SELECT FROM parent other JOIN pg_class t ON t.oid = other.id
+                    WHERE (t.relnamespace, t.relname::text, other.shard_table)
+                          = (c.relnamespace, c.relname || '_in', parent.shard_table)) AS for_inserts
+    FROM parent JOIN pg_class c ON c.oid = id JOIN pg_namespace n ON n.oid = relnamespace
+        JOIN pg_partitioned_table ON partrelid = id
+        JOIN pg_opclass o ON o.oid = partclass[0]
+        JOIN pg_depend ON (classid, objid, refobjid, deptype) = (c.tableoid, id, id, 'i')
+        JOIN pg_attribute ON (attrelid, attnum) = (id, objsubid),
+        LATERAL (SELECT ARRAY(
+            SELECT proname FROM pg_depend d JOIN pg_proc p ON (p.tableoid, p.oid) = (refclassid, refobjid)
+            WHERE (d.classid, d.objid) = (c.tableoid, id))) k (functions)
+    ORDER BY nspname, relname)re";
 
 }  // namespace
+
+std::vector<Parent> read_parents(Db& db) {
+    std::vector<Parent> parents;
+    for (const Row& row : db.query(parents_query, router_schema)) {
+        parents.push_back({.schema = row.text("nspname"),
+                           .name = row.text("relname"),
+                           .shard_table = row.text("shard_table"),
+                           .route = {row.text("attname"), row.text("rule"), row.integer("shards")},
+                           .for_inserts = row.flag("for_inserts"),
+                           .is_hashed = row.flag("is_hashed")});
+    }
+    return parents;
+}
 
 Routes read_routes(const Fleet& fleet) {
     Routes routes;
     for (const Node& node : fleet.nodes()) {
-        if (!node.is_up() || !is_router(node.db())) {
-            continue;
-        }
-        std::set<std::string> parents;
-        for (const ForeignTable& foreign : foreign_tables(node.db())) {
-            if (!parents.insert(foreign.parent).second) {
-                continue;
-            }
-            for (const Row& row : node.db().query(route_query, foreign.parent, foreign.bound)) {
-                routes[foreign.table].insert(
-                    {row.text("column"), row.text("rule"), row.integer("shards")});
-            }
+        for (const Parent& parent :
+             node.is_up() ? read_parents(node.db()) : std::vector<Parent>{}) {
+            routes[parent.shard_table].insert(parent.route);
         }
     }
     return routes;

@@ -1,10 +1,14 @@
-// Which columns the routers choose a row's shard by, as the routers' own definitions say.
+// The routers that a database has, and how each finds a row's shard.
+//
+// idgenctl keeps no record of them. It reads the catalogs, which cannot go stale when someone
+// drops, renames or restores a router.
 #pragma once
 
 #include <compare>
 #include <map>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "ctl/db/db.h"
 #include "ctl/fleet/fleet.h"
@@ -19,13 +23,28 @@ struct Route {
     auto operator<=>(const Route&) const = default;
 };
 
-// By the name of the table in a shard's schema. There is one route for TABLE, and one for TABLE_in.
+// One of the partitioned tables that a router's users see. A router by id has two, TABLE and
+// TABLE_in, and a router by key has one.
+struct Parent {
+    std::string schema;
+    std::string name;
+    std::string shard_table;  // the table that it stands for in each shard
+    Route route;
+    bool for_inserts;  // false for TABLE in a router by id
+    bool is_hashed;    // partitioned by the column itself, or else by a list of shards
+
+    std::string relation() const { return compose("%I.%I", schema, name); }
+};
+
+std::vector<Parent> read_parents(Db& db);
+
+// By the name of the table in a shard's schema.
 using Routes = std::map<std::string, std::set<Route>>;
 
 // Those of every node that can be reached.
 Routes read_routes(const Fleet& fleet);
 
-// An expression for the shard in which a row belongs. It needs no more than idgen 1.0.0.
+// An expression for the shard in which a row belongs.
 std::string home_shard(const Db& db, const Route& route);
 
 }  // namespace idgen::ctl

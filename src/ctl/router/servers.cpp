@@ -1,13 +1,104 @@
 #include "ctl/router/servers.h"
 
+#include <libpq-fe.h>
+
+#include <cstdlib>
+#include <memory>
+#include <set>
+
 #include "ctl/db/conninfo.h"
 #include "ctl/db/identifier.h"
 #include "ctl/db/transaction.h"
+#include "ctl/util/console.h"
 #include "ctl/util/error.h"
 #include "ctl/util/text.h"
 
 namespace idgen::ctl {
 namespace {
+
+// No server detects a deadlock that spans nodes, so this is what ends one.
+constexpr const char* lock_timeout = "-c lock_timeout=15s";
+
+// What libpq makes of a connection string, with the service file and the environment, which the
+// router's server does not have. Defaults are left out, since its libpq may be too old to know
+// them. So is whatever says who the client is, or names the client's secrets.
+Keywords connection_options(const Node& node) {
+    static const std::set<std::string> personal = {
+        "user",           "passfile",         "sslcert",
+        "sslkey",         "sslcertmode",      "service",
+        "servicefile",    "application_name", "fallback_application_name",
+        "client_encoding"};
+    const std::unique_ptr<PGconn, decltype(&PQfinish)> unused(PQconnectStart(node.conninfo.c_str()),
+                                                              PQfinish);
+    const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(
+        PQconninfo(unused.get()), PQconninfoFree);
+
+    Keywords found = parse_conninfo(node.conninfo);
+    for (const PQconninfoOption* option = options.get();
+         option != nullptr && option->keyword != nullptr; option++) {
+        const std::string keyword = option->keyword;
+        const std::string value = option->val != nullptr ? option->val : "";
+        // PGOPTIONS is meant for idgenctl's own session, as to choose the router's schema.
+        const char* unmeant = keyword == "options" ? std::getenv("PGOPTIONS") : option->compiled;
+        if (personal.contains(keyword) || keyword.starts_with("oauth") ||
+            *option->dispchar != '\0') {
+            found.erase(keyword);
+        } else if (!value.empty() && (unmeant == nullptr || value != unmeant)) {
+            found[keyword] = value;
+        }
+    }
+    found.merge(node.db().address());
+    return found;
+}
+
+Keywords server_options(Db& db, const Node& node) {
+    Keywords present;
+    for (const Row& option : db.query(R"(
+             SELECT o.* FROM pg_foreign_server, pg_options_to_table(srvoptions) o
+             WHERE srvname = $1)",
+                                      server_name(node))) {
+        present[option.text("option_name")] = option.text("option_value");
+    }
+    return present;
+}
+
+// Options that are not named here are the administrator's, and stay.
+void set_options(Db& db, const Node& node, const Keywords& wanted) {
+    Keywords present = server_options(db, node);
+    for (const auto& [keyword, value] : wanted) {
+        if (!present.contains(keyword) || present[keyword] != value) {
+            db.query(Sql("ALTER SERVER %I OPTIONS (%s %I %L)", server_name(node),
+                         present.contains(keyword) ? "SET" : "ADD", keyword, value));
+        }
+    }
+}
+
+// A pooler turns away a client that sends settings which it does not know.
+bool takes_options(const Node& node, const std::string& options) {
+    Keywords keywords = parse_conninfo(node.conninfo);
+    keywords["options"] = options;
+    try {
+        return Db(node.name, to_conninfo(keywords), 0).is_connected();
+    } catch (const Error& error) {
+        warn(compose("routers cannot set lock_timeout on node %s", error.what()),
+             "Set it there for the routers' roles, or a deadlock across nodes will not end.");
+        return false;
+    }
+}
+
+// Makes a foreign table that anyone may read, over a view in src/sql/router.
+void offer_view(Db& db, const Node& node, const std::string& name, const char* view,
+                const char* columns) {
+    if (!db.test(
+            "SELECT true FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relname = $2",
+            router_schema, name)) {
+        db.query(Sql(R"(CREATE FOREIGN TABLE %1$I.%2$I (%3$s)
+                            SERVER %4$I OPTIONS (schema_name 'idgen_private', table_name %5$L);
+                        GRANT SELECT ON %1$I.%2$I TO PUBLIC;
+                        GRANT USAGE ON SCHEMA %1$I TO PUBLIC)",
+                     router_schema, name, columns, server_name(node), view));
+    }
+}
 
 // Importing a table that does not exist makes a connection and nothing else.
 bool connects(Db& db, const std::string& server) {
@@ -27,20 +118,20 @@ bool connects(Db& db, const std::string& server) {
     return connected;
 }
 
-// A mapping without a user logs in under the name of the server's operating-system account. That
-// can work for a superuser, and under peer authentication nothing else does. Anyone else needs a
-// password, which belongs to the role that idgenctl itself logs in as.
-void map_current_user(Db& db, const Node& node, bool user_is_given) {
+// The mapping names the role that idgenctl logs in as, whose password the user then adds. A mapping
+// without a user logs in as the server's operating-system account. That is kept if it works for a
+// superuser, since under peer authentication nothing else would.
+void map_current_user(Db& db, const Node& node) {
     const std::string server = server_name(node);
-    // One for this user would hide a mapping for PUBLIC.
+    // A new mapping for this user would hide one for PUBLIC.
     if (db.test(R"(SELECT true FROM pg_user_mappings
                    WHERE srvname = $1 AND (umuser = 0 OR usename = current_user))",
                 server)) {
         return;
     }
     db.query(Sql("CREATE USER MAPPING FOR CURRENT_USER SERVER %I", server));
-    if (user_is_given || !db.test("SELECT current_setting('is_superuser')::boolean") ||
-        !connects(db, server)) {
+    if (parse_conninfo(node.conninfo).contains("user") ||
+        !db.test("SELECT current_setting('is_superuser')::boolean") || !connects(db, server)) {
         db.query(Sql("ALTER USER MAPPING FOR CURRENT_USER SERVER %I OPTIONS (ADD user %L)", server,
                      node.db().value("SELECT session_user")));
     }
@@ -52,38 +143,39 @@ bool is_router(Db& db) { return db.has_schema(router_schema); }
 
 std::string server_name(const Node& node) { return fit_identifier("idgen_" + node.name); }
 
-void define_server(Db& db, const Node& node) {
-    // The router's server has not got this process's environment to fill in the address.
-    Keywords wanted = parse_conninfo(node.conninfo);
-    wanted.merge(node.db().address());
-    const bool user_is_given = !wanted["user"].empty();
-    for (const char* keyword : {"user", "client_encoding", "fallback_application_name", "service",
-                                "passfile", "sslcert", "sslkey"}) {
-        wanted.erase(keyword);  // these say who the client is, and name its files
+void secure_server(Db& db, const Node& node) {
+    Keywords present = server_options(db, node);
+    const std::string options = trim(present["options"] + " " + lock_timeout);
+    if (present["options"].find("lock_timeout") == std::string::npos &&
+        takes_options(node, options)) {
+        set_options(db, node, {{"options", options}});
     }
+    if (present.contains("async_capable")) {
+        set_options(db, node, {{"async_capable", "false"}});
+    }
+    offer_view(db, node, fit_identifier(server_name(node), "_constraints"), "checked_constraints",
+               "has_written boolean");
+    if (local_name(db) == node.name) {
+        offer_view(db, node, "own_node", "instance", "started_at timestamptz, is_standby boolean");
+    }
+}
 
-    const std::string server = server_name(node);
+void define_server(Db& db, const Node& node) {
+    const Keywords wanted = connection_options(node);
     Transaction transaction(db);
-    db.query(Sql("CREATE SERVER IF NOT EXISTS %I FOREIGN DATA WRAPPER postgres_fdw", server));
-    Keywords present;
-    for (const Row& option : db.query(R"(
-             SELECT o.* FROM pg_foreign_server, pg_options_to_table(srvoptions) o
-             WHERE srvname = $1)",
-                                      server)) {
-        present[option.text("option_name")] = option.text("option_value");
-    }
-    // Other options are the administrator's, and stay. An old hostaddr would override the host.
+    db.query(
+        Sql("CREATE SERVER IF NOT EXISTS %I FOREIGN DATA WRAPPER postgres_fdw", server_name(node)));
+    const Keywords present = server_options(db, node);
     if (present.contains("hostaddr") && !wanted.contains("hostaddr")) {
-        db.query(Sql("ALTER SERVER %I OPTIONS (DROP hostaddr)", server));
+        // It would override the new host.
+        db.query(Sql("ALTER SERVER %I OPTIONS (DROP hostaddr)", server_name(node)));
     }
-    for (const auto& [keyword, value] : wanted) {
-        const auto found = present.find(keyword);
-        if (found == present.end() || found->second != value) {
-            db.query(Sql("ALTER SERVER %I OPTIONS (%s %I %L)", server,
-                         found == present.end() ? "ADD" : "SET", keyword, value));
-        }
+    if (!present.contains("connect_timeout")) {
+        set_options(db, node, {{"connect_timeout", "10"}});
     }
-    map_current_user(db, node, user_is_given);
+    set_options(db, node, wanted);
+    secure_server(db, node);
+    map_current_user(db, node);
     transaction.commit();
 }
 
@@ -91,8 +183,14 @@ void drop_server(Db& db, const Node& node) {
     if (!is_router(db)) {
         return;
     }
-    // Not CASCADE, which would take foreign tables of the user's own along.
+    // CASCADE would also drop foreign tables that users have made.
     Transaction transaction(db);
+    for (const std::string& table : db.column(R"(
+             SELECT ftrelid::regclass FROM pg_foreign_table JOIN pg_foreign_server s ON s.oid = ftserver
+             WHERE srvname = $1 AND 'schema_name=idgen_private' = ANY (ftoptions))",
+                                              server_name(node))) {
+        db.query(Sql("DROP FOREIGN TABLE %s", table));
+    }
     for (const std::string& user :
          db.column("SELECT usename FROM pg_user_mappings WHERE srvname = $1", server_name(node))) {
         db.query(Sql("DROP USER MAPPING FOR %I SERVER %I", user, server_name(node)));

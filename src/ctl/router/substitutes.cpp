@@ -11,8 +11,9 @@ namespace {
 
 using Kind = Substitute::Kind;
 
-// The last three columns describe the type within a domain, an array or a range as if it were an
-// attribute. A range that is ordered in a way of its own counts as a base type.
+// The last three columns describe what a domain, an array or a range is made of, under the names
+// that router_type() reads. A range with its own order or canonical function cannot be imitated, so
+// it gets the kind of a type written in C.
 constexpr const char* type_query = R"(
     SELECT t.oid, typname, format_type(t.oid, $2) AS declared, typrelid,
         typnamespace::regnamespace::text ~ $3 AS in_shard,
@@ -39,9 +40,9 @@ constexpr const char* collation_query = R"(
             'deterministic = ' || collisdeterministic) AS options
     FROM pg_collation, to_jsonb(pg_collation) c WHERE oid = $1 AND collname <> 'default')";
 
-// These keep statements working that were written for a router that declared the column as text.
-// The cast to text is immutable so that an enum can be a key. None is implicit, since "<" could
-// then compare text.
+// Drivers send strings as text, so a substitute can be assigned from text and to it. The cast to
+// text is immutable, so that an enum can be a partition key. No cast is implicit, or "<" could
+// compare the values as text.
 constexpr const char* text_casts = R"(
     CREATE FUNCTION %2$I.as_text(%1$s) RETURNS text IMMUTABLE STRICT PARALLEL SAFE
         RETURN concat($1);
@@ -49,8 +50,8 @@ constexpr const char* text_casts = R"(
     CREATE CAST (text AS %1$s) WITH INOUT AS ASSIGNMENT;
     CREATE CAST (varchar AS %1$s) WITH INOUT AS ASSIGNMENT)";
 
-// For drivers that send every string as text. The pieces are the schemas of the function and of
-// the operator, the function's name, the operator, and its two types.
+// For the same drivers, = and <> between an enum and text. The pieces are the schemas of the
+// function and of the operator, the function's name, the operator, and its two types.
 constexpr const char* text_operator = R"(
     CREATE FUNCTION %1$I.%3$s(%5$s, %6$s) RETURNS boolean IMMUTABLE PARALLEL SAFE
         RETURN $1::text %4$s $2::text;
@@ -76,8 +77,8 @@ std::string in_router(Db& db, const std::string& name) {
     return db.value("SELECT format('%I.%I', $1::text, $2::name)", router_schema, name);
 }
 
-// Only enums are ever altered. The others are named after their definition and those of their
-// parts, so a change in the shards leads to a new one.
+// A name that ends in a hash of the definition. When the shards' type changes, its substitute then
+// has a new name, and none but an enum ever needs altering.
 std::string name_after(Db& db, const std::string& stem, std::string definition,
                        const Substitutes& parts) {
     for (const Substitute& part : parts) {
@@ -147,8 +148,8 @@ RouterType range_substitute(Db& owner, const Row& type) {
     return {type.text("kind") == "r" ? range : multirange, "", needed};
 }
 
-// What is written in C cannot be imitated. refcursor takes any text and has no operators, so such a
-// column can be read and written, and any comparison fails.
+// A type written in C cannot be imitated. refcursor accepts any text and has no operators, so a
+// column of this domain can be read and written, and a comparison fails rather than goes wrong.
 RouterType opaque_substitute(Db& owner) {
     const std::string name = in_router(owner, "incomparable");
     return {name, "", {{Kind::domain, name, "AS refcursor", {}}}};
@@ -175,17 +176,7 @@ RouterType without_collation(Db& owner, const Row& attribute) {
                                         : opaque_substitute(owner);
 }
 
-}  // namespace
-
-RouterType router_type(Db& owner, const Row& attribute) {
-    RouterType type = without_collation(owner, attribute);
-    if (type.substitutes.empty()) {
-        type.collation = collate_clause(owner, attribute.text("attcollation"), type.substitutes);
-    }
-    return type;
-}
-
-// A label that was renamed in the shards stays behind in the router, and does no harm.
+// An enum cannot lose a label, so the router's may have old ones as well.
 bool is_current(Db& router, const Substitute& substitute) {
     const std::string oid = oid_of(router, substitute);
     Strings labels = labels_of(router, oid);
@@ -195,6 +186,7 @@ bool is_current(Db& router, const Substitute& substitute) {
     return !oid.empty() && labels == substitute.labels;
 }
 
+// Returns false, and changes nothing, if the labels that the router has are in another order.
 bool add_labels(Db& router, const Substitute& substitute) {
     const Strings present = labels_of(router, oid_of(router, substitute));
     if (present.empty()) {
@@ -226,7 +218,8 @@ void define_substitute(Db& router, const Substitute& substitute) {
         return;
     }
     Transaction transaction(router);
-    // An enum whose order has changed makes way. Each router lets go of it when it is renewed.
+    // Labels cannot be reordered. Columns keep the old enum, under another name, until they are
+    // altered to the new one.
     const std::string old = oid_of(router, substitute);
     if (!old.empty()) {
         router.query(Sql("ALTER TYPE %s RENAME TO outdated_%s", substitute.name, old));
@@ -242,6 +235,27 @@ void define_substitute(Db& router, const Substitute& substitute) {
         }
     }
     transaction.commit();
+}
+
+}  // namespace
+
+RouterType router_type(Db& owner, const Row& attribute) {
+    RouterType type = without_collation(owner, attribute);
+    if (type.substitutes.empty()) {
+        type.collation = collate_clause(owner, attribute.text("attcollation"), type.substitutes);
+    }
+    return type;
+}
+
+bool are_current(Db& router, const Substitutes& substitutes) {
+    return std::ranges::all_of(substitutes,
+                               [&](const Substitute& one) { return is_current(router, one); });
+}
+
+void define_substitutes(Db& router, const Substitutes& substitutes) {
+    for (const Substitute& substitute : substitutes) {
+        define_substitute(router, substitute);
+    }
 }
 
 }  // namespace idgen::ctl

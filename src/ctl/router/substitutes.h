@@ -1,5 +1,8 @@
-// A type or collation in a shard's schema does not exist on a router. The router gets one that
-// reads, compares and sorts alike, so a condition picks the same rows wherever it is evaluated.
+// Substitutes for the types and collations that are defined in a shard's schema, and so do not
+// exist on a router's node.
+//
+// PostgreSQL may evaluate a condition on either node. A substitute reads, compares and sorts as its
+// original does, so that the condition picks the same rows on both.
 #pragma once
 
 #include <string>
@@ -32,12 +35,10 @@ struct RouterType {
 // The row has atttypid, atttypmod and attcollation, from a table or type of the shard.
 RouterType router_type(Db& owner, const Row& attribute);
 
-// Whether the router has it, with all its labels.
-bool is_current(Db& router, const Substitute& substitute);
+// Whether the router has them all, and each enum's labels.
+bool are_current(Db& router, const Substitutes& substitutes);
 
-// Gives an enum that the router has the labels that it lacks. False if no such change will do.
-bool add_labels(Db& router, const Substitute& substitute);
-
-void define_substitute(Db& router, const Substitute& substitute);
+// Makes that so. An enum whose labels are in another order is replaced by a new one of its name.
+void define_substitutes(Db& router, const Substitutes& substitutes);
 
 }  // namespace idgen::ctl

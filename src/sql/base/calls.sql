@@ -1,5 +1,11 @@
 -- Recognizing the calls of idgen's generators.
---
+
+CREATE FUNCTION idgen_private.without_comments(source text) RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN regexp_replace(source COLLATE "C",
+        $$('[^']*'|"[^"]*")|--[^\n]*|/\*(?:[^*]|\*+[^*/])*\*+/$$, '\1', 'g');
+COMMENT ON FUNCTION idgen_private.without_comments(text) IS 'SQL text, less its comments';
+
 -- The catalogs record neither a call's arguments nor what a function's body calls, so this reads
 -- text: a body, or an expression as pg_get_expr() prints it. It drops the comments, cuts the text
 -- before each call, and looks at how each piece begins. An argument that is computed comes out null.
@@ -17,9 +23,7 @@ CREATE FUNCTION idgen_private.generator_calls(source text)
                 FROM $$^\(\s*(?:name\s*(?:=>|:=)\s*)?'((?:[^']|'')*)'(?:::text)?\s*[,)]$$), $$''$$, $$'$$)
                 END,
             place = 2 AND pieces[1] ~ '^ (((?:"[^"]*")+|\w+)\.)?$'
-        FROM regexp_split_to_array(
-                ' ' || regexp_replace(source COLLATE "C",
-                    $$('[^']*'|"[^"]*")|--[^\n]*|/\*(?:[^*]|\*+[^*/])*\*+/$$, '\1', 'g'),
+        FROM regexp_split_to_array(' ' || idgen_private.without_comments(source) COLLATE "C",
                 '\m(?=next_(?:shard_ids?|node_id|ticket|ticket_batch)"?\s*\()', 'i') pieces,
             unnest(pieces) WITH ORDINALITY p (piece, place),
             lower(substring(piece FROM '^\w+')) name,

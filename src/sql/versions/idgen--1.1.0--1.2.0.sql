@@ -98,6 +98,12 @@ DROP FUNCTION idgen_private.adopt_partitions(parent regclass, donor regclass),
     idgen_private.leave_sequence_name(head regclass, col name, taken text[]),
     idgen_private.leave_remaining(defaults oid[]);
 
+CREATE FUNCTION idgen_private.without_comments(source text) RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN regexp_replace(source COLLATE "C",
+        $$('[^']*'|"[^"]*")|--[^\n]*|/\*(?:[^*]|\*+[^*/])*\*+/$$, '\1', 'g');
+COMMENT ON FUNCTION idgen_private.without_comments(text) IS 'SQL text, less its comments';
+
 CREATE FUNCTION idgen_private.generator_calls(source text)
     RETURNS TABLE (generator text, shard integer, layout text, counter text, is_whole boolean)
     LANGUAGE sql IMMUTABLE PARALLEL SAFE ROWS 1
@@ -111,9 +117,7 @@ CREATE FUNCTION idgen_private.generator_calls(source text)
                 FROM $$^\(\s*(?:name\s*(?:=>|:=)\s*)?'((?:[^']|'')*)'(?:::text)?\s*[,)]$$), $$''$$, $$'$$)
                 END,
             place = 2 AND pieces[1] ~ '^ (((?:"[^"]*")+|\w+)\.)?$'
-        FROM regexp_split_to_array(
-                ' ' || regexp_replace(source COLLATE "C",
-                    $$('[^']*'|"[^"]*")|--[^\n]*|/\*(?:[^*]|\*+[^*/])*\*+/$$, '\1', 'g'),
+        FROM regexp_split_to_array(' ' || idgen_private.without_comments(source) COLLATE "C",
                 '\m(?=next_(?:shard_ids?|node_id|ticket|ticket_batch)"?\s*\()', 'i') pieces,
             unnest(pieces) WITH ORDINALITY p (piece, place),
             lower(substring(piece FROM '^\w+')) name,
@@ -341,6 +345,448 @@ END $$;
 CREATE OR REPLACE FUNCTION @extschema@.idgen_local_node() RETURNS text LANGUAGE sql STABLE PARALLEL SAFE
     RETURN (SELECT node FROM idgen_private.identity JOIN pg_database d ON d.oid = database
         WHERE d.datname = current_database() AND NOT idgen_private.is_subscriber_copy());
+
+CREATE VIEW idgen_private.instance AS
+    SELECT pg_postmaster_start_time() AS started_at, pg_is_in_recovery() AS is_standby;
+COMMENT ON VIEW idgen_private.instance IS 'which running server this is, for a router that asks';
+
+CREATE SEQUENCE idgen_private.verified_start MINVALUE 0 START 0;
+COMMENT ON SEQUENCE idgen_private.verified_start
+    IS 'when the server started that last found itself at its node''s address, in microseconds';
+GRANT SELECT ON idgen_private.instance TO PUBLIC;
+GRANT SELECT, UPDATE ON SEQUENCE idgen_private.verified_start TO PUBLIC;
+
+CREATE FUNCTION idgen_private.require_original() RETURNS boolean
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    started constant bigint := extract(epoch FROM pg_postmaster_start_time()) * 1000000;
+    is_here boolean;
+    is_rival boolean;
+BEGIN
+    IF NOT EXISTS (SELECT FROM idgen_private.identity JOIN pg_database d ON d.oid = database
+                   WHERE datname = current_database())
+    THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'a router cannot be used in a database that is not a node',
+            DETAIL = 'In a copy of a node, the router leads to the original shards.',
+            HINT = 'Run "idgenctl detach" on copies of all the nodes. '
+                'If this database replaces a lost node, run "idgenctl add-node".';
+    END IF;
+    IF pg_is_in_recovery() OR pg_sequence_last_value('idgen_private.verified_start') = started
+        OR current_setting('idgen_router.is_original', true) = 'on'
+    THEN
+        RETURN true;
+    END IF;
+
+    BEGIN
+        SELECT started_at = pg_postmaster_start_time(), NOT is_standby INTO is_here, is_rival
+        FROM idgen_router.own_node;
+    EXCEPTION WHEN OTHERS THEN
+        NULL;
+    END;
+    IF is_rival AND NOT is_here THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'a router cannot be used in a copy of a node',
+            DETAIL = 'Another primary is running at this node''s address.',
+            HINT = 'Run "idgenctl detach" on copies of all the nodes. '
+                'If the node has failed over, stop the old primary and run "idgenctl add-node".';
+    ELSIF is_here AND NOT current_setting('transaction_read_only')::boolean THEN
+        PERFORM setval('idgen_private.verified_start', started);
+    ELSE
+        PERFORM set_config('idgen_router.is_original', 'on', false);
+    END IF;
+    RETURN true;
+END $$;
+COMMENT ON FUNCTION idgen_private.require_original() IS 'refuse to use a router in a copy of a node';
+
+CREATE FUNCTION idgen_private.admit_to_router() RETURNS boolean LANGUAGE sql IMMUTABLE
+    RETURN idgen_private.require_original();
+COMMENT ON FUNCTION idgen_private.admit_to_router() IS 'fails if a router must not be used here';
+
+CREATE FUNCTION idgen_private.no_default(col text) RETURNS text
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RAISE feature_not_supported USING
+        MESSAGE = format('a router cannot compute the default of column "%s"', col),
+        HINT = 'Give the column a value, or insert into the router whose name ends in _in.',
+        COLUMN = col;
+END $$;
+COMMENT ON FUNCTION idgen_private.no_default(text)
+    IS 'a router''s default for a column that only the shard can fill in';
+
+CREATE FUNCTION idgen_private.check_constraints() RETURNS boolean
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    SET CONSTRAINTS ALL IMMEDIATE;
+    RETURN pg_current_xact_id_if_assigned() IS NOT NULL;
+END $$;
+COMMENT ON FUNCTION idgen_private.check_constraints()
+    IS 'checks deferred constraints now, and tells whether the transaction has written';
+
+CREATE VIEW idgen_private.checked_constraints AS
+    SELECT idgen_private.check_constraints() AS has_written;
+COMMENT ON VIEW idgen_private.checked_constraints IS 'check_constraints(), for a router to read';
+
+CREATE UNLOGGED TABLE idgen_private.router_commits ();
+COMMENT ON TABLE idgen_private.router_commits IS 'always empty; an insert queues its trigger';
+GRANT SELECT ON idgen_private.checked_constraints TO PUBLIC;
+GRANT SELECT, INSERT, DELETE ON idgen_private.router_commits TO PUBLIC;
+
+CREATE FUNCTION idgen_private.note_router_write() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
+DECLARE
+    place tid;
+BEGIN
+    IF current_setting('idgen_router.has_written', true) IS DISTINCT FROM 'on' THEN
+        PERFORM set_config('idgen_router.has_written', 'on', true);
+        INSERT INTO idgen_private.router_commits DEFAULT VALUES RETURNING ctid INTO place;
+        DELETE FROM idgen_private.router_commits WHERE ctid = place;
+    END IF;
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION idgen_private.note_router_write()
+    IS 'trigger that has the nodes check their constraints before this transaction commits';
+
+CREATE FUNCTION idgen_private.check_written_nodes() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    written constant oid[] := ARRAY(
+        SELECT DISTINCT (SELECT ftserver FROM pg_foreign_table WHERE ftrelid = relation)
+        FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock'
+        EXCEPT SELECT NULL);
+    checker regclass;
+    server name;
+    is_checked boolean;
+BEGIN
+    -- SET CONSTRAINTS may have fired this trigger early, and a later write must queue it again.
+    PERFORM set_config('idgen_router.has_written', 'off', true);
+    IF cardinality(written) < 2 THEN
+        RETURN NULL;
+    END IF;
+    FOR checker, server IN
+        SELECT ftrelid, srvname FROM pg_foreign_table JOIN pg_foreign_server s ON s.oid = ftserver
+        WHERE ftserver = ANY (written)
+            AND ftoptions = '{schema_name=idgen_private,table_name=checked_constraints}'
+    LOOP
+        EXECUTE format('TABLE %s', checker) INTO is_checked;
+        -- If this connection wrote nothing, that of a view's or a function's owner may have.
+        IF NOT is_checked THEN
+            EXECUTE (SELECT format('SELECT count(*) = 1 FROM %s.postgres_fdw_get_connections() '
+                                   'WHERE server_name = $1', extnamespace::regnamespace)
+                     FROM pg_extension WHERE extname = 'postgres_fdw')
+                INTO is_checked USING server;
+        END IF;
+        IF NOT is_checked THEN
+            RAISE feature_not_supported USING
+                MESSAGE = format('cannot check deferred constraints on server "%s"', server),
+                DETAIL = 'The transaction writes on several nodes, and this session has used '
+                    'another role''s user mapping for that server.',
+                HINT = 'Write as one role, or on one node in each transaction.';
+        END IF;
+    END LOOP;
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION idgen_private.check_written_nodes()
+    IS 'trigger that checks the deferred constraints on each node that a router has written to';
+
+CREATE CONSTRAINT TRIGGER idgen_check_nodes AFTER INSERT ON idgen_private.router_commits
+    INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION idgen_private.check_written_nodes();
+COMMENT ON TRIGGER idgen_check_nodes ON idgen_private.router_commits
+    IS 'runs before postgres_fdw commits on any node';
+ALTER TABLE idgen_private.router_commits ENABLE ALWAYS TRIGGER idgen_check_nodes;
+
+CREATE FUNCTION idgen_private.name_of(word text) RETURNS name LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN word ^@ '"' THEN btrim(word, '"') ELSE lower(word COLLATE "C") END;
+COMMENT ON FUNCTION idgen_private.name_of(text) IS 'an identifier, unquoted or folded';
+
+CREATE FUNCTION idgen_private.source_of(classid oid, objid oid) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE classid::regclass::text
+        WHEN 'pg_proc' THEN (
+            SELECT idgen_private.without_comments(concat(prosrc, pg_get_function_sqlbody(p.oid)))
+            FROM pg_proc p JOIN pg_language l ON l.oid = prolang
+            WHERE p.oid = objid AND lanname NOT IN ('c', 'internal'))
+        WHEN 'pg_trigger' THEN substring(pg_get_triggerdef(objid) FROM ' WHEN (.*) EXECUTE ')
+        WHEN 'pg_constraint' THEN (
+            SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE oid = objid AND contype = 'c')
+        WHEN 'pg_attrdef' THEN (
+            SELECT format('%I := %s', attname, pg_get_expr(adbin, adrelid))
+            FROM pg_attrdef d JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+            WHERE d.oid = objid AND attgenerated = '')
+        WHEN 'pg_policy' THEN (
+            SELECT concat(pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid))
+            FROM pg_policy WHERE oid = objid)
+        WHEN 'pg_rewrite' THEN pg_get_ruledef(objid)
+    END
+$$;
+COMMENT ON FUNCTION idgen_private.source_of(oid, oid) IS 'the SQL that an object runs';
+
+CREATE FUNCTION idgen_private.reached_from(tbl regclass, schemas oid[])
+    RETURNS TABLE (classid oid, objid oid, fixed text[])
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    WITH RECURSIVE reached (class, id, is_written, is_nested, fixed) AS (
+        SELECT 'pg_class'::regclass::oid, tbl::oid, true, false, '{}'::text[] COLLATE "C"
+        UNION
+        SELECT next.class, next.id, next.is_written, r.is_nested OR r.class = 'pg_proc'::regclass,
+            ARRAY(SELECT unnest(r.fixed)
+                  UNION SELECT lower(split_part(unnest(proconfig), '=', 1)) FROM pg_proc
+                  WHERE (tableoid, oid) = (next.class, next.id) ORDER BY 1)
+        FROM reached r, LATERAL (
+            -- What is attached to a table or a domain. The router computes the table's own
+            -- defaults, unless they use a generator or something in the shard's schema.
+            SELECT d.classid, d.objid, r.is_written FROM pg_depend d
+            WHERE (refclassid, refobjid) = (r.class, r.id) AND deptype IN ('a', 'i')
+                AND CASE d.classid::regclass::text
+                    WHEN 'pg_policy' THEN (SELECT relrowsecurity FROM pg_class WHERE oid = r.id)
+                    WHEN 'pg_rewrite' THEN true
+                    WHEN 'pg_trigger' THEN r.is_written AND (
+                        SELECT NOT (tgisinternal OR tgenabled = 'D' OR tgname ^@ 'idgen_')
+                        FROM pg_trigger WHERE oid = d.objid)
+                    WHEN 'pg_constraint' THEN r.is_written AND (
+                        SELECT contype <> 'f' FROM pg_constraint WHERE oid = d.objid)
+                    WHEN 'pg_attrdef' THEN r.is_written AND (r.is_nested OR (
+                        SELECT source IS NULL OR source ~ 'nextval\(|\mshard_[0-9]+\.'
+                            OR EXISTS (SELECT FROM idgen_private.generator_calls(source))
+                        FROM idgen_private.source_of(d.classid, d.objid) source))
+                    WHEN 'pg_class' THEN r.is_written
+                END
+            UNION ALL
+            SELECT r.class, inhrelid, r.is_written FROM pg_inherits
+            WHERE r.class = 'pg_class'::regclass AND inhparent = r.id
+            UNION ALL
+            -- The tables that foreign keys' actions change.
+            SELECT r.class, conrelid, true
+            FROM pg_depend d JOIN pg_constraint c ON (c.tableoid, c.oid) = (d.classid, d.objid)
+            WHERE (refclassid, refobjid) = (r.class, r.id) AND confrelid = r.id AND r.is_written
+                AND (confupdtype IN ('c', 'n', 'd') OR confdeltype IN ('c', 'n', 'd'))
+            UNION ALL
+            -- What the catalogs know that the object uses.
+            SELECT refclassid, refobjid, r.is_written
+                AND (refclassid <> 'pg_class'::regclass OR r.class = 'pg_rewrite'::regclass)
+            FROM pg_depend d
+            WHERE (d.classid, d.objid) = (r.class, r.id) AND deptype = 'n'
+                AND (refclassid = ANY ('{pg_proc, pg_type, pg_operator}'::regclass[])
+                     OR refclassid = 'pg_class'::regclass AND r.class <> refclassid)
+            UNION ALL
+            -- The functions and tables that a body names.
+            SELECT named.*
+            FROM regexp_matches(
+                    CASE r.class WHEN 'pg_proc'::regclass
+                        THEN idgen_private.source_of(r.class, r.id) END,
+                    '(\m(?:into|update|delete\s+from|truncate)\s+(?:only\s+|table\s+)?(?:\S+\.)?)?'
+                    '(\w+|"[^"]+")(\s*\()?', 'gi') word,
+                idgen_private.name_of(word[2]) name,
+                LATERAL (
+                    SELECT tableoid, oid, true FROM pg_proc
+                    WHERE word[3] IS NOT NULL AND proname = name AND pronamespace = ANY (schemas)
+                    UNION ALL
+                    SELECT tableoid, oid, word[1] IS NOT NULL FROM pg_class
+                    WHERE relname = name AND relnamespace = ANY (schemas)) named
+        ) next (class, id, is_written)
+        WHERE NOT EXISTS (
+            SELECT FROM pg_depend d WHERE (d.classid, d.objid) = (next.class, next.id)
+                AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'idgen') OFFSET 0)
+    )
+    SELECT DISTINCT class, id, fixed FROM reached
+$$;
+COMMENT ON FUNCTION idgen_private.reached_from(regclass, oid[])
+    IS 'the objects that a statement on a table can run or touch';
+
+CREATE FUNCTION idgen_private.uses_time_zone(source text, zoned name[], zoneless name[], texts name[])
+    RETURNS boolean LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT words && '{current_date, current_time, localtime, localtimestamp, timeofday}'
+        OR words && '{make_timestamptz}' OR code ~* '\mage\s*\([^,)]*\)'
+        OR zoned <> '{}' AND code ~* 'jsonb?\w*\s*\((new|old)\)'
+        OR words && moments AND (
+            words && (zoneless || '{date, time, timestamp, age, date_trunc, date_part, extract,
+                                   to_char, concat, concat_ws, format}')
+            OR code ~* '\|\||::\s*(text|varchar|character)|\minterval\M[^;]*(day|week|mon|year)'
+                '|(day|week|mon|year)s?''::interval')
+        OR EXISTS (
+            SELECT FROM regexp_matches(code, '(\w+|"[^"]+")\s*:?=\s*(?:\w+\.)?(\w+|"[^"]+")', 'g') m
+            WHERE idgen_private.name_of(m[1]) = ANY (texts)
+                AND idgen_private.name_of(m[2]) = ANY (moments))
+    FROM regexp_replace(source, '\mtimestamp(\(\d\))? with time zone', 'timestamptz', 'gi') spelt,
+        -- This leaves out the casts of literals, and the moments that are used in a safe way.
+        regexp_replace(spelt, '(''[^'']*'')::(text|character varying)'
+            '|("[^"]+"|\w+)(\(\))?\s+at time zone|\mtimezone\([^,]*,\s*[\w.]+'
+            '|\mextract\(\s*epoch', '\1', 'gi') code,
+        array_cat(zoned, '{now, current_timestamp, clock_timestamp, statement_timestamp,
+                           transaction_timestamp, to_timestamp, timestamptz, id_time}') moments,
+        LATERAL (SELECT ARRAY(SELECT idgen_private.name_of(word[1])
+                              FROM regexp_matches(code, '(\w+|"[^"]+")', 'g') word)) w (words)
+$$;
+COMMENT ON FUNCTION idgen_private.uses_time_zone(text, name[], name[], name[])
+    IS 'whether the result of some SQL seems to depend on the session''s time zone';
+
+CREATE FUNCTION idgen_private.router_hazards(tbl regclass, collations text)
+    RETURNS TABLE (kind text, problem text, cure text)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    WITH scope AS MATERIALIZED (
+        SELECT relnamespace::regnamespace::text || '.' AS prefix, ARRAY(
+            SELECT oid FROM pg_namespace WHERE oid = relnamespace
+                OR nspname !~ '^(shard_[0-9]|pg_|idgen_private$|information_schema$)') AS schemas
+        FROM pg_class WHERE oid = tbl
+    ), reached AS MATERIALIZED (
+        SELECT r.*, idgen_private.source_of(classid, objid) AS source,
+            pg_describe_object(classid, objid, 0) AS description
+        FROM scope, idgen_private.reached_from(tbl, schemas) r
+    ), columns AS MATERIALIZED (
+        SELECT coalesce(array_agg(attname) FILTER (WHERE base = 'timestamptz'::regtype), '{}') AS zoned,
+            -- An INSERT need not name its columns, so another table's name stands for them.
+            coalesce(array_agg(attname) FILTER (WHERE is_zoneless), '{}')
+                || array_agg(relname) FILTER (WHERE is_zoneless AND attrelid <> tbl) AS zoneless,
+            array_agg(attname) FILTER (WHERE base = ANY ('{text, varchar}'::regtype[])) AS texts,
+            array_agg(attname) FILTER (WHERE EXISTS (
+                SELECT FROM pg_operator WHERE (oprname, oprleft, oprright) = ('=', base, base)
+                    AND oprnamespace <> 'pg_catalog'::regnamespace)) AS with_own_operators
+        FROM reached, LATERAL (
+            SELECT attrelid, attname, relname, coalesce(nullif(typbasetype, 0), t.oid) AS base
+            FROM pg_class c JOIN pg_attribute ON attrelid = c.oid JOIN pg_type t ON t.oid = atttypid
+            WHERE (c.tableoid, c.oid) = (classid, objid) AND attnum > 0 OFFSET 0) a,
+            LATERAL (SELECT base = ANY ('{date, time, timetz, timestamp}'::regtype[])) z (is_zoneless)
+    ), unqualified AS (
+        SELECT classid, objid, description, string_agg(DISTINCT quote_ident(name), ', ') AS names
+        FROM scope, columns, reached,
+            (VALUES ('relation', '(?:\m(?:from|join|into|update|truncate)(?:\s+only)?\s+|::'
+                                 '|(?:val|regclass)\('')@(?![.\w])'),
+                    ('relation', '(?<![.\w])@(?:%(?:row)?type|''::regclass)'),
+                    ('function', '(?<![.\w])@\s*\('),
+                    ('word', '@')) place (sort, pattern),
+            regexp_matches(source, replace(pattern, '@', '(\w+|"[^"]+")'), 'gi') word,
+            idgen_private.name_of(word[1]) name
+        WHERE classid = 'pg_proc'::regclass AND 'search_path' <> ALL (fixed)
+            AND (SELECT prosrc <> '' FROM pg_proc WHERE oid = objid)
+            AND CASE sort
+                WHEN 'word' THEN name = ANY (with_own_operators) OR name ^@ 'current_schema'
+                ELSE (SELECT bool_and(space <> 'pg_catalog'::regnamespace) FROM (
+                    SELECT pronamespace FROM pg_proc WHERE proname = name AND sort = 'function'
+                    UNION ALL
+                    SELECT relnamespace FROM pg_class WHERE relname = name AND sort = 'relation'
+                    UNION ALL
+                    SELECT typnamespace FROM pg_type WHERE typname = name AND sort = 'relation'
+                    ) s (space) WHERE space = ANY (schemas || 'pg_catalog'::regnamespace::oid))
+                END
+        GROUP BY classid, objid, description
+    ), unfixed (kind, classid, objid, problem, clause) AS (
+        SELECT 'router-search-path', classid, objid,
+            format('%s needs the search_path for %s', description, names), 'search_path'
+        FROM unqualified
+        UNION
+        SELECT 'router-setting', classid, objid, description || ' depends on the time zone',
+            'TimeZone'
+        FROM reached, columns
+        WHERE 'timezone' <> ALL (fixed) AND idgen_private.uses_time_zone(source, zoned,
+            -- A view names all its columns, without comparing them.
+            CASE WHEN classid <> 'pg_rewrite'::regclass THEN zoneless END, texts)
+        UNION
+        -- A setting is no hazard if this code sets it too, or if no session can change it.
+        SELECT 'router-setting', classid, objid,
+            format('%s reads %s', description, coalesce('the setting ' || wanted, 'a setting')),
+            CASE WHEN wanted IN ('timezone', 'search_path') THEN wanted END
+        FROM reached,
+            regexp_matches(source, '\mcurrent_setting\s*\(\s*(?:''([\w.]+)''(?:::text)?\s*[,)])?',
+                'gi') m,
+            lower(m[1]) wanted
+        WHERE (wanted = ANY (fixed)) IS NOT TRUE
+            AND NOT EXISTS (SELECT FROM reached
+                            WHERE source ~* ('\mset_config\s*\(\s*''' || wanted || ''''))
+            AND NOT EXISTS (SELECT FROM pg_settings
+                            WHERE lower(name) = wanted AND context NOT IN ('user', 'superuser'))
+    )
+    SELECT kind, problem, CASE
+        WHEN clause IS NULL THEN 'The client''s settings do not reach the shard. Pass the value in '
+            'a column, or put a policy on the router''s tables instead.'
+        WHEN classid <> 'pg_proc'::regclass THEN 'Name the zone with AT TIME ZONE, '
+            'or have this run within a function that has SET TimeZone.'
+        ELSE format('Run this with "idgenctl migrate%s": ALTER FUNCTION %s SET %s FROM CURRENT;',
+            CASE WHEN NOT objid::regprocedure::text ^@ prefix THEN ' --per-node' END,
+            replace(objid::regprocedure::text, prefix, ''), clause)
+        END
+    FROM unfixed, scope
+    UNION ALL
+    SELECT 'router-collation',
+        format('%s, and that decides how text compares in %s', collations,
+            string_agg(quote_ident(attname), ', ' ORDER BY attnum)),
+        'Give each text column a COLLATE clause, or give all nodes the same locale.'
+    FROM pg_attribute
+    WHERE collations <> '' AND attrelid = tbl AND attnum > 0 AND NOT attisdropped
+        AND (attcollation = 'default'::regcollation OR atttypid = ANY ('{json, jsonb}'::regtype[]))
+    HAVING count(*) > 0
+    UNION ALL
+    -- The guards on keys need transition tables, which these cannot have.
+    (WITH RECURSIVE family (member) AS (
+        SELECT tbl::oid UNION SELECT inhrelid FROM family JOIN pg_inherits ON inhparent = member)
+     SELECT 'unguarded-table',
+         format('%s is not an ordinary table, so an UPDATE could give a row the key of another shard',
+             member::regclass),
+         'Use the shards directly for this table.'
+     FROM family WHERE (SELECT relkind NOT IN ('r', 'p') FROM pg_class WHERE oid = member))
+    ORDER BY 1, 2
+$$;
+COMMENT ON FUNCTION idgen_private.router_hazards(regclass, text)
+    IS 'what in a shard''s table would give another result behind a router';
+
+CREATE FUNCTION idgen_private.routed_table(schema text, name text) RETURNS regclass
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT oid FROM pg_class
+    WHERE relname = name::name AND relnamespace = to_regnamespace(coalesce(nullif(schema, ''),
+        (SELECT min(nspname) FROM pg_namespace WHERE nspname ~ '^shard_[0-9]{4,5}$')))
+$$;
+COMMENT ON FUNCTION idgen_private.routed_table(text, text) IS 'a shard''s table, if it exists';
+
+CREATE FUNCTION idgen_private.routed_columns(schema text, tables text[]) RETURNS jsonb
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT jsonb_object_agg(name, (
+        SELECT jsonb_object_agg(attname, jsonb_build_object(
+            'type', concat(format_type(atttypid, atttypmod), ' ' || nullif(attcollation, 0)),
+            'default', concat(attidentity, pg_get_expr(adbin, adrelid))))
+        FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+        WHERE attrelid = tbl AND attnum > 0 AND NOT attisdropped))
+    FROM unnest(tables) name, idgen_private.routed_table(schema, name) tbl
+$$;
+COMMENT ON FUNCTION idgen_private.routed_columns(text, text[])
+    IS 'the columns of a shard''s tables, for require_routable';
+
+CREATE FUNCTION idgen_private.require_routable(schema text, before jsonb, limits jsonb,
+        collations text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    tables constant text[] := ARRAY(SELECT jsonb_object_keys(before));
+    after constant jsonb := idgen_private.routed_columns(schema, tables);
+    found_one record;
+BEGIN
+    IF schema = '' AND NOT EXISTS (SELECT FROM pg_namespace WHERE nspname ~ '^shard_[0-9]{4,5}$') THEN
+        RETURN;
+    END IF;
+    FOR found_one IN
+        SELECT l.*, after -> tbl = 'null' AS is_gone
+        FROM jsonb_to_recordset(limits) l (tbl text, col text, may_widen boolean, reason text, cure text),
+            LATERAL (SELECT before -> tbl -> col ->> 'type', after -> tbl -> col ->> 'type') t (was, becomes)
+        WHERE CASE WHEN col IS NULL THEN before -> tbl <> after -> tbl
+            ELSE becomes IS NULL OR becomes <> was
+                AND NOT (may_widen AND ARRAY[was, becomes] <@ '{smallint, integer, bigint}') END
+        ORDER BY may_widen IS NULL
+    LOOP
+        RAISE SQLSTATE 'IDG01' USING
+            MESSAGE = format('a router could not follow this change to %s',
+                concat('column "' || CASE WHEN NOT found_one.is_gone THEN found_one.col END || '" of ',
+                    'table "', found_one.tbl, '"')),
+            DETAIL = found_one.reason, HINT = found_one.cure;
+    END LOOP;
+
+    SELECT string_agg(DISTINCT problem, E'\n') AS problems, string_agg(DISTINCT cure, E'\n') AS cures
+    INTO found_one
+    FROM unnest(tables) name,
+        idgen_private.router_hazards(idgen_private.routed_table(schema, name), collations);
+    IF found_one.problems IS NOT NULL THEN
+        RAISE SQLSTATE 'IDG01' USING
+            MESSAGE = 'after this file, a router would not give the answer that the shard does',
+            DETAIL = found_one.problems, HINT = found_one.cures;
+    END IF;
+END $$;
+COMMENT ON FUNCTION idgen_private.require_routable(text, jsonb, jsonb, text)
+    IS 'refuse a migration that the routers could not follow';
 
 CREATE TABLE idgen_private.handovers (
     shard integer PRIMARY KEY,

@@ -1,0 +1,81 @@
+-- What runs on a router's own node when a statement uses the router. src/ctl/router/parents.cpp
+-- attaches these functions to a router's tables, and servers.cpp makes the foreign tables.
+
+CREATE VIEW idgen_private.instance AS
+    SELECT pg_postmaster_start_time() AS started_at, pg_is_in_recovery() AS is_standby;
+COMMENT ON VIEW idgen_private.instance IS 'which running server this is, for a router that asks';
+
+CREATE SEQUENCE idgen_private.verified_start MINVALUE 0 START 0;
+COMMENT ON SEQUENCE idgen_private.verified_start
+    IS 'when the server started that last found itself at its node''s address, in microseconds';
+
+GRANT SELECT ON idgen_private.instance TO PUBLIC;
+GRANT SELECT, UPDATE ON SEQUENCE idgen_private.verified_start TO PUBLIC;
+
+-- A copy of a node has the node's foreign servers, which lead to the original shards.
+--
+-- A restored dump or a copy of the database has no name. A copy of the server's files does, so it
+-- asks who answers at its node's address. If that is this very server, the answer holds until the
+-- next start. If nobody answers, or a standby, the node has failed over to here. Only this session
+-- relies on that, since the original may just have been out of reach.
+CREATE FUNCTION idgen_private.require_original() RETURNS boolean
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    started constant bigint := extract(epoch FROM pg_postmaster_start_time()) * 1000000;
+    is_here boolean;
+    is_rival boolean;
+BEGIN
+    IF NOT EXISTS (SELECT FROM idgen_private.identity JOIN pg_database d ON d.oid = database
+                   WHERE datname = current_database())
+    THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'a router cannot be used in a database that is not a node',
+            DETAIL = 'In a copy of a node, the router leads to the original shards.',
+            HINT = 'Run "idgenctl detach" on copies of all the nodes. '
+                'If this database replaces a lost node, run "idgenctl add-node".';
+    END IF;
+    IF pg_is_in_recovery() OR pg_sequence_last_value('idgen_private.verified_start') = started
+        OR current_setting('idgen_router.is_original', true) = 'on'
+    THEN
+        RETURN true;
+    END IF;
+
+    BEGIN
+        SELECT started_at = pg_postmaster_start_time(), NOT is_standby INTO is_here, is_rival
+        FROM idgen_router.own_node;
+    EXCEPTION WHEN OTHERS THEN
+        NULL;
+    END;
+    IF is_rival AND NOT is_here THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'a router cannot be used in a copy of a node',
+            DETAIL = 'Another primary is running at this node''s address.',
+            HINT = 'Run "idgenctl detach" on copies of all the nodes. '
+                'If the node has failed over, stop the old primary and run "idgenctl add-node".';
+    ELSIF is_here AND NOT current_setting('transaction_read_only')::boolean THEN
+        PERFORM setval('idgen_private.verified_start', started);
+    ELSE
+        PERFORM set_config('idgen_router.is_original', 'on', false);
+    END IF;
+    RETURN true;
+END $$;
+COMMENT ON FUNCTION idgen_private.require_original() IS 'refuse to use a router in a copy of a node';
+
+-- A router's table has this call in a trigger's WHEN clause, for writes. No trigger fires for a read,
+-- so it is also an expression in the table's extended statistics. The planner evaluates that for
+-- every scan, but only because the function is declared immutable.
+CREATE FUNCTION idgen_private.admit_to_router() RETURNS boolean LANGUAGE sql IMMUTABLE
+    RETURN idgen_private.require_original();
+COMMENT ON FUNCTION idgen_private.admit_to_router() IS 'fails if a router must not be used here';
+
+-- postgres_fdw sends NULL for a column that has no default, and the shard would store that.
+CREATE FUNCTION idgen_private.no_default(col text) RETURNS text
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RAISE feature_not_supported USING
+        MESSAGE = format('a router cannot compute the default of column "%s"', col),
+        HINT = 'Give the column a value, or insert into the router whose name ends in _in.',
+        COLUMN = col;
+END $$;
+COMMENT ON FUNCTION idgen_private.no_default(text)
+    IS 'a router''s default for a column that only the shard can fill in';

@@ -1,0 +1,84 @@
+# Where a router connects: with idgenctl's own options, and from no copy of its node.
+use strict;
+use warnings;
+
+use Idgen::Fleet;
+use Test::More;
+
+my $fleet = Idgen::Fleet->new(a => { init => [ allows_streaming => 1, extra => [qw(--encoding=UTF8 --locale=C)] ] }, b => {});
+my ($node, $other) = map { $fleet->node($_) } qw(a b);
+$node->sql('CREATE DATABASE app');
+$fleet->enter($fleet->conninfo(a => 'app'));
+my @app = (db => 'app');
+
+# Nothing listens in the first of b's two folders.
+my ($hosts, $port) = ("$fleet->{files}," . $other->host, $other->port);
+local $ENV{PGSERVICEFILE} = $fleet->file('services', <<~"END");
+    [b]
+    host=$hosts
+    port=$port
+    dbname=postgres
+    sslmode=verify-full
+    target_session_attrs=read-write
+    options=-c work_mem=5MB
+    END
+$fleet->ctl(qw(add-node a), $fleet->conninfo(a => 'app'));
+$fleet->ctl(qw(add-node b service=b));
+$fleet->ctl(qw(init --shards 2 --file), $fleet->file('schema.sql', <<~'SQL'));
+    CREATE TABLE t (id bigint PRIMARY KEY DEFAULT next_shard_id(:shard), k bigint NOT NULL);
+    INSERT INTO t (k) VALUES (:shard);
+    SQL
+{
+    local @ENV{qw(PGCHANNELBINDING PGOPTIONS)} = ('disable', '-c work_mem=6MB');
+    $fleet->ctl(qw(router t --key k));
+}
+
+sub options {
+    my ($server) = @_;
+    return { split /[|\n]/, $node->sql(<<~"SQL", @app) };
+        SELECT o.* FROM pg_foreign_server, pg_options_to_table(srvoptions) o WHERE srvname = '$server'
+        SQL
+}
+is_deeply options('idgen_b'),
+  { host            => $hosts,    port                 => $port,        dbname          => 'postgres',
+    sslmode         => 'verify-full', target_session_attrs => 'read-write', channel_binding => 'disable',
+    connect_timeout => 10,        options              => '-c work_mem=5MB -c lock_timeout=15s' },
+  'a foreign server has the options of the service and of the environment';
+is options('idgen_a')->{options}, '-c lock_timeout=15s', '... but not PGOPTIONS';
+is $node->sql('SELECT count(*) FROM t', @app), 2, 'and works with them';
+is $fleet->findings, q{}, 'all is well';
+
+sub reaches_nothing {
+    my ($server, $db, $pattern, $name) = @_;
+    local $Test::Builder::Level = $Test::Builder::Level + 1;
+    like $server->error($_, db => $db), $pattern, "$name: $_"
+      for 'TRUNCATE t', 'SET session_replication_role = replica; TRUNCATE t_in', 'DELETE FROM t', 'UPDATE t SET k = k + 2',
+      'INSERT INTO t_in (k) VALUES (1)', "COPY t_in (k) FROM stdin;\n1\n\\.\n", 'TABLE t', 'SELECT k FROM t WHERE id = 1024';
+    return is $node->sql('SELECT sum(k), count(*) FROM t', @app), '1|2', '... and the original is as it was';
+}
+
+my $nameless = qr/55000: a router cannot be used in a database that is not a node/;
+for my $kind (qw(--create --schema-only)) {
+    $node->sql('CREATE DATABASE staging');
+    $node->sql($node->dump_text('app', $kind eq '--create' ? () : $kind), db => 'staging');
+    reaches_nothing($node, 'staging', $nameless, $kind eq '--create' ? 'a restored dump' : 'a restored schema');
+    $node->sql('DROP DATABASE staging');
+}
+$node->sql('CREATE DATABASE staging TEMPLATE app');
+reaches_nothing($node, 'staging', $nameless, 'a copy of the database');
+
+my $standby = $node->create_standby('standby');
+is $standby->sql('SELECT count(*) FROM t', @app), 2, 'a standby reads through the router';
+$standby->promote;
+reaches_nothing($standby, 'app', qr/55000: a router cannot be used in a copy of a node/, 'a promoted copy');
+
+$node->stop;
+is $standby->sql('INSERT INTO t_in (k) VALUES (3) RETURNING id_shard(id)', @app), 1, 'after a failover the router works at once';
+$node->start;
+like $standby->error('TABLE t', @app), qr/in a copy of a node/, '... but not once the old primary is back';
+is $node->sql('BEGIN READ ONLY; SELECT count(*) FROM t', @app), 3, 'the original is known in a read-only transaction';
+is $node->sql('SELECT count(*) FROM t_in WHERE false', @app) . $node->sql(<<~'SQL', @app), '00', '... and, once known, is not asked again';
+    SELECT FROM t WHERE false; SELECT count(*) FROM postgres_fdw_get_connections()
+    SQL
+
+done_testing;
