@@ -18,6 +18,7 @@ Command plan_command();
 Command rebalance_command();
 Command move_command();
 Command router_command();
+Command keys_command();
 Command convert_command();
 
 std::vector<Command> all_commands() {
@@ -37,6 +38,7 @@ std::vector<Command> all_commands() {
     commands.push_back(rebalance_command());
     commands.push_back(move_command());
     commands.push_back(router_command());
+    commands.push_back(keys_command());
     commands.push_back(convert_command());
     return commands;
 }

@@ -1,0 +1,102 @@
+#include "ctl/catalog/keys.h"
+
+namespace idgen::ctl {
+namespace {
+
+// A sequence belongs to a column that owns it or whose default names it. Doctrine and Hibernate
+// draw the numbers themselves, from one that only its name ties to the column. The sequence of a
+// converted column has the greatest increment, and gives no numbers.
+constexpr const char* keys_query = R"(
+    WITH tied (seq, rel, num) AS (
+        SELECT objid, refobjid, refobjsubid FROM pg_depend
+        WHERE (classid, refclassid) = ('pg_class'::regclass, 'pg_class'::regclass)
+        UNION
+        SELECT refobjid, adrelid, adnum
+        FROM pg_attrdef a JOIN pg_depend ON (classid, objid) = (a.tableoid, a.oid)
+        WHERE refclassid = 'pg_class'::regclass
+        UNION
+        SELECT s.oid, t.oid, attnum
+        FROM pg_index JOIN pg_class t ON t.oid = indrelid
+            JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[0]),
+            unnest(ARRAY[t.relname || '_' || attname || '_seq', t.relname || '_seq']::name[]) name,
+            pg_class s
+        WHERE indisprimary AND NOT atthasdef AND attidentity = ''
+            AND (s.relname, s.relnamespace) = (name, t.relnamespace))
+    SELECT seq, rel, num
+    FROM tied JOIN pg_sequence ON seqrelid = seq JOIN pg_class c ON c.oid = rel
+        JOIN pg_attribute ON (attrelid, attnum) = (rel, num) JOIN pg_type t ON t.oid = atttypid
+    WHERE relkind IN ('r', 'p') AND relpersistence <> 't' AND attinhcount = 0
+        AND typoutput IN ('int2out'::regproc, 'int4out'::regproc, 'int8out'::regproc)
+        AND NOT seqcycle AND seqincrement < 9223372036854775807)";
+
+// A key ends where its sequence does, or the narrowest column that must hold its values. The
+// sequence itself is read where that is allowed, since pg_sequence_last_value() is null after a
+// RESTART.
+constexpr const char* fullness_query = R"(
+    WITH RECURSIVE links (from_rel, from_num, to_rel, to_num) AS MATERIALIZED (
+        SELECT confrelid, unnest(confkey), conrelid, unnest(conkey)
+        FROM pg_constraint WHERE contype = 'f' AND conparentid = 0
+        UNION ALL
+        SELECT inhparent, 0, inhrelid, 0 FROM pg_inherits
+    ), keys AS (
+        SELECT * FROM unnest($1::oid[], $2::oid[], $3::smallint[]) WITH ORDINALITY k (seq, rel, num, n)
+    ), linked AS (
+        SELECT n, true AS is_key, attrelid, attnum, attname, atttypid, attlen, attinhcount
+        FROM keys JOIN pg_attribute ON (attrelid, attnum) = (rel, num)
+        UNION
+        SELECT n, false, a.attrelid, a.attnum, a.attname, a.atttypid, a.attlen, a.attinhcount
+        FROM linked l JOIN links ON from_rel = l.attrelid AND from_num IN (0, l.attnum)
+            JOIN pg_attribute a ON a.attrelid = to_rel
+                AND CASE to_num WHEN 0 THEN a.attname = l.attname ELSE a.attnum = to_num END
+    ), summed AS (
+        SELECT n, min(name) FILTER (WHERE is_key) AS key, min(attlen) AS width,
+            min(format_type(atttypid, NULL)) FILTER (WHERE is_key) AS type,
+            coalesce(array_agg(name ORDER BY attlen, name)
+                FILTER (WHERE attlen IN (2, 4) AND NOT is_key AND attinhcount = 0), '{}') AS narrow,
+            array_agg(DISTINCT attrelid) FILTER (WHERE attlen IN (2, 4)) AS tables
+        FROM linked, format('%s.%I', attrelid::regclass, attname) name
+        WHERE attlen > 0 GROUP BY n
+    )
+    SELECT key, type, seq::regclass AS sequence, last_value, to_json(narrow) AS narrow,
+        array_to_string(narrow[:2], ', ')
+            || coalesce(' and ' || nullif(greatest(cardinality(narrow) - 2, 0), 0) || ' more', '')
+            AS narrow_text,
+        trunc(100 * CASE WHEN seqincrement > 0 THEN last_value - low + 1 ELSE high - last_value + 1 END
+            / greatest(high - low + 1, 1), 1) AS percent_used,
+        (SELECT coalesce(sum(pg_total_relation_size(rel)), 0) FROM unnest(tables) rel) AS bytes
+    FROM keys JOIN summed USING (n) JOIN pg_sequence ON seqrelid = seq,
+        round(2::numeric ^ (8 * width - 1)) half, greatest(seqmin, -half) low, least(seqmax, half - 1) high,
+        LATERAL (SELECT CASE
+            WHEN has_sequence_privilege(seq, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE')
+            THEN substring(query_to_xml(format(
+                    'SELECT last_value::numeric - sign(%s::numeric) * (NOT is_called)::int AS v FROM %s',
+                    seqincrement, seq::regclass), false, true, '')::text FROM '<v>(.*)</v>')::numeric
+            WHEN has_sequence_privilege(seq, 'SELECT, USAGE')
+            THEN coalesce(pg_sequence_last_value(seq), seqstart - sign(seqincrement::numeric)) END
+            FROM pg_class WHERE oid = seq OFFSET 0) position (last_value))";
+
+// A statement keeps its lock on each sequence that it reads, and a server has room for only some
+// thousands of locks.
+constexpr size_t batch_size = 1000;
+
+}  // namespace
+
+Rows generated_keys(Db& db) {
+    const Rows keys = db.query(keys_query);
+    Rows described;
+    for (size_t first = 0; first < keys.size(); first += batch_size) {
+        Strings sequences;
+        Strings tables;
+        Strings columns;
+        for (size_t i = first; i < keys.size() && i < first + batch_size; i++) {
+            sequences.push_back(keys[i].text("seq"));
+            tables.push_back(keys[i].text("rel"));
+            columns.push_back(keys[i].text("num"));
+        }
+        const Rows batch = db.query(fullness_query, sequences, tables, columns);
+        described.insert(described.end(), batch.begin(), batch.end());
+    }
+    return described;
+}
+
+}  // namespace idgen::ctl
