@@ -1,4 +1,4 @@
-# The shipped queries, scraped with postgres_exporter, and the shipped alerts, judged by promtool.
+# The shipped queries, scraped with sql_exporter, and the shipped alerts, judged by promtool.
 use strict;
 use warnings;
 
@@ -21,18 +21,21 @@ $fleet->install_gates;
 sub scrape {
     my ($name) = @_;
     my $address = '127.0.0.1:' . PostgreSQL::Test::Cluster::get_free_port();
-    local $ENV{DATA_SOURCE_NAME} = $fleet->conninfo($name) . ' user=watcher sslmode=disable';
+    my $node    = $fleet->node($name);
+    my $url     = 'postgres:///postgres?user=watcher&sslmode=disable&host=' . $node->host . '&port=' . $node->port;
+    my $config  = $fleet->file('queries.yaml', slurp_file("$folder/queries.yaml") =~ s{postgres://[^']*}{$url}r);
     my $exporter = IPC::Run::start(
-        [ qw(timeout 100), "$programs/prometheus-postgres-exporter", "--web.listen-address=$address", "--extend.query-path=$folder/queries.yaml" ],
+        [ qw(timeout 100), "$programs/prometheus-sql-exporter", "-web.listen-address=$address", "-config.file=$config" ],
         '>&', "build/out/log/exporter_$name.log");
-    my ($answer, $deadline) = ({}, time + 60);
-    while (!$answer->{success} && time < $deadline) {
-        sleep 0.1;
-        $answer = HTTP::Tiny->new(no_proxy => ['127.0.0.1'])->get("http://$address/metrics");
+    my $queries = () = slurp_file($config) =~ /query:/g;
+    my ($metrics, @failed) = (q{});
+    for (my $deadline = time + 60; @failed < $queries && time < $deadline; sleep 0.1) {
+        $metrics = HTTP::Tiny->new(no_proxy => ['127.0.0.1'])->get("http://$address/metrics")->{content};
+        @failed  = $metrics =~ /^sql_exporter_last_scrape_failed.* (\d)$/mg;
     }
     $exporter->kill_kill;
-    like $answer->{content}, qr/^pg_exporter_last_scrape_error 0$/m, "$name is scraped with no error";
-    return map { s/,?server="[^"]*"//r =~ s/\{,?/{instance="$name",job="app",/r } grep { /^idgen/ } split /\n/, $answer->{content};
+    is "@failed", join(q{ }, (0) x $queries), "$name is scraped with no error";
+    return map { s/\{/{instance="$name",job="app",/r } grep { /^sql_idgen/ } split /\n/, $metrics;
 }
 
 # The alerts that fire if those values stay for two hours.
@@ -52,7 +55,7 @@ sub firing {
     return $passed ? 'none' : join q{ }, uniq sort $output =~ /alertname="(\w+)"/g;
 }
 
-$fleet->node($_)->sql('CREATE ROLE watcher LOGIN IN ROLE pg_monitor') for qw(one two);
+$fleet->node($_)->sql('CREATE ROLE watcher LOGIN IN ROLE pg_monitor, pg_read_all_data') for qw(one two);
 my $one = $fleet->node('one');
 $one->sql(q{SELECT next_shard_id(0), idgen_create_counter('orders'), idgen_create_worker_pool('web', 9, 9)});
 is firing(map { scrape($_) } qw(one two)), 'none', 'a healthy fleet raises no alert';
@@ -62,12 +65,21 @@ $fleet->kill_run($run);
 $fleet->node('two')->wait_until('SELECT count(*) = 0 FROM pg_locks WHERE NOT granted');
 $fleet->open_gate($run);
 $one->sql(<<~'SQL');
+    \i test/t/convert_keys.sql
     SELECT idgen_claim_worker('web', '1 h');
     SELECT idgen_advance_to(now() + '10 min', true);
     SQL
 my @lines = map { scrape($_) } qw(one two);
-is firing(@lines), 'IdgenClockBehind IdgenMapsDiffer IdgenMoveStuck IdgenWorkersScarce', 'a sick one does';
-my %scraped = map { /^(\w+)/ ? ($1 => 1) : () } @lines;
-is join(q{ }, grep { !$scraped{$_} } slurp_file("$folder/alerts.yaml") =~ /\b(idgen_\w+)/g), q{}, 'every metric of an alert is there';
+is firing(@lines), 'IdgenClockBehind IdgenKeyRunsOut IdgenMapsDiffer IdgenMoveStuck IdgenWorkersScarce', 'a sick one does';
+my %scraped = map { /^(\w+)\{.*(col="\w+")/ ? ($1 => 1, "$1\{$2}" => 1) : () } @lines;
+is join(q{ }, grep { !$scraped{$_} } slurp_file("$folder/alerts.yaml") =~ /\b(sql_idgen\w*(?:\{.*?})?)/g), q{},
+  'every metric of an alert is there';
+
+my %exported = map { /^sql_idgen_key.*key="((?!shard_).*?)",sql_job.* (\S+)$/ ? ($1 =~ tr/\\//dr => $2) : () } @lines;
+is_deeply \%exported,
+  { map { $_->{key} => $_->{percent_used} } grep { $_->{key} !~ /wide|shared_b/ } @{ $fleet->json('keys')->{keys} } },
+  'each key that can run out has the same figure as in idgenctl keys';
+$one->sql('REVOKE pg_read_all_data FROM watcher');
+like firing(scrape('one')), qr/IdgenKeyUnreadable/, 'a role that cannot read them is noticed';
 
 done_testing;

@@ -39,7 +39,7 @@ Program describe_program(Settings& settings, bool& wants_man_page, bool& wants_c
             "  idgenctl status",
         .passwords = "Passwords come from ~/.pgpass, a service file or PGPASSWORD.",
         .exit_codes = {"Done", "Failed", "Bad command line", "Refused, with nothing changed",
-                       "status or check found a problem", "Gave up waiting for a lock"},
+                       "status, check or keys found a problem", "Gave up waiting for a lock"},
         .common_options = common,
         .own_options =
             {
