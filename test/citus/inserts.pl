@@ -111,6 +111,8 @@ subtest 'a fixed shard' => sub {
     my $fixed = 'INSERT INTO posts SELECT tenant, next_shard_id(5) FROM source';
     my $refusal = qr/55000: shard 5 is not this Citus worker's own number.*HINT: .*next_node_id/s;
     like $coordinator->error($fixed), $refusal, q{the workers' refusal reaches the client};
+    like $coordinator->error("BEGIN; ALTER TABLE posts ALTER id SET DEFAULT next_shard_id(5); $colocated"),
+      $refusal, 'also from a default';
     like $workers[0]->error('SELECT next_shard_ids(5, 2)'), $refusal, 'next_shard_ids refuses too';
     is $workers[0]->error('SELECT next_shard_id(1), next_node_id()'), q{}, q{but not the worker's number};
     is $coordinator->error('SELECT next_shard_id(5)'), q{}, 'nor on the coordinator';

@@ -23,6 +23,10 @@ my @databases = qw(first read dumped restarted chained);
 $primary->sql("CREATE DATABASE $_ TEMPLATE postgres") for @databases, 'long';
 $primary->sql(q{SELECT idgen_claim_worker('held', '5 h')}, db => 'long');
 
+$primary->sql('CREATE DATABASE not_updated');
+$primary->sql(q{CREATE EXTENSION idgen VERSION '1.1.0'}, db => 'not_updated');
+set_up_sources($primary, db => 'not_updated');
+
 my $standby = $primary->create_standby('standby', clock => '-60');
 my $cascade = $standby->create_standby('cascade', clock => '-60');
 $primary->sql(q{SELECT pg_create_restore_point('cut'); CREATE TABLE flushed ()});
@@ -54,6 +58,7 @@ $primary->set_clock('+0');
 my %lost    = map { $_ => use_up($primary, $_) } @databases;
 my $renewed = $primary->sql("SELECT idgen_renew_worker('$token{'110 s'}', '10 min')", db => 'first');
 my $long    = $primary->sql(q{SELECT expires_at FROM idgen_claim_worker('web', '5 h')}, db => 'long');
+my $old     = draw($primary, db => 'not_updated');
 $primary->stop;    # which archives all its WAL
 
 $standby->append_conf('postgresql.conf', 'archive_mode = off');
@@ -86,6 +91,7 @@ subtest 'the first calls' => sub {
       'nor can it be dropped before its lost windows end';
     is $standby->sql("SELECT not_before > '$long' FROM idgen_claim_worker('web', '1 s')", db => 'long'), 't',
       'a ttl beyond the margin counts if the standby has seen it in use';
+    continues_after($standby, $old, 'ids and tickets need no ALTER EXTENSION', db => 'not_updated');
 };
 
 subtest 'those who only read' => sub {
