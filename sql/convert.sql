@@ -3,7 +3,7 @@ CREATE SCHEMA shop;
 SET search_path = shop, public;
 CREATE VIEW columns AS
     SELECT attrelid::regclass::text AS rel, attname, atttypid::regtype AS type, attnotnull AS not_null,
-        attidentity AS identity, pg_get_expr(adbin, adrelid) AS default
+        attidentity AS identity, replace(pg_get_expr(adbin, adrelid), '(''js53''::text)', '''js53''') AS default
     FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
     LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
     WHERE relnamespace = 'shop'::regnamespace AND relkind IN ('r', 'p') AND attnum > 0
@@ -126,7 +126,7 @@ CREATE TEMP TABLE "select" ("$1" int REFERENCES "select" ("$1") PRIMARY KEY);
 CREATE TABLE "from" ("order" int REFERENCES "Odd; %s 'table'");
 SET search_path = '';
 SELECT * FROM public.idgen_convert_column('shop."Odd; %s ''table''"', 'the "id" %I', 4,
-    'default epoch=2020-01-01');
+    'default epoch=1577836800000');
 SELECT count(*) FROM public.idgen_convert_column('"select"', '$1', 4);
 
 SET client_min_messages = warning;

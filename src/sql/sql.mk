@@ -37,9 +37,9 @@ update-script: $(versions)/update.awk $(versions)/idgen--$(RELEASED).sql idgen--
 
 # The SQL edition needs neither a compiler nor PostgreSQL. A file outside edition/ serves both.
 edition_sql := \
-	base/private \
+	base/private base/calls \
 	$(addprefix edition/,layout decode time_range forms keys clock generator horizon members) \
-	ids/common ids/public
+	ids/common ids/public edition/conversion $(conversion_sql)
 
 edition := $(top)src/sql/edition
 edition_files := $(edition)/install.sql $(edition_sql:%=$(top)src/sql/%.sql)

@@ -49,7 +49,9 @@ bool is_fulfilled(Db& db, const ConvertRequest& request) {
     const std::string linked = Scope(db, request).linked;
     return !db.test("SELECT bool_or(narrow) FROM unnest($1::pg_temp.linked_column[])", linked) &&
            (request.keep_sequence || db.test(R"(
-        SELECT bool_and(pg_get_expr(adbin, rel) IS NOT DISTINCT FROM idgen_private.convert_default($2, $3))
+        -- The SQL edition prints a layout as ('js53'::text)::id_layout.
+        SELECT bool_and(regexp_replace(pg_get_expr(adbin, rel), '[(](''[^'']*'')::text[)]', '\1')
+            IS NOT DISTINCT FROM idgen_private.convert_default($2, $3))
         FROM unnest($1::pg_temp.linked_column[]) LEFT JOIN pg_attrdef ON (adrelid, adnum) = (rel, num)
         WHERE is_key)",
                                              linked, request.shard, request.layout));
@@ -80,12 +82,26 @@ void check_usage(const ConvertArguments& options) {
     }
 }
 
+void require_own_edition(Db& db) {
+    const std::string version =
+        refusing(db, [&] { return db.value("SELECT idgen_private.edition_version()"); });
+    if (version != own_version()) {
+        throw Error(Exit::refused,
+                    "the database has idgen " + version + ", and this is idgenctl " + own_version(),
+                    "Run the idgen.sql and the idgenctl of one release.");
+    }
+}
+
 void prepare_session(Db& db, Settings settings, const ConvertArguments& options) {
     settings.takes_any_version = false;  // only the update can undo what an older release began
     require_own_version(db, settings);
     if (!options.abort && !options.keep_sequence && !db.has_schema("idgen_private")) {
         throw Error(Exit::refused, "the database lacks idgen",
-                    "Run CREATE EXTENSION idgen there first, or only widen, with --keep-sequence.");
+                    "Run CREATE EXTENSION idgen or idgen.sql there first, or only widen, with "
+                    "--keep-sequence.");
+    }
+    if (!options.keep_sequence && db.has_schema("idgen_private") && db.extension_schema().empty()) {
+        require_own_edition(db);
     }
     if (db.is_read_only()) {
         throw Error(Exit::refused, "the database is read-only", "Connect to the primary.");

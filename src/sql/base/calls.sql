@@ -17,14 +17,17 @@ CREATE FUNCTION idgen_private.generator_calls(source text)
         SELECT name, number[1]::integer,
             CASE WHEN number[2] = ')' AND arguments !~* '^\(\s*layout\M'
                     OR name = 'next_node_id' AND arguments ~ '^\(\s*\)' THEN 'default'
-                ELSE coalesce(substring(arguments FROM $$^\([^()']*'([^']*)'::[^']*id_layout$$),
-                    substring(arguments FROM '''([^'']*)''::[^'']*id_layout\)$')) END,
+                ELSE coalesce(substring(arguments FROM $$^\([^()']*\(?$$ || layout_constant),
+                    substring(arguments FROM layout_constant || '\)$')) END,
             CASE WHEN name ^@ 'next_ticket' THEN replace(substring(arguments
                 FROM $$^\(\s*(?:name\s*(?:=>|:=)\s*)?'((?:[^']|'')*)'(?:::text)?\s*[,)]$$), $$''$$, $$'$$)
                 END,
             place = 2 AND pieces[1] ~ '^ (((?:"[^"]*")+|\w+)\.)?$'
         FROM regexp_split_to_array(' ' || idgen_private.without_comments(source) COLLATE "C",
                 '\m(?=next_(?:shard_ids?|node_id|ticket|ticket_batch)"?\s*\()', 'i') pieces,
+            -- The SQL edition's is printed as ('js53'::text)::id_layout.
+            (VALUES ($$'([^']*)'(?:::text\))?::\s*(?:(?:(?:"[^"]*")+|\w+)\.)?id_layout$$))
+                pattern (layout_constant),
             unnest(pieces) WITH ORDINALITY p (piece, place),
             lower(substring(piece FROM '^\w+')) name,
             substring(piece FROM '\(.*') arguments,

@@ -65,8 +65,9 @@ BEGIN
         CASE WHEN older.created < made - interval '1 minute'
             THEN '' ELSE ' and only its epoch differs' END
     INTO split, epoch, assumption
-    FROM unnest(ARRAY[regexp_replace(regexp_replace(layout::text, ' epoch=\d+', ''), '^default',
-        'instagram'), 'instagram', 'twitter', 'sonyflake', 'js53']) WITH ORDINALITY s (name, n)
+    FROM unnest(ARRAY[regexp_replace(regexp_replace(layout::text,
+            '[\s,]+epoch\s*=\s*(\d+-\d+-\d+\s+\d)?[^\s,]*', '', 'i'), '^default', 'instagram'),
+        'instagram', 'twitter', 'sonyflake', 'js53']) WITH ORDINALITY s (name, n)
     CROSS JOIN LATERAL (SELECT name::@extschema@.id_layout) parsed (l)
     CROSS JOIN idgen_private.dated_row(tbl, col, layout_advice.id / 2) older
     WHERE layout_advice.id <= @extschema@.id_floor(timestamptz 'infinity', l)

@@ -111,14 +111,17 @@ CREATE FUNCTION idgen_private.generator_calls(source text)
         SELECT name, number[1]::integer,
             CASE WHEN number[2] = ')' AND arguments !~* '^\(\s*layout\M'
                     OR name = 'next_node_id' AND arguments ~ '^\(\s*\)' THEN 'default'
-                ELSE coalesce(substring(arguments FROM $$^\([^()']*'([^']*)'::[^']*id_layout$$),
-                    substring(arguments FROM '''([^'']*)''::[^'']*id_layout\)$')) END,
+                ELSE coalesce(substring(arguments FROM $$^\([^()']*\(?$$ || layout_constant),
+                    substring(arguments FROM layout_constant || '\)$')) END,
             CASE WHEN name ^@ 'next_ticket' THEN replace(substring(arguments
                 FROM $$^\(\s*(?:name\s*(?:=>|:=)\s*)?'((?:[^']|'')*)'(?:::text)?\s*[,)]$$), $$''$$, $$'$$)
                 END,
             place = 2 AND pieces[1] ~ '^ (((?:"[^"]*")+|\w+)\.)?$'
         FROM regexp_split_to_array(' ' || idgen_private.without_comments(source) COLLATE "C",
                 '\m(?=next_(?:shard_ids?|node_id|ticket|ticket_batch)"?\s*\()', 'i') pieces,
+            -- The SQL edition's is printed as ('js53'::text)::id_layout.
+            (VALUES ($$'([^']*)'(?:::text\))?::\s*(?:(?:(?:"[^"]*")+|\w+)\.)?id_layout$$))
+                pattern (layout_constant),
             unnest(pieces) WITH ORDINALITY p (piece, place),
             lower(substring(piece FROM '^\w+')) name,
             substring(piece FROM '\(.*') arguments,
@@ -1432,7 +1435,12 @@ AS $$
     FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
     WHERE p.oid >= 16384 AND nspname !~ '^(pg_temp_|idgen_(private|convert)$)' AND NOT EXISTS (
         SELECT FROM pg_depend WHERE (classid, objid, deptype) = (p.tableoid, p.oid, 'e'))
+        AND p.oid NOT IN (SELECT refobjid FROM pg_proc list
+            JOIN pg_depend ON (classid, objid, refclassid) = (list.tableoid, list.oid, list.tableoid)
+            WHERE (proname, pronamespace) = ('public_functions', to_regnamespace('idgen_private')))
 $$;
+COMMENT ON FUNCTION idgen_private.user_functions()
+    IS 'the functions that belong neither to an extension nor to the SQL edition';
 
 CREATE FUNCTION idgen_private.convert_dependents(linked idgen_private.linked_column[],
         replaced regclass[] DEFAULT NULL)
@@ -2466,6 +2474,50 @@ AS $$
             WHEN id <= @extschema@.id_floor(timestamptz 'infinity', name::@extschema@.id_layout)
             THEN @extschema@.id_time(id, name::@extschema@.id_layout) END) decoded (made)
     WHERE made <= not_after ORDER BY made DESC, n LIMIT 1
+$$;
+
+CREATE OR REPLACE FUNCTION idgen_private.layout_advice(tbl regclass, col name, id bigint,
+        layout @extschema@.id_layout)
+    RETURNS text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC'
+AS $$
+DECLARE
+    created constant timestamptz := (idgen_private.dated_row(tbl, col, id)).created;
+    made constant timestamptz := coalesce(created, clock_timestamp());
+    preset constant @extschema@.id_layout := idgen_private.likeliest_preset(id,
+        least(made + interval '1 day', clock_timestamp() + interval '1 minute'));
+    split text;
+    epoch timestamptz;
+    assumption text;
+BEGIN
+    IF @extschema@.id_time(id, preset) > made - interval '1 day' THEN
+        RETURN format('Try layout => %L, in which it dates from %s.', preset,
+            @extschema@.id_time(id, preset));
+    END IF;
+
+    -- No preset fits, so the epoch must be a custom one. Choose the division of bits under which
+    -- the distance from an older id best matches the time between their rows.
+    SELECT name,
+        made - (@extschema@.id_time(layout_advice.id, l) - @extschema@.id_time(bigint '0', l)),
+        CASE WHEN older.created < made - interval '1 minute'
+            THEN '' ELSE ' and only its epoch differs' END
+    INTO split, epoch, assumption
+    FROM unnest(ARRAY[regexp_replace(regexp_replace(layout::text,
+            '[\s,]+epoch\s*=\s*(\d+-\d+-\d+\s+\d)?[^\s,]*', '', 'i'), '^default', 'instagram'),
+        'instagram', 'twitter', 'sonyflake', 'js53']) WITH ORDINALITY s (name, n)
+    CROSS JOIN LATERAL (SELECT name::@extschema@.id_layout) parsed (l)
+    CROSS JOIN idgen_private.dated_row(tbl, col, layout_advice.id / 2) older
+    WHERE layout_advice.id <= @extschema@.id_floor(timestamptz 'infinity', l)
+    ORDER BY abs(round(extract(epoch FROM made - older.created
+        - (@extschema@.id_time(layout_advice.id, l) - @extschema@.id_time(older.id, l))) / 60)), n
+    LIMIT 1;
+
+    -- People choose a round epoch, and a row is stamped a moment before it gets its id.
+    epoch := date_trunc('minute', epoch + interval '5 seconds');
+    RETURN 'No preset fits them.' || CASE WHEN epoch >= 'epoch' THEN format(
+        ' If that id %s%s, their epoch is about %s. Pass the exact one, as in layout => %L.',
+        coalesce('dates from ' || created, 'is new'), assumption, epoch,
+        split || to_char(epoch, '" epoch="YYYY-MM-DD"T"HH24:MI"Z"')) ELSE '' END;
+END
 $$;
 
 CREATE OR REPLACE FUNCTION idgen_private.convert_horizon(tbl regclass, col name,

@@ -110,8 +110,12 @@ AS $$
     FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
     WHERE p.oid >= 16384 AND nspname !~ '^(pg_temp_|idgen_(private|convert)$)' AND NOT EXISTS (
         SELECT FROM pg_depend WHERE (classid, objid, deptype) = (p.tableoid, p.oid, 'e'))
+        AND p.oid NOT IN (SELECT refobjid FROM pg_proc list
+            JOIN pg_depend ON (classid, objid, refclassid) = (list.tableoid, list.oid, list.tableoid)
+            WHERE (proname, pronamespace) = ('public_functions', to_regnamespace('idgen_private')))
 $$;
-COMMENT ON FUNCTION idgen_private.user_functions() IS 'the functions that belong to no extension';
+COMMENT ON FUNCTION idgen_private.user_functions()
+    IS 'the functions that belong neither to an extension nor to the SQL edition';
 
 CREATE FUNCTION idgen_private.word_pattern(word text) RETURNS text
     LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
