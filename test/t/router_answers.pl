@@ -60,6 +60,9 @@ subtest 'migrations that a router could not follow' => sub {
     refused([ migration('ALTER TABLE t DROP price;') ], qr/column "price" of table "t".*view public.prices/s, 'a view needs the column');
     refused([ migration('ALTER TABLE t RENAME k TO key;') ], qr/partition key of the router public.t_in/, 'the key');
     refused([ migration('DROP TABLE t;') ], qr/change to table "t"/, 'the table');
+    $router->sql('DROP VIEW prices; CREATE VIEW prices AS SELECT price FROM t_in');
+    refused([ migration(q{ALTER TABLE t ALTER visible TYPE int USING 0, ALTER visible SET DEFAULT nextval('s');}) ],
+        qr/column "visible" of table "t".*view public.prices/s, 'a column before it cannot be left to the shard');
     $router->sql('DROP VIEW prices');
 };
 
@@ -104,6 +107,16 @@ subtest 'ids are drawn in the shard' => sub {
 };
 
 subtest 'deferred constraints' => sub {
+    migrate(<<~'SQL', '--per-node');
+        CREATE TABLE labels (label text UNIQUE INITIALLY DEFERRED);
+        INSERT INTO labels VALUES ('taken');
+        CREATE OR REPLACE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS $$
+            BEGIN INSERT INTO public.labels VALUES (NEW.label); RETURN NEW; END $$;
+        SQL
+    like $router->error("INSERT INTO t_in (k, label) VALUES ($_, 'taken'), (1 - $_, 'free')"), qr/23505/, "a shared table's"
+      for 0, 1;
+    is $router->sql('SELECT count(*) FROM t'), 2, '... leaves nothing';
+
     migrate('ALTER TABLE u ADD owner bigint REFERENCES t INITIALLY DEFERRED;');
     my $count = 'SELECT count(*) FROM u';
     for my $bad (0, 1) {

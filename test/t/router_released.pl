@@ -55,7 +55,7 @@ subtest '1.0.0' => sub {
     as_keeper sub {
         $fleet->ends([qw(upgrade --lock-timeout 0.2)], 5, qr/gave up waiting/, 'a long transaction holds the guards up');
         $writer->quit;
-        $fleet->ends(['upgrade'], 0, qr/guarded 1 table.*as their owner/s, 'the next upgrade adds the rest');
+        $fleet->ends(['upgrade'], 0, qr/guarded 1 table.*as its owner/s, 'the next upgrade adds the rest');
     };
     like routed_error($stamp), qr/0A000: a router cannot run this/, '... and they work';
     is $fleet->findings, 'router-column stale-router', "check finds what is left to the routers' owner";

@@ -45,8 +45,13 @@ constexpr const char* note_writes = R"(
     CREATE OR REPLACE TRIGGER idgen_note_write AFTER INSERT OR UPDATE OR DELETE ON %s
         FOR EACH STATEMENT EXECUTE FUNCTION idgen_private.note_router_write())";
 
+// Whether shard $1 has a constraint that can be deferred, or its table $2 leads to a shared one.
 constexpr const char* deferred_query = R"(
-    SELECT true FROM pg_constraint WHERE condeferred AND connamespace = to_regnamespace($1) LIMIT 1)";
+    SELECT true FROM pg_constraint
+    WHERE condeferrable AND (connamespace = to_regnamespace($1) OR conrelid IN (
+        SELECT objid FROM idgen_private.routed_table($1, $2) tbl,
+            idgen_private.reached_from(tbl, idgen_private.schemas_around(tbl))))
+    LIMIT 1)";
 
 // ALTER TYPE wants a cast although a router stores no values, and a foreign table takes no USING
 // clause. So the column goes by way of text and of a type that is given casts for the occasion.
@@ -218,7 +223,8 @@ std::vector<Difference> differences(Db& db, const Parent& parent, const Columns&
                                               : compose(admit_reads, router_schema, unique, table)),
              false});
     }
-    if (!stored.flag("notes_writes") && owner.test(deferred_query, shard_schema(0))) {
+    if (!stored.flag("notes_writes") &&
+        owner.test(deferred_query, shard_schema(0), parent.shard_table)) {
         found.push_back({"",
                          "could commit on one node although a deferred constraint fails on another",
                          compose(note_writes, table), false});

@@ -13,25 +13,35 @@ namespace idgen::ctl {
 namespace {
 
 // What cannot be altered in the parent $1.$2, as idgen_private.require_routable() takes it. $3 is
-// the shards' table, $4 the key, $5 whether that may be any integer, and $6 describes the router.
+// the shards' table, and $4 the key, whose type must stay as $5 says. $6 describes the router. If
+// it takes inserts ($7), a column that the shard begins to fill in is dropped and added again,
+// together with all after it.
 constexpr const char* limits_query = R"(
-    SELECT jsonb_agg(jsonb_build_object('tbl', $3::text, 'col', col, 'may_widen', may_widen,
-                                        'reason', reason, 'cure', cure))
-    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, LATERAL (
-        SELECT $4::name, $5::boolean, format('Column %I is the partition key of %s.', $4, $6::text),
+    WITH parent AS (
+        SELECT c.oid, relowner FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+        WHERE (nspname, relname) = ($1, $2)
+    ), fixed (col, keeps, reason, cure) AS (
+        SELECT $4::name, $5::text, format('Column %I is the partition key of %s.', $4, $6::text),
             'Drop that table, and run "idgenctl router" again after the migration.'
         UNION ALL
-        SELECT attname, false,
-            format('In %s, %s depends on it.', $6, pg_describe_object(classid, objid, 0)),
+        SELECT attname, 'type',
+            format('In %s, %s depends on %I.', $6, pg_describe_object(classid, objid, 0), attname),
             'Drop that, and create it again after the migration.'
-        FROM pg_depend JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid)
-        WHERE (refclassid, refobjid, deptype) = (c.tableoid, c.oid, 'n')
-            AND classid <> ALL ('{pg_attrdef, pg_constraint}'::regclass[])
+        FROM parent JOIN pg_depend ON refobjid = oid
+            JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid)
+        WHERE refclassid = 'pg_class'::regclass AND deptype = 'n'
+            AND classid <> ALL ('{pg_attrdef, pg_constraint}'::regclass[]))
+    SELECT jsonb_agg(to_jsonb(l) || jsonb_build_object('tbl', $3::text)) FROM (
+        TABLE fixed
         UNION ALL
-        SELECT NULL, NULL, format('This user does not own %s.', $6),
+        (SELECT DISTINCT ON (a.attname) a.attname, 'filling', reason, cure
+         FROM parent JOIN pg_attribute a ON a.attrelid = oid AND a.attnum > 0 AND $7
+             JOIN pg_attribute f ON f.attrelid = oid AND f.attnum >= a.attnum
+             JOIN fixed ON col = f.attname)
+        UNION ALL
+        SELECT NULL, 'all', format('This user does not own %s.', $6),
             format('Run this command as a member of %s.', relowner::regrole)
-        WHERE NOT pg_has_role(relowner, 'USAGE')) l (col, may_widen, reason, cure)
-    WHERE (nspname, relname) = ($1, $2))";
+        FROM parent WHERE NOT pg_has_role(relowner, 'USAGE')) l)";
 
 std::string describe(const Node& node, const Parent& parent) {
     return compose(R"(the router %s.%s on node "%s")", parent.schema, parent.name, node.name);
@@ -44,6 +54,19 @@ void mend(const Fleet& fleet, Db& db, const Parent& parent, const std::vector<Di
                        db.query(Sql("%s; SELECT", difference.mend));
                    }
                });
+}
+
+// A router that cannot be upgraded goes on working as it did, and must not stop the others.
+void if_possible(const std::string& what, const std::function<void()>& upgrade) {
+    try {
+        upgrade();
+    } catch (const Error& error) {
+        if (error.code != Exit::refused && error.sqlstate != sqlstate::insufficient_privilege) {
+            throw;
+        }
+        warn(compose("could not upgrade %s: %s", what, error.what()),
+             R"(Mend that, or run this command as its owner. "idgenctl check" fails until then.)");
+    }
 }
 
 }  // namespace
@@ -86,20 +109,24 @@ Checks migration_checks(const Fleet& fleet) {
             limits.push_back(compose(
                 "%L::pg_catalog.jsonb",
                 node.db().value(limits_query, parent.schema, parent.name, parent.shard_table,
-                                parent.route.column, parent.is_hashed && parent.route.rule != "id",
-                                describe(node, parent))));
+                                parent.route.column,
+                                parent.is_hashed && parent.route.rule != "id" ? "kind" : "type",
+                                describe(node, parent), parent.for_inserts)));
             collations = collations.empty() ? collation_conflict(fleet, node) : collations;
         }
     }
     if (tables.empty()) {
         return {};
     }
-    return {
-        compose(
-            R"(SELECT idgen_private.routed_columns(:'schema', ARRAY[%s]) AS idgen_before \gset)",
-            join(tables, ", ")),
-        compose("SELECT idgen_private.require_routable(:'schema', :'idgen_before', %s, %L);",
-                join(limits, " || "), collations)};
+    // The checks take milliseconds for each table, and a node's shards are alike. So each psql
+    // makes them for its first shard only.
+    constexpr const char* before = R"(\if :{?idgen_before} \else
+        SELECT idgen_private.routed_columns(:'schema', ARRAY[%s]) AS idgen_before \gset
+        \endif)";
+    constexpr const char* after = R"(\if :{?idgen_after} \else
+        SELECT idgen_private.require_routable(:'schema', :'idgen_before', %s, %L) AS idgen_after \gset
+        \endif)";
+    return {compose(before, join(tables, ", ")), compose(after, join(limits, " || "), collations)};
 }
 
 void renew_routers(const Fleet& fleet) {
@@ -136,15 +163,15 @@ void upgrade_routers(const Fleet& fleet, bool dry_run) {
     }
     for (const Node& router : fleet.nodes()) {
         Db& db = router.db();
-        try {
-            for (const Node& node : fleet.nodes()) {
-                if (!dry_run && is_router(db) &&
-                    db.test("SELECT true FROM pg_foreign_server WHERE srvname = $1",
-                            server_name(node))) {
-                    secure_server(db, node);
-                }
-            }
-            for (const Parent& parent : dry_run ? std::vector<Parent>{} : read_parents(db)) {
+        if (dry_run || !is_router(db)) {
+            continue;
+        }
+        for (const Node& node : fleet.nodes()) {
+            if_possible(compose(R"(server %I on node "%s")", server_name(node), router.name),
+                        [&] { secure_server(db, node); });
+        }
+        for (const Parent& parent : read_parents(db)) {
+            if_possible(describe(router, parent), [&] {
                 const Columns columns = parent_columns(fleet, router, parent);
                 std::vector<Difference> found =
                     differences(db, parent, columns, holder_of(fleet, 0)->db());
@@ -153,16 +180,7 @@ void upgrade_routers(const Fleet& fleet, bool dry_run) {
                     mend(fleet, db, parent, found);
                     say("upgraded " + describe(router, parent));
                 }
-            }
-        } catch (const Error& error) {
-            // The routers go on working as they did, and must not stop the upgrade.
-            if (error.code != Exit::refused && error.sqlstate != sqlstate::insufficient_privilege) {
-                throw;
-            }
-            warn(compose(R"(the routers on node "%s" are not all upgraded: %s)", router.name,
-                         error.what()),
-                 "Mend that, or run this command again as their owner. \"idgenctl check\" fails "
-                 "until then.");
+            });
         }
     }
 }

@@ -145,6 +145,9 @@ std::string server_name(const Node& node) { return fit_identifier("idgen_" + nod
 
 void secure_server(Db& db, const Node& node) {
     Keywords present = server_options(db, node);
+    if (present.empty()) {
+        return;
+    }
     const std::string options = trim(present["options"] + " " + lock_timeout);
     if (present["options"].find("lock_timeout") == std::string::npos &&
         takes_options(node, options)) {

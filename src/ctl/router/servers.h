@@ -17,7 +17,7 @@ std::string server_name(const Node& node);
 // Creates the node's foreign server or brings it up to date, and maps the current user to it.
 void define_server(Db& db, const Node& node);
 
-// The part of that which leaves the address and the mappings alone. The server must exist.
+// The part of that which leaves the address and the mappings alone. It creates no server.
 void secure_server(Db& db, const Node& node);
 
 void drop_server(Db& db, const Node& node);

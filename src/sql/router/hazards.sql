@@ -33,9 +33,18 @@ CREATE FUNCTION idgen_private.source_of(classid oid, objid oid) RETURNS text
 $$;
 COMMENT ON FUNCTION idgen_private.source_of(oid, oid) IS 'the SQL that an object runs';
 
--- All that a statement on the table can run or touch in the shard. schemas are those in which a
--- body's names are looked up. is_written says that the way to the object was a write, is_nested that
--- it led through a function, and fixed names the settings that those functions declare.
+CREATE FUNCTION idgen_private.schemas_around(tbl regclass) RETURNS oid[]
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT array_agg(oid) FROM pg_namespace
+    WHERE oid = (SELECT relnamespace FROM pg_class WHERE oid = tbl)
+        OR nspname !~ '^(shard_[0-9]|pg_|idgen_private$|information_schema$)'
+$$;
+COMMENT ON FUNCTION idgen_private.schemas_around(regclass)
+    IS 'the schema of a shard''s table, and those that all shards share';
+
+-- All that a statement on the table can run or touch in the shard. A body's names are looked up in
+-- the given schemas. is_written says that the way to the object was a write, is_nested that it led
+-- through a function, and fixed names the settings that those functions declare.
 CREATE FUNCTION idgen_private.reached_from(tbl regclass, schemas oid[])
     RETURNS TABLE (classid oid, objid oid, fixed text[])
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
@@ -142,9 +151,8 @@ CREATE FUNCTION idgen_private.router_hazards(tbl regclass, collations text)
     RETURNS TABLE (kind text, problem text, cure text)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     WITH scope AS MATERIALIZED (
-        SELECT relnamespace::regnamespace::text || '.' AS prefix, ARRAY(
-            SELECT oid FROM pg_namespace WHERE oid = relnamespace
-                OR nspname !~ '^(shard_[0-9]|pg_|idgen_private$|information_schema$)') AS schemas
+        SELECT relnamespace::regnamespace::text || '.' AS prefix,
+            idgen_private.schemas_around(tbl) AS schemas
         FROM pg_class WHERE oid = tbl
     ), reached AS MATERIALIZED (
         SELECT r.*, idgen_private.source_of(classid, objid) AS source,

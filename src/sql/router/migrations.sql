@@ -10,23 +10,29 @@ CREATE FUNCTION idgen_private.routed_table(schema text, name text) RETURNS regcl
 $$;
 COMMENT ON FUNCTION idgen_private.routed_table(text, text) IS 'a shard''s table, if it exists';
 
--- As {table: {column: {"type": ..., "default": ...}}}.
+-- As {table: {column: {"type": ..., "default": ..., "is_drawn": ...}}}.
 CREATE FUNCTION idgen_private.routed_columns(schema text, tables text[]) RETURNS jsonb
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT jsonb_object_agg(name, (
         SELECT jsonb_object_agg(attname, jsonb_build_object(
             'type', concat(format_type(atttypid, atttypmod), ' ' || nullif(attcollation, 0)),
-            'default', concat(attidentity, pg_get_expr(adbin, adrelid))))
-        FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+            'default', expression,
+            'is_drawn', attidentity <> '' OR expression ~ 'nextval\('
+                OR EXISTS (SELECT FROM idgen_private.generator_calls(expression))))
+        FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum),
+            concat(pg_get_expr(adbin, adrelid)) expression
         WHERE attrelid = tbl AND attnum > 0 AND NOT attisdropped))
     FROM unnest(tables) name, idgen_private.routed_table(schema, name) tbl
 $$;
 COMMENT ON FUNCTION idgen_private.routed_columns(text, text[])
     IS 'the columns of a shard''s tables, for require_routable';
 
--- before is what routed_columns returned. Each of the limits names a table, and what some router
--- cannot alter: one column's type, or without a column anything at all. may_widen allows a change
--- from one integer type to another.
+-- before is what routed_columns returned. Each of the limits names a table and a column, and what
+-- some router needs them to keep:
+--   type     the column, with its type
+--   kind     the same, but one integer type may replace another
+--   filling  the column must not begin to draw its default from a sequence or a generator
+--   all      all that routed_columns shows of the table
 CREATE FUNCTION idgen_private.require_routable(schema text, before jsonb, limits jsonb,
         collations text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -40,12 +46,15 @@ BEGIN
     END IF;
     FOR found_one IN
         SELECT l.*, after -> tbl = 'null' AS is_gone
-        FROM jsonb_to_recordset(limits) l (tbl text, col text, may_widen boolean, reason text, cure text),
-            LATERAL (SELECT before -> tbl -> col ->> 'type', after -> tbl -> col ->> 'type') t (was, becomes)
-        WHERE CASE WHEN col IS NULL THEN before -> tbl <> after -> tbl
-            ELSE becomes IS NULL OR becomes <> was
-                AND NOT (may_widen AND ARRAY[was, becomes] <@ '{smallint, integer, bigint}') END
-        ORDER BY may_widen IS NULL
+        FROM jsonb_to_recordset(limits) l (tbl text, col text, keeps text, reason text, cure text),
+            LATERAL (SELECT before -> tbl -> col, after -> tbl -> col) c (was, becomes),
+            LATERAL (SELECT ARRAY[was ->> 'type', becomes ->> 'type']) t (types)
+        WHERE CASE keeps
+            WHEN 'all' THEN before -> tbl <> after -> tbl
+            WHEN 'filling' THEN (becomes ->> 'is_drawn')::boolean > (was ->> 'is_drawn')::boolean
+            ELSE becomes IS NULL OR types[1] <> types[2]
+                AND NOT (keeps = 'kind' AND types <@ '{smallint, integer, bigint}') END
+        ORDER BY keeps = 'all'
     LOOP
         RAISE SQLSTATE 'IDG01' USING
             MESSAGE = format('a router could not follow this change to %s',

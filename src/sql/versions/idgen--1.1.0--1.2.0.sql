@@ -524,6 +524,15 @@ CREATE FUNCTION idgen_private.source_of(classid oid, objid oid) RETURNS text
 $$;
 COMMENT ON FUNCTION idgen_private.source_of(oid, oid) IS 'the SQL that an object runs';
 
+CREATE FUNCTION idgen_private.schemas_around(tbl regclass) RETURNS oid[]
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT array_agg(oid) FROM pg_namespace
+    WHERE oid = (SELECT relnamespace FROM pg_class WHERE oid = tbl)
+        OR nspname !~ '^(shard_[0-9]|pg_|idgen_private$|information_schema$)'
+$$;
+COMMENT ON FUNCTION idgen_private.schemas_around(regclass)
+    IS 'the schema of a shard''s table, and those that all shards share';
+
 CREATE FUNCTION idgen_private.reached_from(tbl regclass, schemas oid[])
     RETURNS TABLE (classid oid, objid oid, fixed text[])
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
@@ -626,9 +635,8 @@ CREATE FUNCTION idgen_private.router_hazards(tbl regclass, collations text)
     RETURNS TABLE (kind text, problem text, cure text)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     WITH scope AS MATERIALIZED (
-        SELECT relnamespace::regnamespace::text || '.' AS prefix, ARRAY(
-            SELECT oid FROM pg_namespace WHERE oid = relnamespace
-                OR nspname !~ '^(shard_[0-9]|pg_|idgen_private$|information_schema$)') AS schemas
+        SELECT relnamespace::regnamespace::text || '.' AS prefix,
+            idgen_private.schemas_around(tbl) AS schemas
         FROM pg_class WHERE oid = tbl
     ), reached AS MATERIALIZED (
         SELECT r.*, idgen_private.source_of(classid, objid) AS source,
@@ -743,8 +751,11 @@ CREATE FUNCTION idgen_private.routed_columns(schema text, tables text[]) RETURNS
     SELECT jsonb_object_agg(name, (
         SELECT jsonb_object_agg(attname, jsonb_build_object(
             'type', concat(format_type(atttypid, atttypmod), ' ' || nullif(attcollation, 0)),
-            'default', concat(attidentity, pg_get_expr(adbin, adrelid))))
-        FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+            'default', expression,
+            'is_drawn', attidentity <> '' OR expression ~ 'nextval\('
+                OR EXISTS (SELECT FROM idgen_private.generator_calls(expression))))
+        FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum),
+            concat(pg_get_expr(adbin, adrelid)) expression
         WHERE attrelid = tbl AND attnum > 0 AND NOT attisdropped))
     FROM unnest(tables) name, idgen_private.routed_table(schema, name) tbl
 $$;
@@ -764,12 +775,15 @@ BEGIN
     END IF;
     FOR found_one IN
         SELECT l.*, after -> tbl = 'null' AS is_gone
-        FROM jsonb_to_recordset(limits) l (tbl text, col text, may_widen boolean, reason text, cure text),
-            LATERAL (SELECT before -> tbl -> col ->> 'type', after -> tbl -> col ->> 'type') t (was, becomes)
-        WHERE CASE WHEN col IS NULL THEN before -> tbl <> after -> tbl
-            ELSE becomes IS NULL OR becomes <> was
-                AND NOT (may_widen AND ARRAY[was, becomes] <@ '{smallint, integer, bigint}') END
-        ORDER BY may_widen IS NULL
+        FROM jsonb_to_recordset(limits) l (tbl text, col text, keeps text, reason text, cure text),
+            LATERAL (SELECT before -> tbl -> col, after -> tbl -> col) c (was, becomes),
+            LATERAL (SELECT ARRAY[was ->> 'type', becomes ->> 'type']) t (types)
+        WHERE CASE keeps
+            WHEN 'all' THEN before -> tbl <> after -> tbl
+            WHEN 'filling' THEN (becomes ->> 'is_drawn')::boolean > (was ->> 'is_drawn')::boolean
+            ELSE becomes IS NULL OR types[1] <> types[2]
+                AND NOT (keeps = 'kind' AND types <@ '{smallint, integer, bigint}') END
+        ORDER BY keeps = 'all'
     LOOP
         RAISE SQLSTATE 'IDG01' USING
             MESSAGE = format('a router could not follow this change to %s',
