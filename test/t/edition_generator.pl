@@ -158,6 +158,10 @@ subtest 'a wrong clock' => sub {
     start_at('2030-01-01 00:00:00');
     $node->set_clock('2031-01-01 00:00:00');
     is next_time(), '2031-01-01 00:00:00+00', 'a quiet year is no leap';
+    $node->set_clock('2033-01-01 00:00:00');
+    like $node->error('SELECT next_shard_id(5)', @owner), qr/clock has leapt/, 'two are';
+    $node->restart;
+    is next_time(), '2033-01-01 00:00:02.001+00', 'unless the server was down';
 };
 
 subtest 'a crash' => sub {

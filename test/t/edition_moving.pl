@@ -8,7 +8,7 @@ use IPC::Run ();
 use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 use Test::More;
 
-my $node   = Idgen::Node->create('main', bare => 1);
+my $node   = Idgen::Node->create('main', bare => 1, init => [ allows_streaming => 'logical' ], conf => 'wal_retrieve_retry_interval = 50ms');
 my $folder = PostgreSQL::Test::Utils::tempdir();
 append_to_file("$folder/$_", edition_file($_)) for map {"idgen$_.sql"} q{}, '-switch-to-sql', '-switch-to-extension';
 
@@ -84,6 +84,18 @@ subtest 'restoring data into a database that is in use' => sub {
     is $node->sql(q{SELECT idgen.id_time(idgen.next_shard_id(5)) > now() + '23 h'}, @empty), 't', 'and the horizon';
 };
 
+subtest 'a subscriber to all tables' => sub {
+    my $conninfo = $node->connstr('back') =~ s/'//gr;
+    $node->sql(q{CREATE PUBLICATION everything FOR ALL TABLES; SELECT pg_create_logical_replication_slot('everything', 'pgoutput')}, db => 'back');
+    my @subscriber = owned_database($node, 'subscriber');
+    shell('pg_dump --schema-only --no-publications back | psql -X subscriber');
+    my $own = $node->sql('SELECT idgen.next_shard_id(6)', @subscriber);
+    $node->sql("CREATE SUBSCRIPTION everything CONNECTION '$conninfo' PUBLICATION everything WITH (create_slot = false)", db => 'subscriber');
+    $node->wait_until(q{SELECT bool_and(srsubstate IN ('s', 'r')) FROM pg_subscription_rel}, db => 'subscriber');
+    is $node->sql("SELECT count(*) > 100, idgen.next_shard_id(6) > $own FROM posts", @subscriber), 't|t', 'gets its rows, and its own ids go on';
+    $node->sql('DROP SUBSCRIPTION everything', db => 'subscriber');
+};
+
 subtest 'in place' => sub {
     my $files  = q{SELECT array_agg(relfilenode ORDER BY oid) FROM pg_class WHERE relnamespace = 'public'::regnamespace};
     my $before = $node->sql($files, @owner);
@@ -94,6 +106,8 @@ subtest 'in place' => sub {
     for my $case (
         [ q{SELECT idgen.idgen_create_counter('c')}, qr/has counters, which/, q{SELECT idgen.idgen_drop_counter('c')} ],
         [ 'CREATE TABLE t (id bigint DEFAULT idgen.next_node_id())', qr/call idgen.next_node_id\(\)/, 'DROP TABLE t' ],
+        [ q{CREATE TABLE t (id bigint, shard int GENERATED ALWAYS AS (idgen.id_shard(id, 'js53')) STORED)},
+            qr/column shard of table public.t depends/, 'DROP TABLE t' ],
         [ 'CREATE VIEW v AS TABLE idgen.idgen_status', qr/view public.v depends/, 'DROP VIEW v' ])
     {
         $node->sql($case->[0], @owner);

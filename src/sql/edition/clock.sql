@@ -14,7 +14,8 @@ CREATE SEQUENCE idgen_private.timeline AS bigint MINVALUE 0;
 CREATE SEQUENCE idgen_private.cutoff AS bigint MINVALUE 0;
 CREATE SEQUENCE idgen_private.last_shard_id AS bigint MINVALUE 0 CYCLE;
 COMMENT ON SEQUENCE idgen_private.clock IS 'Unix milliseconds << 20 | a count of ids';
-COMMENT ON SEQUENCE idgen_private.opened IS 'the open millisecond, xor the stamp of the server''s run';
+COMMENT ON SEQUENCE idgen_private.opened
+    IS 'the open millisecond, xor the stamp of the server''s run';
 COMMENT ON SEQUENCE idgen_private.timeline IS 'the timeline on which the clock was last set';
 COMMENT ON SEQUENCE idgen_private.cutoff IS 'the latest time given to idgen_advance_to';
 COMMENT ON SEQUENCE idgen_private.last_shard_id IS 'keeps each session''s last id as its currval';
@@ -102,10 +103,11 @@ END
 $$;
 
 -- The clock never comes back, so one wild reading would stay in all later ids. SQL has no monotonic
--- clock with which to tell a leap from a quiet spell, so the limit is far above those.
-CREATE FUNCTION idgen_private.has_leapt(last_ms bigint, now_ms bigint) RETURNS boolean
-    LANGUAGE sql IMMUTABLE
-    RETURN last_ms > 0 AND now_ms - last_ms > 400 * bigint '86400000';
+-- clock with which to tell a leap from a quiet spell, so the limit is far above those. It is higher
+-- still if the server has been down since, or the database comes from a dump.
+CREATE FUNCTION idgen_private.has_leapt(last_ms bigint, now_ms bigint) RETURNS boolean LANGUAGE sql
+    RETURN CASE WHEN now_ms - last_ms > 400 * bigint '86400000' THEN last_ms > 0
+        AND (now_ms - last_ms > 1826 * bigint '86400000' OR last_ms = idgen_private.open_ms()) END;
 
 CREATE FUNCTION idgen_private.refuse_leap(now_ms bigint) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -113,7 +115,7 @@ AS $$
 BEGIN
     RAISE object_not_in_prerequisite_state USING
         MESSAGE = format('clock has leapt ahead to %s', idgen_private.time_at(now_ms)),
-        DETAIL = format('That is more than 400 days after the horizon, %s.',
+        DETAIL = format('The horizon is %s.',
             idgen_private.time_at(idgen_private.clock_ms())),
         HINT = 'Correct the clock. If it is right, accept the leap with '
             'SELECT idgen_advance_to(now(), force => true).';

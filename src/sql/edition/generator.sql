@@ -11,9 +11,9 @@ CREATE FUNCTION idgen_private.place_in_tick(ms bigint, l idgen_private.layout) R
     LANGUAGE sql IMMUTABLE
     RETURN (ms - l.epoch_ms) % l.tick_ms;
 
--- Whether ids may still be drawn from a millisecond. One that is ahead of the wall clock must be the
--- one that this run of the server opened. It might instead be from before a restart, or be where a
--- million calls that gave up waiting for the lock have carried the count.
+-- Whether ids may still be drawn from a millisecond. One that is ahead of the wall clock must be
+-- the one that this run of the server opened. It might instead be from before a restart, or be
+-- where a million calls that gave up waiting for the lock have carried the count.
 CREATE FUNCTION idgen_private.is_open(ms bigint) RETURNS boolean LANGUAGE sql
     RETURN CASE btint8cmp(ms, idgen_private.now_ms())
         WHEN 0 THEN true WHEN 1 THEN ms = idgen_private.open_ms() END;
@@ -56,8 +56,8 @@ BEGIN
 END
 $$;
 
--- Spins, because pg_sleep() goes by the wall clock: if that stepped back by a day, it would sleep for
--- a day. The count ends the wait if the clock stands still.
+-- Spins, because pg_sleep() goes by the wall clock: if that stepped back by a day, it would sleep
+-- for a day. The count ends the wait if the clock stands still.
 CREATE FUNCTION idgen_private.let_pass(ms bigint) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

@@ -15,7 +15,7 @@ BEGIN
         FROM pg_namespace WHERE nspname = 'idgen_private'
     THEN
         RAISE insufficient_privilege USING
-            MESSAGE = format('must be owner of database %s to move the horizon', current_database());
+            MESSAGE = 'must be owner of the database to move the horizon';
     ELSIF current_setting('transaction_read_only')::boolean THEN
         RAISE read_only_sql_transaction USING
             MESSAGE = format('cannot execute %s() in a read-only transaction', caller);

@@ -25,7 +25,8 @@ BEGIN
     IF current_setting('server_version_num')::integer < 140000 THEN
         RAISE feature_not_supported USING MESSAGE = 'idgen needs PostgreSQL 14 or later';
     ELSIF schema ~ E'["$\'\\\\]|^$|^idgen_private$' THEN
-        RAISE invalid_name USING MESSAGE = format('idgen cannot be installed in schema "%s"', schema),
+        RAISE invalid_name USING
+            MESSAGE = format('idgen cannot be installed in schema "%s"', schema),
             HINT = 'Choose a name without quotes, dollar signs and backslashes.';
     ELSIF EXISTS (SELECT FROM pg_extension WHERE extname = 'idgen') THEN
         RAISE duplicate_object USING MESSAGE = 'this database has the extension idgen',
@@ -65,8 +66,8 @@ BEGIN
     SELECT array_agg(oid), array_agg(ctid) INTO earlier, places FROM pg_proc
     WHERE pronamespace IN (private, to_regnamespace(quote_ident(schema)));
 
-    -- A statement begins in the first column. An update replaces functions and views, so that users'
-    -- objects stay on them, and keeps whatever else exists.
+    -- A statement begins in the first column. An update replaces functions and views, so that
+    -- users' objects stay on them, and keeps whatever else exists.
     FOREACH statement IN ARRAY regexp_split_to_array(
         replace(replace(script, E'\r', ''), '@extschema@', quote_ident(schema)),
         E'\n(?=(ALTER|COMMENT|CREATE|DO|GRANT|INSERT|REVOKE|SELECT) )')
@@ -75,7 +76,8 @@ BEGIN
             EXECUTE statement;
         ELSIF statement !~ E'-- install only(\n|$)' THEN
             BEGIN
-                EXECUTE regexp_replace(statement, '^CREATE (?=FUNCTION|VIEW)', 'CREATE OR REPLACE ');
+                EXECUTE regexp_replace(statement, '^CREATE (?=FUNCTION|VIEW)',
+                    'CREATE OR REPLACE ');
             EXCEPTION WHEN duplicate_schema OR duplicate_table OR duplicate_object
                 OR duplicate_function
             THEN
@@ -96,7 +98,8 @@ BEGIN
             AND strpos(script, format('FUNCTION %s.%s(', '@extschema@', proname)) > 0
     LOOP
         IF private = ANY (earlier) THEN
-            RAISE duplicate_function USING MESSAGE = format('function %s already exists', statement),
+            RAISE duplicate_function USING
+                MESSAGE = format('function %s already exists', statement),
                 HINT = 'idgen needs that name. Rename the function.';
         END IF;
         EXECUTE format('GRANT EXECUTE ON FUNCTION %s TO PUBLIC', statement);

@@ -7,8 +7,8 @@
 
 CREATE DOMAIN @extschema@.id_layout AS text COLLATE "C";
 
--- An "ms" counts from 1970. The fields from end_ms on follow from the others, and end_ms is the first
--- instant that the layout cannot hold. generator.sql explains `unusable`.
+-- An "ms" counts from 1970. The fields from end_ms on follow from the others, and end_ms is the
+-- first instant that the layout cannot hold. generator.sql explains `unusable`.
 CREATE TYPE idgen_private.layout AS (epoch_ms bigint, tick_ms integer, time_bits integer,
     shard_bits integer, sequence_bits integer, shard_last boolean,
     end_ms bigint, max_id bigint, max_shard integer, max_sequence integer,

@@ -19,14 +19,15 @@ $idgen_other$;
     tables pg_catalog.text;
     layout_users pg_catalog.oid[];
     afterwards pg_catalog.text[];
-    horizon pg_catalog.timestamptz;
+    horizon numeric;              -- in Unix seconds
     statement pg_catalog.text;
     f record;
 BEGIN
     PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
     to_extension := script ~ '^[[:space:]]*CREATE EXTENSION';
     IF NOT rolsuper FROM pg_roles WHERE rolname = current_user THEN
-        RAISE insufficient_privilege USING MESSAGE = 'must be superuser to switch editions in place',
+        RAISE insufficient_privilege USING
+            MESSAGE = 'must be superuser to switch editions in place',
             HINT = 'Without one, move the database by a dump.';
     ELSIF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
         RAISE invalid_transaction_state USING
@@ -35,12 +36,14 @@ BEGIN
     END IF;
 
     SELECT nspname, extowner, extversion, ARRAY(SELECT objid FROM pg_depend
-        WHERE (classid, refclassid, refobjid, deptype) = ('pg_proc'::regclass, e.tableoid, e.oid, 'e'))
+        WHERE classid = 'pg_proc'::regclass
+            AND (refclassid, refobjid, deptype) = (e.tableoid, e.oid, 'e'))
     INTO schema, owner, statement, functions
     FROM pg_extension e JOIN pg_namespace n ON n.oid = extnamespace WHERE extname = 'idgen';
     IF FOUND = to_extension OR to_regnamespace('idgen_private') IS NULL THEN
-        RAISE object_not_in_prerequisite_state USING MESSAGE = format('this database does not have %s',
-            CASE WHEN to_extension THEN 'the SQL edition of idgen' ELSE 'the extension idgen' END);
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('this database does not have the %s',
+                CASE WHEN to_extension THEN 'SQL edition of idgen' ELSE 'extension idgen' END);
     ELSIF to_extension THEN
         SELECT min(nspname), array_agg(p.oid) INTO schema, functions
         FROM pg_depend JOIN pg_proc p ON (p.tableoid, p.oid) = (refclassid, refobjid)
@@ -50,12 +53,12 @@ BEGIN
         INTO owner, functions FROM pg_namespace n WHERE nspname = 'idgen_private';
     ELSIF statement <> '@version@' THEN
         RAISE object_not_in_prerequisite_state USING
-            MESSAGE = format('extension "idgen" has version %s, and this file @version@', statement),
+            MESSAGE = format('extension "idgen" has version %s, not @version@', statement),
             HINT = 'Update the extension first, and use the file that came with it.';
     END IF;
 
-    -- The owner can change the SQL edition's code, so that must never run as a superuser. Unlike SET
-    -- ROLE, a SECURITY DEFINER function leaves no way back.
+    -- The owner can change the SQL edition's code, so that must never run as a superuser. Unlike
+    -- SET ROLE, a SECURITY DEFINER function leaves no way back.
     CREATE FUNCTION pg_temp.idgen_as_owner(statement text, is_query boolean, OUT answer text)
         LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
     AS $$ BEGIN
@@ -64,7 +67,7 @@ BEGIN
     END $$;
     EXECUTE format('ALTER FUNCTION pg_temp.idgen_as_owner OWNER TO %s', owner);
 
-    -- No relation of idgen's own calls a function that both editions have, except to advance.
+    -- Finds what calls the old edition, other than its own objects, and on which relations.
     WITH callers AS (
         SELECT classid, objid, refobjid AS called FROM pg_depend
         WHERE refclassid = 'pg_proc'::regclass AND refobjid = ANY (functions)
@@ -77,14 +80,16 @@ BEGIN
         LEFT JOIN pg_class r ON r.oid = part.refobjid OR (r.tableoid, r.oid) = (c.classid, c.objid)
         WHERE c.classid <> 'pg_operator'::regclass AND (r.oid IS NULL
             OR r.relnamespace <> 'idgen_private'::regnamespace
-                AND NOT (r.relnamespace = quote_ident(schema)::regnamespace AND r.relname ^@ 'idgen_'))
+                AND NOT (r.relnamespace = quote_ident(schema)::regnamespace
+                    AND r.relname ^@ 'idgen_'))
     )
     SELECT array_agg(DISTINCT called) FILTER (WHERE NOT takes_layout),
         array_agg(objid) FILTER (WHERE takes_layout AND classid = 'pg_attrdef'::regclass),
         array_agg(DISTINCT relation)
     INTO kept, layout_users, relations
     FROM located JOIN pg_proc p ON p.oid = called,
-        LATERAL (SELECT format('%I.id_layout', schema)::regtype = ANY (proargtypes)) l (takes_layout);
+        LATERAL (SELECT format('%I.id_layout', schema)::regtype = ANY (proargtypes))
+            l (takes_layout);
 
     -- Whoever inserts now finishes first, and whoever comes later waits, and gets the new edition.
     -- Locking the old edition's sequence keeps it from getting any further.
@@ -111,7 +116,8 @@ BEGIN
     FOR f IN SELECT * FROM (VALUES ('idgen_nodes', 'a shard map'), ('idgen_counters', 'counters'),
         ('idgen_worker_pools', 'worker pools')) v (name, what) WHERE NOT to_extension
     LOOP
-        EXECUTE format('LOCK TABLE %1$I.%2$I; SELECT 1 FROM %1$I.%2$I', schema, f.name) INTO statement;
+        EXECUTE format('LOCK TABLE %1$I.%2$I; SELECT 1 FROM %1$I.%2$I', schema, f.name)
+            INTO statement;
         IF statement IS NOT NULL THEN
             RAISE object_not_in_prerequisite_state USING
                 MESSAGE = format('this database has %s, which the SQL edition lacks', f.what);
@@ -119,8 +125,8 @@ BEGIN
     END LOOP;
 
     -- Advancing also ends what the extension's sessions have reserved.
-    horizon := to_timestamp(pg_temp.idgen_as_owner(format('SELECT extract(epoch FROM '
-        '%1$I.idgen_advance_to(%1$I.idgen_horizon() + interval ''1 ms'', true))', schema), true)::float8);
+    horizon := pg_temp.idgen_as_owner(format('SELECT extract(epoch FROM '
+        '%1$I.idgen_advance_to(%1$I.idgen_horizon() + interval ''1 ms'', true))', schema), true);
 
     -- Each edition has a type id_layout of its own, so a default that names a layout is read anew.
     FOR f IN SELECT format('ALTER TABLE ONLY %s ALTER %I', adrelid::regclass, attname) AS target,
@@ -129,11 +135,12 @@ BEGIN
         WHERE d.oid = ANY (layout_users) AND attgenerated = ''
     LOOP
         EXECUTE f.target || ' DROP DEFAULT';
-        afterwards := afterwards || format('%s SET DEFAULT %s', f.target, regexp_replace(f.expression,
-            E'[(](\'[^\']*\')::text[)](?=::[^\',]*[.]id_layout)', E'\\1', 'g'));
+        afterwards := afterwards || format('%s SET DEFAULT %s', f.target,
+            regexp_replace(f.expression,
+                E'[(](\'[^\']*\')::text[)](?=::[^\',]*[.]id_layout)', E'\\1', 'g'));
     END LOOP;
 
-    -- Any other function that users' objects call keeps its OID, and so keeps them as they are. It is
+    -- Any other function that users' objects call keeps its OID, so they stay as they are. It is
     -- emptied and set aside while the editions change, and then takes its new twin's place.
     CREATE SCHEMA idgen_switch_old;
     CREATE SCHEMA idgen_switch_new;
@@ -158,18 +165,24 @@ BEGIN
                     AND pronamespace = quote_ident(schema)::regnamespace));
             PERFORM pg_temp.idgen_as_owner(format('SELECT %I.idgen_uninstall()', schema), false);
         ELSE
+            -- PostgreSQL 14 would drop a generated column, in spite of RESTRICT.
+            SELECT string_agg(object || ' depends on idgen', E'\n') INTO statement
+            FROM idgen_private.dependents();
+            IF statement IS NOT NULL THEN
+                RAISE dependent_objects_still_exist USING DETAIL = statement;
+            END IF;
             DROP EXTENSION idgen RESTRICT;
         END IF;
     EXCEPTION WHEN dependent_objects_still_exist THEN
         GET STACKED DIAGNOSTICS statement = PG_EXCEPTION_DETAIL;
         RAISE dependent_objects_still_exist USING DETAIL = statement,
             MESSAGE = 'cannot switch editions because other objects depend on this one',
-            HINT = 'Only a column''s default can keep a layout. Drop these objects, and create them '
-                'again after the switch. Or move the database by a dump.';
+            HINT = 'Only a column''s default can keep a layout. Drop these objects, and create '
+                'them again after the switch. Or move the database by a dump.';
     END;
     PERFORM pg_temp.idgen_as_owner(replace(script, '@sch' || 'ema@', schema), false);
     PERFORM pg_temp.idgen_as_owner(format('SELECT %I.idgen_advance_to(to_timestamp(%s), true)',
-        schema, extract(epoch FROM horizon)), false);
+        schema, horizon), false);
 
     SELECT string_agg(signature, ', ') INTO statement FROM unnest(signatures) signature
     WHERE to_regprocedure(signature) IS NULL;
@@ -191,7 +204,8 @@ BEGIN
     LOOP
         IF to_extension THEN
             EXECUTE format('ALTER EXTENSION idgen DROP FUNCTION %s', f.signature);
-            afterwards := afterwards || format('ALTER EXTENSION idgen ADD FUNCTION %s', f.signature);
+            afterwards := afterwards
+                || format('ALTER EXTENSION idgen ADD FUNCTION %s', f.signature);
         END IF;
         EXECUTE format('ALTER FUNCTION %1$s SET SCHEMA idgen_switch_new; '
             'ALTER FUNCTION %2$s SET SCHEMA %3$s; ALTER FUNCTION %1$s OWNER TO %4$s; '
