@@ -27,7 +27,8 @@ sub agrees {
 sub grep_like { my ($line, @lines) = @_; my ($start) = split /[|]/, $line; return grep { /^\Q$start\E[|]/ } @lines }
 
 agrees(<<~'SQL', 34, 'names, arguments, results, volatility and comments');
-    SELECT oid::regprocedure, pg_get_function_arguments(oid), pg_get_function_result(oid), provolatile,
+    SELECT oid::regprocedure, replace(pg_get_function_arguments(oid), '''::text', '''::id_layout'),
+        pg_get_function_result(oid), provolatile,
         provolatile = 'i' AND proparallel = 's', obj_description(oid, 'pg_proc')
     FROM pg_proc WHERE pronamespace = 'public'::regnamespace AND proname <> 'idgen_uninstall'
     SQL
