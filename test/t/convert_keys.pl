@@ -20,7 +20,7 @@ is join(q{}, map { "@{$_}{qw(key type last_value percent_used)} @{ $_->{narrow_r
     tiny.id bigint 65534 200 tiny_notes.tiny_id
     limited.id bigint 950 95
     restarted.id integer 1932735283 90
-    "Shop"."Users"."Id" bigint 1717986918 80 avatars.profile_id orders.user_id profiles.user_id
+    "Shop"."Users"."Id" bigint 1717986918 80 avatars.profile_id orders.user_id profiles.user_id visits.user_id
     falling.id integer -1503238554 70
     doctrine.id integer 1288490189 60
     negative.id integer -1073741825 50
@@ -34,10 +34,10 @@ my %bytes = map { $_->{key} => $_->{bytes} } @keys;
 is "@bytes{qw(public.wide.id public.events.id)}", '0 ' . $server->sql(q{SELECT pg_total_relation_size('events_1')}, @app),
   'a wide key copies nothing, and a partitioned table its partitions';
 is $bytes{'"Shop"."Users"."Id"'},
-  $server->sql(q{SELECT sum(pg_total_relation_size(t)) FROM unnest('{orders, profiles, avatars}'::regclass[]) t}, @app),
+  $server->sql(q{SELECT sum(pg_total_relation_size(t)) FROM unnest('{orders, profiles, avatars, visits_1}'::regclass[]) t}, @app),
   'only the tables with narrow columns are copied';
 
-$fleet->ends(['keys'], 4, qr/"Id" +bigint +1717986918 +80.0 +\d+ kB +public.avatars.profile_id, public.orders.user_id and 1 more\n/,
+$fleet->ends(['keys'], 4, qr/"Id" +bigint +1717986918 +80.0 +\d+ kB +public.avatars.profile_id, public.orders.user_id and 2 more\n/,
     'the list for people');
 $fleet->ends([qw(keys --threshold 90)], 4, qr/3 keys past the threshold/, '--threshold');
 $server->sql('SET default_transaction_read_only = off; DROP TABLE tiny CASCADE', @app);

@@ -24,6 +24,8 @@ CREATE SEQUENCE event_numbers;
 CREATE TABLE events (id small_id DEFAULT nextval('event_numbers'), day integer) PARTITION BY LIST (day);
 CREATE TABLE events_1 PARTITION OF events DEFAULT;
 INSERT INTO events DEFAULT VALUES;
+CREATE TABLE visits (user_id integer) PARTITION BY LIST (user_id);
+CREATE TABLE visits_1 PARTITION OF visits (FOREIGN KEY (user_id) REFERENCES "Shop"."Users") DEFAULT;
 
 CREATE SEQUENCE shared;
 CREATE TABLE shared_a (id integer DEFAULT nextval('shared'));

@@ -36,15 +36,15 @@ constexpr const char* fullness_query = R"(
     WITH RECURSIVE links (from_rel, from_num, to_rel, to_num) AS MATERIALIZED (
         SELECT confrelid, unnest(confkey), conrelid, unnest(conkey)
         FROM pg_constraint WHERE contype = 'f' AND conparentid = 0
-        UNION ALL
-        SELECT inhparent, 0, inhrelid, 0 FROM pg_inherits
+        UNION ALL SELECT inhparent, 0, inhrelid, 0 FROM pg_inherits
+        UNION ALL SELECT inhrelid, 0, inhparent, 0 FROM pg_inherits
     ), keys AS (
         SELECT * FROM unnest($1::oid[], $2::oid[], $3::smallint[]) WITH ORDINALITY k (seq, rel, num, n)
     ), linked AS (
-        SELECT n, true AS is_key, attrelid, attnum, attname, atttypid, attlen, attinhcount
+        SELECT n, attrelid, attnum, attname, atttypid, attlen, attinhcount
         FROM keys JOIN pg_attribute ON (attrelid, attnum) = (rel, num)
         UNION
-        SELECT n, false, a.attrelid, a.attnum, a.attname, a.atttypid, a.attlen, a.attinhcount
+        SELECT n, a.attrelid, a.attnum, a.attname, a.atttypid, a.attlen, a.attinhcount
         FROM linked l JOIN links ON from_rel = l.attrelid AND from_num IN (0, l.attnum)
             JOIN pg_attribute a ON a.attrelid = to_rel
                 AND CASE to_num WHEN 0 THEN a.attname = l.attname ELSE a.attnum = to_num END
@@ -54,7 +54,8 @@ constexpr const char* fullness_query = R"(
             coalesce(array_agg(name ORDER BY attlen, name)
                 FILTER (WHERE attlen IN (2, 4) AND NOT is_key AND attinhcount = 0), '{}') AS narrow,
             array_agg(DISTINCT attrelid) FILTER (WHERE attlen IN (2, 4)) AS tables
-        FROM linked, format('%s.%I', attrelid::regclass, attname) name
+        FROM linked JOIN keys USING (n), format('%s.%I', attrelid::regclass, attname) name,
+            LATERAL (SELECT (attrelid, attnum) = (rel, num)) k (is_key)
         WHERE attlen > 0 GROUP BY n
     )
     SELECT key, type, seq::regclass AS sequence, last_value, to_json(narrow) AS narrow,
