@@ -96,6 +96,21 @@ subtest 'the lock' => sub {
     my $stalled = $node->blocked_session('BEGIN; SET test.stall = on; SELECT next_shard_id(5)', 'advisory', @owner);
     like $node->cancel($stalled), qr/canceling statement/, 'its holder can be cancelled';
     is next_time(), '2030-01-01 00:02:00.001+00', 'and others go on';
+
+    $open->query_safe('PREPARE unchecked AS SELECT FROM idgen_private.clock_lock FOR UPDATE');
+    is $node->error(q{SET lock_timeout = '10s'; SELECT FROM next_shard_ids(5, 2000)}, @owner), q{},
+      'a lock that needs no privilege holds nobody up';
+
+    # With the wall clock at a standstill, this waits for as long as it can count.
+    my $slow = q{next_shard_id(5, 'default tick_ms=1000 sequence_bits=0 time_bits=35')};
+    sql(q{SELECT idgen_advance_to(now() + '5 s')});
+    $open->query_safe('ROLLBACK');
+    my $pid = $open->query_safe('SELECT pg_backend_pid()');
+    $node->send_to($open, "SELECT $slow FROM generate_series(1, 1000)");
+    $node->wait_until("SELECT state = 'active' FROM pg_stat_activity WHERE pid = $pid");
+    is $node->error(q{SET lock_timeout = '2s'; SELECT FROM next_shard_ids(5, 3000)}, @owner), q{},
+      q{nor does a slow layout's wait};
+    sql("SELECT pg_cancel_backend($pid)");
     $_->quit for $open, $stalled;
 };
 
@@ -175,6 +190,11 @@ subtest 'a crash' => sub {
         is sql("SELECT min(id) > $lost, max(id_time(id)) FROM issued"), 't|2031-02-01 00:00:12.002+00',
           'one of them skips the ids that were never flushed';
     }
+
+    start_at('2031-02-15 00:00:00');
+    next_time();
+    $node->restart('immediate');
+    is next_time(), '2031-02-15 00:00:02.001+00', 'also if the clock reads the very millisecond that is inherited';
 
     # The transaction that opens a millisecond stays open, and so flushes nothing.
     $node->set_clock('2031-03-01 00:00:00');

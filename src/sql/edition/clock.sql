@@ -20,9 +20,9 @@ COMMENT ON SEQUENCE idgen_private.timeline IS 'the timeline on which the clock w
 COMMENT ON SEQUENCE idgen_private.cutoff IS 'the latest time given to idgen_advance_to';
 COMMENT ON SEQUENCE idgen_private.last_shard_id IS 'keeps each session''s last id as its currval';
 
--- Whoever sets the clock locks this view. Any role could take an advisory lock, and sit on it. The
--- lock is taken in a block that ends with the error IDG00, because rolling back a subtransaction is
--- the only way to let go of it before the commit.
+-- Whoever sets the clock locks this view, in a mode that conflicts with no lock that other roles
+-- can hold on it. Any role could take an advisory lock, and sit on it. The lock is taken in a block
+-- that ends with the error IDG00, since only a rollback lets go of it before the commit.
 CREATE VIEW idgen_private.clock_lock AS SELECT;  -- install only
 
 -- Differs after a restart, a recovery from a crash, a promotion, and a restore into new sequences.

@@ -11,12 +11,23 @@ CREATE FUNCTION idgen_private.place_in_tick(ms bigint, l idgen_private.layout) R
     LANGUAGE sql IMMUTABLE
     RETURN (ms - l.epoch_ms) % l.tick_ms;
 
--- Whether ids may still be drawn from a millisecond. One that is ahead of the wall clock must be
--- the one that this run of the server opened. It might instead be from before a restart, or be
--- where a million calls that gave up waiting for the lock have carried the count.
+-- IMMUTABLE so that it is asked only when a session plans its first call. A "no" that is out of
+-- date only costs is_open() a little time.
+CREATE FUNCTION idgen_private.has_skipped() RETURNS boolean
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN idgen_private.clock_ms() IS NOT DISTINCT FROM idgen_private.open_ms();
+END
+$$;
+
+-- Whether ids may be drawn from a millisecond. It must not have passed, and must be one that this
+-- run of the server opened. It might instead be from before a restart. If it is ahead of the wall
+-- clock, it might also have been reached by a million calls that gave up waiting for the lock.
 CREATE FUNCTION idgen_private.is_open(ms bigint) RETURNS boolean LANGUAGE sql
     RETURN CASE btint8cmp(ms, idgen_private.now_ms())
-        WHEN 0 THEN true WHEN 1 THEN ms = idgen_private.open_ms() END;
+        WHEN 0 THEN idgen_private.has_skipped() OR ms = idgen_private.open_ms()
+        WHEN 1 THEN ms = idgen_private.open_ms() END;
 
 CREATE FUNCTION idgen_private.id_in_long_tick(drawn bigint, shard integer, l idgen_private.layout)
     RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -100,40 +111,56 @@ DECLARE
     now_ms bigint;
     ms bigint;
     sequence bigint := 0;
+    wait_ms bigint;
+    waited_for bigint;
     id bigint;
 BEGIN
-    LOCK TABLE idgen_private.clock_lock IN EXCLUSIVE MODE;
-    drawn := nextval('idgen_private.clock');
-    last_ms := drawn >> 20;
-    now_ms := idgen_private.now_ms();
-    IF last_ms >= now_ms THEN
-        id := idgen_private.id_at(drawn, shard, l);
-        IF id IS NOT NULL THEN
-            RAISE SQLSTATE 'IDG00';
-        END IF;
-    ELSIF idgen_private.has_leapt(last_ms, now_ms) THEN
-        PERFORM idgen_private.refuse_leap(now_ms);
-    END IF;
-    IF last_ms IS DISTINCT FROM idgen_private.open_ms() THEN
-        last_ms := idgen_private.skip_inherited(now_ms);
-    END IF;
+    LOOP
+        BEGIN
+            LOCK TABLE idgen_private.clock_lock IN SHARE UPDATE EXCLUSIVE MODE;
+            drawn := nextval('idgen_private.clock');
+            last_ms := drawn >> 20;
+            now_ms := idgen_private.now_ms();
+            IF last_ms >= now_ms THEN
+                id := idgen_private.id_at(drawn, shard, l);
+                IF id IS NOT NULL THEN
+                    RAISE SQLSTATE 'IDG00';
+                END IF;
+            ELSIF idgen_private.has_leapt(last_ms, now_ms) THEN
+                PERFORM idgen_private.refuse_leap(now_ms);
+            END IF;
+            IF last_ms IS DISTINCT FROM idgen_private.open_ms() THEN
+                last_ms := idgen_private.skip_inherited(now_ms);
+            END IF;
 
-    ms := greatest(last_ms + 1, now_ms);
-    IF l.tick_ms <> 1 THEN
-        -- Any role can pass a made-up layout to next_id(), and must not move the clock far with it.
-        ms := least(greatest(idgen_private.first_with_room(ms, l), ms), ms + 1000);
-        sequence := idgen_private.first_sequence(idgen_private.place_in_tick(ms, l), l);
-    END IF;
-    IF now_ms < l.epoch_ms OR ms >= l.end_ms THEN
-        PERFORM idgen_private.refuse_time(now_ms, l);
-    ELSIF ms - now_ms > 1000 THEN
-        -- A burst may borrow a second from the future. After that, ids gain no more on the clock.
-        PERFORM idgen_private.let_pass(ms - greatest(last_ms, now_ms));
-    END IF;
-    drawn := idgen_private.set_clock(ms, 0);
-    id := idgen_private.id_of(ms, shard, sequence, l);
-    RAISE SQLSTATE 'IDG00';
-EXCEPTION WHEN SQLSTATE 'IDG00' THEN
+            ms := greatest(last_ms + 1, now_ms);
+            IF l.tick_ms <> 1 THEN
+                -- Any role can pass next_id() a made-up layout, which must not move the clock far.
+                ms := least(greatest(idgen_private.first_with_room(ms, l), ms), ms + 1000);
+                sequence := idgen_private.first_sequence(idgen_private.place_in_tick(ms, l), l);
+            END IF;
+            IF now_ms < l.epoch_ms OR ms >= l.end_ms THEN
+                PERFORM idgen_private.refuse_time(now_ms, l);
+            END IF;
+
+            -- A burst may borrow a second from the future. After that, ids gain no more on the wall
+            -- clock. A short wait keeps the lock, so that the other callers sleep and do not spin.
+            IF ms - now_ms > 1000 AND ms IS DISTINCT FROM waited_for THEN
+                wait_ms := ms - greatest(last_ms, now_ms);
+                IF wait_ms > 1 THEN
+                    RAISE SQLSTATE 'IDG00';
+                END IF;
+                PERFORM idgen_private.let_pass(wait_ms);
+            END IF;
+            drawn := idgen_private.set_clock(ms, 0);
+            id := coalesce(idgen_private.id_of(ms, shard, sequence, l), 0);  -- null if made up
+            RAISE SQLSTATE 'IDG00';
+        EXCEPTION WHEN SQLSTATE 'IDG00' THEN
+            EXIT WHEN id IS NOT NULL;
+        END;
+        PERFORM idgen_private.let_pass(wait_ms);
+        waited_for := ms;
+    END LOOP;
     RETURN id;
 END
 $$;

@@ -42,7 +42,7 @@ DECLARE
     now_ms bigint;
 BEGIN
     PERFORM idgen_private.require('force', force);
-    LOCK TABLE idgen_private.clock_lock IN EXCLUSIVE MODE;
+    LOCK TABLE idgen_private.clock_lock IN SHARE UPDATE EXCLUSIVE MODE;
     last_ms := idgen_private.clock_ms();
     now_ms := idgen_private.now_ms();
     IF ms > greatest(last_ms, now_ms + 60000) AND NOT force THEN
@@ -88,7 +88,7 @@ BEGIN
     END IF;
     before := idgen_private.clock_ms();
     BEGIN
-        LOCK TABLE idgen_private.clock_lock IN EXCLUSIVE MODE;
+        LOCK TABLE idgen_private.clock_lock IN SHARE UPDATE EXCLUSIVE MODE;
         PERFORM setval('idgen_private.cutoff', ms), idgen_private.set_clock(ms, 65536),
             setval('idgen_private.timeline', idgen_private.current_timeline());
         RAISE SQLSTATE 'IDG00';
