@@ -42,7 +42,7 @@ $fleet->ctl('init', '--shards', 6, '--file', $fleet->file('schema.sql', <<~'SQL'
     SQL
 $fleet->install_gates;
 
-my @from   = ('import', '--from', $old->connstr('app') . ' user=keeper', '--lock-timeout', 60);
+my @from   = ('import', '--from', $old->connstr('app') . ' user=keeper', qw(--unique-per-shard users_name_key Events_pkey --lock-timeout 60));
 my @import = (@from, '--table', 'users:id', 'orders:user_id', '"Old: logs"."Events":"Who"');
 
 # Each row with the shard that has it, or that should.
@@ -65,12 +65,12 @@ note 'Refusals';
 my ($before, $dump) = ($fleet->snapshot, $old->dump_text('app'));
 $fleet->ends([ @from, '--table', @{ $_->[0] } ], @{$_}[ 1, 2 ], "refused: --table @{$_->[0]}")
   for [ ['users'], 2, qr/TABLE:KEY/ ], [ ['nothing:id'], 3, qr/source has no table nothing/ ],
-  [ ['users:nothing'], 3, qr/no column "nothing" to be its key/ ], [ ['orders:total'], 3, qr/must be a plain integer/ ],
+  [ ['users:nothing'], 3, qr/key "nothing" must be .* column of "users"/ ], [ ['orders:total'], 3, qr/must be an integer/ ],
   [ ['orders:user_id'], 3, qr/refers to "users", which is empty/ ],
-  [ [qw(users:id orders:id)], 3, qr/orders_user_id_fkey": \d+ rows of public.orders would not be in the shard/ ];
+  [ [qw(users:id orders:id)], 3, qr/orders_user_id_fkey": \d+ rows of public.orders would lack their row/ ];
 for my $case (
     [ 'INSERT INTO orders (id, n) OVERRIDING SYSTEM VALUE VALUES (0, 0)', 'DELETE FROM orders WHERE id = 0', qr/key "user_id" is null/ ],
-    [ 'ALTER TABLE users ADD age int', 'ALTER TABLE users DROP age', qr/shards' table "users" has no column "age"/ ],
+    [ 'ALTER TABLE users ADD age int', 'ALTER TABLE users DROP age', qr/"age" of public.users is integer, but missing/ ],
     [ 'ALTER TABLE users ADD c int; ALTER TABLE users RENAME country TO x; ALTER TABLE users RENAME c TO country',
         'ALTER TABLE users DROP country; ALTER TABLE users RENAME x TO country', qr/"country" of public.users is integer, but text/ ],
     [ 'INSERT INTO orders (id, user_id, n) OVERRIDING SYSTEM VALUE VALUES (0, 1, 2147483647)', 'DELETE FROM orders WHERE id = 0',
@@ -82,11 +82,9 @@ for my $case (
     $old->sql($case->[1], @app);
 }
 $one->sql('INSERT INTO shard_0001.users DEFAULT VALUES');
-$fleet->ends(\@import, 3, qr/shard_0001."users" is not empty/, 'a table that is in use');
+$fleet->ends(\@import, 3, qr/shard_0001.users is not empty/, 'a table that is in use');
 $one->sql('DELETE FROM shard_0001.users');
 $fleet->ends([ @import, '-n' ], 0, qr/users: 301 rows, from [3-6]\d to [3-6]\d in a shard.*would import 3 tables/s, 'the dry run shows the spread');
-$fleet->ends([ @from, qw(--table users:id -n) ], 0, qr/warning: \S*orders has a foreign key to public.users/, '... and a table that is left behind');
-unlike $fleet->ctl(@import, '-n'), qr/foreign key/, '... only if it is';
 $old->sql('INSERT INTO "Old: logs"."Events" SELECT 1, NULL, $$hot$$ FROM generate_series(1, 2000)', @app);
 $fleet->ends([ @import, '-n' ], 0, qr/warning: shard \d would get 8\d% of "Events"/, '... and warns of skew');
 $old->sql(q{DELETE FROM "Old: logs"."Events" WHERE what = 'hot'}, @app);
@@ -130,7 +128,7 @@ $old->sql(<<~'SQL', @app);
     ALTER TABLE "Old: logs"."Events" ADD PRIMARY KEY (at, what);
     SQL
 $old->sql(q{UPDATE users SET country = 'de' WHERE id = 2}, @app);
-$fleet->ends(\@import, 1, qr/break foreign key "users_country_fkey", for example where id = 2/, 'a shared table must have the rows');
+$fleet->ends(\@import, 1, qr/break foreign key "users_country_fkey", for example where [(]country[)]=[(]de[)]/, 'a shared table must have the rows');
 $_->sql(q{INSERT INTO countries VALUES ('de')}) for $one, $two;
 $old->sql('INSERT INTO orders DEFAULT VALUES', @app);
 $fleet->ends([ @import, '--finish' ], 1, qr/key "user_id" is null/, 'a null key is never passed over');
@@ -141,7 +139,7 @@ my ($keeper, $late) = map { $old->session(@app) } 1, 2;
 $keeper->query_safe('SELECT pg_advisory_lock(1)');
 $old->sql(<<~'SQL', db => 'app');
     CREATE FUNCTION gate() RETURNS event_trigger LANGUAGE plpgsql
-        AS 'BEGIN PERFORM pg_advisory_xact_lock(1) WHERE current_query() ~ ''seal_''; END';
+        AS 'BEGIN PERFORM pg_advisory_xact_lock(1) WHERE current_query() ~ ''seal_.*RAISE''; END';
     CREATE EVENT TRIGGER gate ON ddl_command_end WHEN TAG IN ('CREATE FUNCTION') EXECUTE FUNCTION gate();
     SQL
 $run = $fleet->start(@import, '--finish');

@@ -12,6 +12,7 @@ namespace {
 struct ImportArguments {
     std::string from;
     Strings tables;
+    Strings unique_per_shard;
     bool finish = false;
     bool abort = false;
     bool dry_run = false;
@@ -26,13 +27,13 @@ Exit run(const Settings& settings, const ImportArguments& options) {
     }
     Db source("the source", options.from, settings.lock_timeout_ms());
     const Fleet fleet(settings, options.dry_run ? Access::read : Access::change);
-    Import import{fleet, fleet.numbered_map("an import"), source};
+    Import import{fleet, fleet.numbered_map("an import"), source, options.unique_per_shard};
     if (options.abort) {
         abort_import(fleet, source, options.dry_run);
         return Exit::ok;
     }
     for (const std::string& table : options.tables) {
-        add_table(import, table);
+        import.add_table(table);
     }
     run_import(import, options.finish, options.dry_run);
     return Exit::ok;
@@ -59,6 +60,8 @@ Command import_command() {
                  .required = true},
                 {"--table", &options.tables,
                  "Its tables, each with the column that chooses a row's shard", "TABLE:KEY"},
+                {"--unique-per-shard", &options.unique_per_shard,
+                 "Unique keys of the source that need hold only within each shard", "INDEX"},
                 {"--finish", &options.finish, "Make those tables read-only, and copy the rest"},
                 {"--abort", &options.abort, "Undo an unfinished import"},
                 dry_run_option(options.dry_run),

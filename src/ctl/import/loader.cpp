@@ -3,12 +3,39 @@
 #include <charconv>
 #include <map>
 
+#include "ctl/copy/fingerprint.h"
 #include "ctl/db/sqlstate.h"
+#include "ctl/util/background.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
 #include "ctl/util/stopwatch.h"
 
 namespace idgen::ctl {
+namespace {
+
+using Sums = std::map<int, std::string>;  // for each shard that has rows
+
+Sums by_shard(const Rows& rows) {
+    Sums sums;
+    for (const Row& row : rows) {
+        sums.emplace(row.integer("shard"), row.text("sum"));
+    }
+    return sums;
+}
+
+// A FROM clause for the source's rows that belong in these shards.
+std::string rows_for(const Import& import, const SourceTable& table, const std::set<int>& shards) {
+    Strings numbers;
+    for (const int shard : shards) {
+        numbers.push_back(std::to_string(shard));
+    }
+    return shards.size() == import.map.size()
+               ? table.relation
+               : compose("%s WHERE %s IN (SELECT unnest('{%s}'::bigint[]))", table.relation,
+                         import.home(compose("%I", table.key)), join(numbers, ","));
+}
+
+}  // namespace
 
 void load_rows(const Import& import, const SourceTable& table, const std::string& rows,
                Conflict conflict, int64_t expected) {
@@ -54,6 +81,61 @@ void load_rows(const Import& import, const SourceTable& table, const std::string
     import.source.copy_out(Sql("COPY (SELECT %s, %s FROM %s) TO STDOUT", home, table.columns, rows),
                            take);
     flush();
+}
+
+void compare_and_mend(const Import& import, const SourceTable& table, std::set<int> shards) {
+    show_progress(compose("%s: comparing", table.name));
+    Background<Sums> reading([&, rows = rows_for(import, table, shards)] {
+        return by_shard(import.source.query(
+            Sql("SELECT coalesce(%s, -1) AS shard, %s AS sum FROM %s GROUP BY 1",
+                import.home(compose("%I", table.key)), checksum(table.hashed), rows)));
+    });
+    Sums originals;
+    Sums copies;
+    const auto keep_differing = [&] {
+        copies = by_shard(import.in_all_shards([&](int shard) {
+            return shards.contains(shard)
+                       ? compose("SELECT %s AS shard, %s AS sum FROM %s HAVING count(*) > 0", shard,
+                                 checksum(table.hashed), table.in_shard(shard))
+                       : "";
+        }));
+        originals = reading.get();
+        std::erase_if(shards, [&](int shard) { return originals[shard] == copies[shard]; });
+    };
+    keep_differing();
+    if (originals.contains(-1)) {
+        throw Error(Exit::failed,
+                    compose(R"(%s has rows whose key "%s" is null)", table.relation, table.key),
+                    "Give them a key, and run the command again.");
+    }
+    if (shards.empty()) {
+        return;
+    }
+
+    size_t rows = 0;
+    for (const int shard : shards) {
+        if (!copies[shard].empty()) {
+            import.owner(shard).query(Sql("DELETE FROM %s", table.in_shard(shard)));
+        }
+        rows += std::stoul("0" + originals[shard]);  // a sum begins with the count
+    }
+    say(compose("%s: %s %s to %s", table.name,
+                table.is_rehearsed ? "rehearsing the copy of" : "copying", counted(rows, "row"),
+                counted(shards.size(), "shard")));
+    load_rows(import, table, rows_for(import, table, shards), Conflict::fails,
+              static_cast<int64_t>(rows));
+
+    // Without statistics, the next batch's DELETEs might read whole tables.
+    for (const int shard : shards) {
+        import.owner(shard).query(Sql("ANALYZE %s", table.in_shard(shard)));
+    }
+    keep_differing();
+    if (!shards.empty()) {
+        throw Error(Exit::failed,
+                    compose(R"(table "%s" of shard %s differs from its rows in the source)",
+                            table.name, *shards.begin()),
+                    "Look for generated columns and types that the shards define differently.");
+    }
 }
 
 }  // namespace idgen::ctl

@@ -1,6 +1,7 @@
-// Spreading the rows of one query over the shards, in bounded memory.
+// Spreading a table's rows over the shards, in bounded memory.
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "ctl/import/import.h"
@@ -17,5 +18,9 @@ enum class Conflict {
 // If the expected number of rows is given, a progress line is shown.
 void load_rows(const Import& import, const SourceTable& table, const std::string& rows,
                Conflict conflict, int64_t expected = 0);
+
+// Compares the table in these shards with the source, and copies it afresh where it differs. The
+// source's transaction must keep one snapshot.
+void compare_and_mend(const Import& import, const SourceTable& table, std::set<int> shards);
 
 }  // namespace idgen::ctl

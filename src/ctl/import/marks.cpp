@@ -1,20 +1,18 @@
 #include "ctl/import/marks.h"
 
 #include <algorithm>
-#include <set>
 
 #include "ctl/db/sqlstate.h"
+#include "ctl/db/transaction.h"
 #include "ctl/fleet/imported.h"
-#include "ctl/fleet/shard_names.h"
 #include "ctl/fleet/version.h"
+#include "ctl/import/barrier.h"
+#include "ctl/locking/waits.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
 
 namespace idgen::ctl {
 namespace {
-
-constexpr const char* checked_tables = R"(
-    SELECT conrelid::regclass FROM pg_constraint WHERE conname = $1 AND coninhcount = 0)";
 
 // A node that has not been updated has the mark as three words in the comment of this schema.
 constexpr const char* old_schema = "idgen_import";
@@ -22,6 +20,16 @@ constexpr const char* old_mark_query = R"(
     SELECT word[1] AS token, word[2] AS source, array_to_string(word[3:], ' ') AS tables
     FROM string_to_array(obj_description(to_regnamespace($1), 'pg_namespace'), ' ') word
     WHERE cardinality(word) > 2)";
+
+// The parts of the shards' tables $1 that a client could write to: all of a table that lacks the
+// import's CHECK $2, and a partition that was added after the embargo.
+constexpr const char* unprotected_query = R"(
+    SELECT oid::regclass AS name, conname <> $2 AS is_imported
+    FROM (%s) c LEFT JOIN LATERAL (
+        SELECT conname FROM pg_constraint WHERE conrelid = root AND conname ^@ $3 OFFSET 0) k ON true
+    WHERE conname <> $2 OR pg_relation_size(oid) > 0 AND (conname IS NULL OR ARRAY[root::oid] = ARRAY(
+        SELECT tgrelid FROM pg_trigger WHERE tgrelid IN (root, c.oid) AND tgname = 'idgen_embargo')
+        AND oid <> root))";
 
 }  // namespace
 
@@ -54,27 +62,42 @@ Mark new_mark(const Import& import) {
             join(names, " ")};
 }
 
+void check_unused(const Import& import, const Mark& mark) {
+    for (const Node& node : import.fleet.nodes()) {
+        for (const Row& part :
+             node.db().query(Sql(unprotected_query, family_query), import.copies(node),
+                             import_check + mark.token, import_check)) {
+            const std::string name = part.text("name");
+            if (part.flag("is_imported")) {
+                throw Error(Exit::refused, compose("%s has been imported already", name));
+            }
+            if (node.db().test(Sql("SELECT true FROM ONLY %s LIMIT 1", name))) {
+                throw Error(
+                    Exit::refused, compose("%s is not empty", name),
+                    "The import would delete its rows. Move them to the source, and empty it.");
+            }
+        }
+    }
+}
+
 void mark_nodes(const Import& import, const Mark& mark) {
-    const std::string check = import_check + mark.token;
-    std::set<std::string> checked;
+    show_progress("preparing the shards");
     for (const Node& node : import.fleet.nodes()) {
         node.db().query(
             "INSERT INTO @idgen@.idgen_imports VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
             mark.token, mark.source, mark.tables);
-        for (const Row& row : node.db().query(R"(
-                 SELECT relnamespace::regnamespace || '.' || relname AS name
-                 FROM pg_constraint JOIN pg_class c ON c.oid = conrelid WHERE conname = $1)",
-                                              check)) {
-            checked.insert(row.text("name"));
-        }
-        // Commits need not wait for the disk from here on. If a crash loses some, the next run's
-        // comparison finds the rows missing.
-        node.db().query("SET synchronous_commit = off");
+        // If a crash loses some of the commits from here on, the next run finds their work missing.
+        node.db().query(Sql("SET synchronous_commit = off; SET idgenctl.import = %L", mark.token));
+        const Barrier embargo = Barrier::embargo(node.db(), mark.token);
+        embargo.define(true);
+        embargo.cover(import.copies(node), import.fleet.settings());
     }
+    check_unused(import, mark);  // again, now that no client can write
+    const std::string check = import_check + mark.token;
     for (const auto& [shard, node] : import.map) {
-        show_progress("preparing the shards", static_cast<size_t>(shard), import.map.size());
+        const auto checked = imported_keys(import.owner(shard), shard);
         for (const SourceTable& table : import.tables) {
-            if (!checked.contains(shard_schema(shard) + "." + table.name)) {
+            if (!checked.contains(table.name)) {
                 import.owner(shard).query(Sql(R"(
                     ALTER TABLE %s ADD CONSTRAINT %I
                         CHECK (%3$I IS NOT NULL AND @idgen@.shard_for_text(%3$I::text, %4$s) = %5$s))",
@@ -83,34 +106,54 @@ void mark_nodes(const Import& import, const Mark& mark) {
             }
         }
     }
-}
-
-// The rows must be on disk on every node before any node's mark is removed. A commit flushes all
-// earlier ones, but only if it has written something, which is the purpose of the UPDATE.
-void unmark_nodes(const Fleet& fleet) {
-    for (const Node& node : fleet.nodes()) {
-        if (!needs_upgrade(node.db())) {
-            node.db().query(
-                "SET synchronous_commit = on; UPDATE @idgen@.idgen_imports SET token = token");
-        }
-    }
-    for (const Node& node : fleet.nodes()) {
-        if (!needs_upgrade(node.db())) {
-            node.db().query("DELETE FROM @idgen@.idgen_imports");
-        } else if (node.db().has_schema(old_schema)) {
-            node.db().query(Sql("DROP SCHEMA %I", old_schema));
-        }
+    for (const Node& node : import.fleet.nodes()) {
+        silence_triggers(node.db());
     }
 }
 
-void discard_rows(const Fleet& fleet, const Mark& mark) {
+// A commit flushes all earlier ones, but only if it has written something: hence the UPDATE.
+void secure_copies(const Fleet& fleet) {
+    for (const Node& node : fleet.nodes()) {
+        node.db().query(
+            "SET LOCAL synchronous_commit = on; UPDATE @idgen@.idgen_imports SET token = token");
+        await_standbys(node.db(), fleet.settings().lock_timeout);
+    }
+}
+
+void release_nodes(const Fleet& fleet, const Mark& mark) {
+    for (const Node& node : fleet.nodes()) {
+        Transaction transaction(node.db());
+        node.db().query("SET LOCAL synchronous_commit = on; DELETE FROM @idgen@.idgen_imports");
+        Barrier::embargo(node.db(), mark.token).define(false);
+        transaction.commit();
+    }
+}
+
+bool has_begun_release(const Fleet& fleet, const Mark& mark) {
+    return std::ranges::any_of(fleet.nodes(), [&](const Node& node) {
+        const Barrier embargo = Barrier::embargo(node.db(), mark.token);
+        return embargo.exists() && !embargo.is_closed();
+    });
+}
+
+// A table loses its CHECK before its embargo, so no later run can delete a client's row.
+void discard_copies(const Fleet& fleet, const Mark& mark) {
     const std::string check = import_check + mark.token;
     for (const Node& node : fleet.nodes()) {
+        node.db().query(Sql("SET idgenctl.import = %L", mark.token));
         silence_triggers(node.db());
-        for (const std::string& table : node.db().column(checked_tables, check)) {
+        for (const std::string& table :
+             node.db().column("SELECT conrelid::regclass FROM pg_constraint WHERE conname = $1 AND "
+                              "coninhcount = 0",
+                              check)) {
             node.db().query(
                 Sql("DELETE FROM %1$s; ALTER TABLE %1$s DROP CONSTRAINT %2$I", table, check));
         }
+        Barrier::embargo(node.db(), mark.token).remove(fleet.settings());
+    }
+    for (const Node& node : fleet.nodes()) {
+        node.db().query(needs_upgrade(node.db()) ? Sql("DROP SCHEMA IF EXISTS %I", old_schema)
+                                                 : Sql("DELETE FROM @idgen@.idgen_imports"));
     }
 }
 

@@ -2,8 +2,8 @@
 //
 // Each imported table keeps, permanently, a CHECK that the keys of its rows belong in its shard.
 // Other commands recognise the table by that CHECK, which moves with the shard. While the import is
-// unfinished, each node also has a Mark, which is a row of idgen_imports. Only while
-// that row exists may idgenctl delete rows from those tables.
+// unfinished, each node also has a Mark, which is a row of idgen_imports, and an embargo. Only then
+// may idgenctl delete rows from those tables.
 #pragma once
 
 #include <optional>
@@ -27,13 +27,24 @@ std::string identify(Db& source);
 std::optional<Mark> find_mark(const Fleet& fleet);
 
 Mark new_mark(const Import& import);
+
+// Refuses if a shard's table has rows that may be a client's, since the import deletes any row that
+// the source lacks.
+void check_unused(const Import& import, const Mark& mark);
+
+// Adds what is missing of the marks, embargoes and CHECKs, and readies the sessions for copying.
 void mark_nodes(const Import& import, const Mark& mark);
 
-// Ends the import. This also makes all that the nodes' sessions have written durable.
-void unmark_nodes(const Fleet& fleet);
+// Waits until all that the nodes' sessions have written is on disk, and on their standbys.
+void secure_copies(const Fleet& fleet);
 
-// Empties the import's tables, and takes their CHECKs off.
-void discard_rows(const Fleet& fleet, const Mark& mark);
+// Hands the tables over to their clients, one node after another. Once that has begun, the import
+// can neither copy nor be undone.
+void release_nodes(const Fleet& fleet, const Mark& mark);
+bool has_begun_release(const Fleet& fleet, const Mark& mark);
+
+// Empties the import's tables, and removes all that mark_nodes() added.
+void discard_copies(const Fleet& fleet, const Mark& mark);
 
 // Keeps the triggers, rules and foreign keys of the shards from acting on this run's writes. False
 // if the user may not.

@@ -40,13 +40,9 @@ OldIds::OldIds(const Import& import) : import_(import) {
                 columns[id.column].layout = id.layout;
             }
         }
-        std::map<std::string, Strings> copies;
-        for (const auto& [shard, node] : import.map) {
-            copies[node].push_back(table.in_shard(shard));
-        }
-        for (const auto& [node, names] : copies) {
-            for (const Row& row : import.fleet.node(node).db().query(sequences_query, names)) {
-                columns[row.text("attname")].sequences[node] = row.text("sequences");
+        for (const Node& node : import.fleet.nodes()) {
+            for (const Row& row : node.db().query(sequences_query, import.copies(node, &table))) {
+                columns[row.text("attname")].sequences[node.name] = row.text("sequences");
             }
         }
         for (auto& [name, column] : columns) {

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "ctl/db/transaction.h"
 #include "ctl/db/type_names.h"
-#include "ctl/fleet/imported.h"
 #include "ctl/import/marks.h"
 #include "ctl/import/old_ids.h"
 #include "ctl/import/references.h"
@@ -21,33 +19,108 @@ constexpr const char* columns_query = R"(
     SELECT attname, attnotnull, attgenerated <> '' AS is_generated,
         (SELECT collisdeterministic FROM pg_collation WHERE oid = attcollation) IS NOT false AS is_exact,
         regexp_replace(CASE typtype WHEN 'd' THEN format_type(typbasetype, typtypmod)
-                       ELSE format_type(atttypid, atttypmod) END, '^.*\.', '') AS type
+                       ELSE format_type(atttypid, atttypmod) END, '^.*\.', '') AS type, (
+            WITH RECURSIVE part (type) AS (
+                SELECT atttypid
+                UNION SELECT unnest(ARRAY[typbasetype, typelem] || ARRAY(
+                    SELECT f.atttypid FROM pg_attribute f WHERE f.attrelid = typrelid AND f.attnum > 0))
+                FROM part JOIN pg_type ON oid = type)
+            SELECT 'oid'::regtype IN (TABLE part)) AS has_oid
     FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
     WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped)";
 
-constexpr const char* source_query = R"(
-    SELECT format(reason, oid::regclass) FROM (%s) c, LATERAL (VALUES
-        ('%%s is not a table of the source''s own', relkind NOT IN ('r', 'p')),
+// Hibernate, for one, keeps the number of a large object in a text column.
+constexpr const char* large_objects_query = R"(
+    SELECT count(DISTINCT m.oid) > 0.9 * count(*)
+    FROM (SELECT %1$I::text COLLATE "C" FROM %2$s WHERE %1$I IS NOT NULL LIMIT 1000) sample (number)
+        LEFT JOIN pg_largeobject_metadata m ON m.oid::text = number
+    WHERE EXISTS (SELECT FROM pg_largeobject_metadata))";
+
+// What is wrong with the tables $1, in the source or else ($2) in a node's shards.
+// session_replication_role, if this user may set it ($3), silences only ordinary triggers and
+// rules. idgenctl's own do not act on an import.
+constexpr const char* tables_query = R"(
+    SELECT format(reason, min(oid)::regclass) FROM (
+        SELECT *, count(*) OVER (PARTITION BY oid) AS roots, ARRAY(
+            SELECT tgenabled FROM pg_trigger WHERE tgrelid = c.oid AND tgname !~ '^idgen_(guard|embargo)'
+            UNION SELECT ev_enabled FROM pg_rewrite WHERE ev_class = c.oid) AS firing
+        FROM (%s) c) c, LATERAL (VALUES
+        ('%%s is not a table of the source''s own', NOT $2 AND relkind NOT IN ('r', 'p')),
         ('this user does not own %%s', NOT pg_has_role(relowner, 'USAGE')),
-        ('row security hides rows of %%s from this user', row_security_active(oid))) r (reason, holds)
-    WHERE holds)";
+        ('row security hides rows of %%s from this user', row_security_active(oid)),
+        ('%%s would be imported twice: name only its parent', roots > 1),
+        ('%%s has columns that its parent lacks: add them there and in the shards', NOT $2 AND EXISTS (
+            SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+            EXCEPT SELECT attname FROM pg_attribute WHERE attrelid = root)),
+        ('this user needs INSERT and DELETE on %%s', $2 AND NOT (
+            has_table_privilege(root, 'INSERT') AND has_table_privilege(root, 'DELETE'))),
+        ('%%s has a trigger or rule that would fire for imported rows', $2 AND firing && '{A,R}'),
+        ('%%s has triggers or foreign keys, so on its node this user needs GRANT SET ON PARAMETER '
+         'session_replication_role, or to be a superuser', $2 AND NOT $3 AND 'O' = ANY (firing))
+    ) r (reason, holds)
+    WHERE holds GROUP BY reason)";
 
-// The triggers and rules on a shard's table. session_replication_role can silence the "ordinary"
-// ones, but not the "insistent" ones. The routers' guards are left out, since they do not act on an
-// import.
-constexpr const char* triggers_query = R"(
-    SELECT bool_or(state = 'O') AS ordinary, min(name) FILTER (WHERE state IN ('A', 'R')) AS insistent
-    FROM (%s) c JOIN (
-        SELECT tgrelid, tgname::text, tgenabled FROM pg_trigger WHERE NOT tgname ^@ 'idgen_guard'
-        UNION ALL
-        SELECT ev_class, rulename, ev_enabled FROM pg_rewrite) t (rel, name, state) ON rel = c.oid)";
+// The columns of a shard's table $1 whose values never repeat in another shard: those that a
+// generator fills, and those that refer to one row of an imported table, one of $2.
+constexpr const char* confined_query = R"(
+    SELECT attname FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum),
+        pg_get_expr(adbin, adrelid) filler
+    WHERE attrelid = $1::regclass AND (
+        filler ~ '\m(gen_random_uuid|uuid_generate_v[14]|uuidv[47])\(\)$'
+        OR EXISTS (SELECT FROM idgen_private.generator_calls(filler) WHERE is_whole)
+        OR EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND conkey = ARRAY[attnum]
+                       AND confrelid = ANY ($2::regclass[]))))";
 
-// The tables with a foreign key to $1, other than the tables $2 and their partitions.
-constexpr const char* left_behind_query = R"(
-    SELECT DISTINCT conrelid::regclass::text FROM pg_constraint
-    WHERE confrelid = $1::oid AND conparentid = 0
-        AND coalesce(pg_partition_root(conrelid)::oid, conrelid) <> ALL ($2::oid[])
+// The unique and exclusion indexes of the tables $1 that compare none of the columns $2 by
+// equality.
+constexpr const char* unkept_query = R"(
+    SELECT i.relname FROM (%s) c JOIN pg_index ON indrelid = c.oid JOIN pg_class i ON i.oid = indexrelid
+    WHERE (indisunique OR indisexclusion) AND NOT (i.relispartition AND c.oid <> root) AND NOT EXISTS (
+        SELECT FROM generate_series(1, indnkeyatts) n
+            JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[n - 1])
+        WHERE attname = ANY ($2) AND NOT EXISTS (
+            SELECT FROM pg_constraint JOIN pg_operator o ON o.oid = conexclop[n]
+            WHERE (conrelid, conindid) = (indrelid, indexrelid) AND oprname <> '='))
     ORDER BY 1)";
+
+// The unique and exclusion constraints of the tables $1, or only ($2) the deferrable ones.
+constexpr const char* unique_query = R"(
+    SELECT DISTINCT regexp_replace(pg_get_constraintdef(k.oid), ' DEFERRABLE.*', '')
+    FROM (%s) c JOIN pg_constraint k ON conrelid = c.oid
+    WHERE contype IN ('p', 'u', 'x') AND (condeferrable OR NOT $2))";
+
+// What would go on using the old rows of the tables $1: foreign keys, and ($2) views.
+constexpr const char* left_behind_query = R"(
+    WITH c AS (%s)
+    SELECT format('%%s has a foreign key to %%s, and is not being imported: import it, or drop that key',
+                  conrelid::regclass, root)
+    FROM c JOIN pg_constraint ON confrelid = c.oid
+    WHERE conparentid = 0 AND conrelid NOT IN (SELECT oid FROM c)
+    UNION
+    SELECT format('view %%s would show the old rows of %%s: drop it, and create it over the router',
+                  ev_class::regclass, root)
+    FROM c JOIN pg_depend ON (refclassid, refobjid) = ('pg_class'::regclass, c.oid)
+        JOIN pg_rewrite r ON (r.tableoid, r.oid, ev_type) = (classid, objid, '1')
+    WHERE $2)";
+
+// Collects all that is wrong, so that one run tells the user everything.
+struct Obstacles {
+    Strings lines;
+
+    template <typename... Arguments>
+    void add_if(bool holds, const char* pattern, const Arguments&... arguments) {
+        if (holds) {
+            lines.push_back(compose(pattern, arguments...));
+        }
+    }
+    void add(const Strings& more) { lines.insert(lines.end(), more.begin(), more.end()); }
+    void refuse() const {
+        if (!lines.empty()) {
+            throw Error(Exit::refused, compose("cannot import:\n  %s", join(lines, "\n  ")),
+                        "Nothing was changed.");
+        }
+    }
+};
 
 std::map<std::string, Row> columns_of(Db& db, const std::string& table) {
     std::map<std::string, Row> columns;
@@ -62,177 +135,161 @@ bool fits(const std::string& from, const std::string& to) {
            (is_integer(from) && integer_width(to) > integer_width(from));
 }
 
-void check_columns(const Import& import, const SourceTable& table, Strings& obstacles) {
+void check_columns(const Import& import, const SourceTable& table, Obstacles& obstacles) {
     const auto originals = columns_of(import.source, table.oid);
     const auto copies = columns_of(import.owner(0), table.in_shard(0));
     for (const auto& [name, original] : originals) {
-        const auto copy = copies.find(name);
-        if (copy == copies.end()) {
-            obstacles.push_back(
-                compose(R"(the shards' table "%s" has no column "%s")", table.name, name));
-        } else if (!fits(original.text("type"), copy->second.text("type"))) {
-            obstacles.push_back(compose(R"(column "%s" of %s is %s, but %s in the shards)", name,
-                                        table.relation, original.text("type"),
-                                        copy->second.text("type")));
-        }
+        const std::string from = original.text("type");
+        const std::string to = copies.contains(name) ? copies.at(name).text("type") : "missing";
+        obstacles.add_if(!fits(from, to), R"(column "%s" of %s is %s, but %s in the shards)", name,
+                         table.relation, from, to);
+        obstacles.add_if(
+            original.flag("has_oid") ||
+                (is_text(from) &&
+                 import.source.test(Sql(large_objects_query, name, table.relation))),
+            R"(column "%s" of %s may refer to large objects, which are not copied: make it bytea)",
+            name, table.relation);
     }
     for (const auto& [name, copy] : copies) {
-        if (!originals.contains(name)) {
-            obstacles.push_back(
-                compose(R"(%s has no column "%s", which the shards have)", table.relation, name));
-        }
+        obstacles.add_if(!originals.contains(name),
+                         R"(%s has no column "%s", which the shards have)", table.relation, name);
     }
-
-    const auto key = copies.find(table.key);
-    if (key == copies.end()) {
-        obstacles.push_back(
-            compose(R"(table "%s" has no column "%s" to be its key)", table.name, table.key));
-        return;
-    }
-    const std::string type = key->second.text("type");
-    if (!can_be_key(type) || !key->second.flag("is_exact") ||
-        (originals.contains(table.key) && !originals.at(table.key).flag("is_exact")) ||
-        key->second.flag("is_generated")) {
-        obstacles.push_back(compose(
-            R"(key "%s" of "%s" must be a plain integer, uuid or text column: not generated, and with a deterministic collation)",
-            table.key, table.name));
-    }
+    const auto is_key = [&](const std::map<std::string, Row>& columns) {
+        const auto key = columns.find(table.key);
+        return key != columns.end() && can_be_key(key->second.text("type")) &&
+               key->second.flag("is_exact");
+    };
+    obstacles.add_if(
+        !is_key(originals) || !is_key(copies) || copies.at(table.key).flag("is_generated"),
+        R"(key "%s" must be an integer, uuid or text column of "%s": )"
+        "not generated, and with a deterministic collation",
+        table.key, table.name);
 }
 
-void check_triggers(const Import& import, const SourceTable& table, Strings& obstacles) {
-    const Row triggers = import.owner(0).row(Sql(triggers_query, family_query), table.in_shard(0));
-    if (!triggers.is_null("insistent")) {
-        obstacles.push_back(
-            compose(R"("%s" on the shards' table "%s" would fire for imported rows)",
-                    triggers.text("insistent"), table.name));
+void check_unique_keys(const Import& import, Obstacles& obstacles) {
+    Strings in_shard;
+    for (const SourceTable& table : import.tables) {
+        in_shard.push_back(table.in_shard(0));
     }
-    for (const Node& node : import.fleet.nodes()) {
-        const Transaction only_a_trial(node.db());
-        if (triggers.flag("ordinary") && !silence_triggers(node.db())) {
-            obstacles.push_back(compose(
-                R"(table "%s" has triggers or foreign keys, so on node "%s" this user needs )"
-                "GRANT SET ON PARAMETER session_replication_role, or to be a superuser",
-                table.name, node.name));
+    Strings unkept;
+    for (const SourceTable& table : import.tables) {
+        Strings confined = import.owner(0).column(confined_query, table.in_shard(0), in_shard);
+        confined.push_back(table.key);
+        for (const std::string& index :
+             import.source.column(Sql(unkept_query, family_query), Strings{table.oid}, confined)) {
+            if (std::ranges::count(import.unique_per_shard, index) == 0) {
+                obstacles.add_if(
+                    true,
+                    R"("%s" of %s lacks the key "%s", so it would hold only within each shard)",
+                    index, table.relation, table.key);
+                unkept.push_back(compose("%Q", index));
+            }
+        }
+        // A deferrable constraint is checked by a trigger, which the import silences.
+        const Sql unique(unique_query, family_query);
+        const Strings kept = import.source.column(unique, Strings{table.oid}, false);
+        for (const std::string& constraint :
+             import.owner(0).column(unique, Strings{table.in_shard(0)}, true)) {
+            obstacles.add_if(std::ranges::count(kept, constraint) == 0,
+                             "the shards' deferrable %s is not on %s: add it there, or to the "
+                             "shards after the import",
+                             constraint, table.relation);
         }
     }
+    obstacles.add_if(!unkept.empty(),
+                     "to accept values that repeat across shards, add --unique-per-shard %s",
+                     join(unkept, " "));
 }
 
-void report_spread(const Import& import, const SourceTable& table, const Rows& shards) {
-    size_t total = 0;
-    size_t most = 0;
-    size_t fewest = shards.size() < import.map.size() ? 0 : SIZE_MAX;
-    int fullest = 0;
-    for (const Row& shard : shards) {
-        const auto rows = static_cast<size_t>(shard.bigint("rows"));
-        total += rows;
-        fewest = std::min(fewest, rows);
-        if (rows > most) {
-            most = rows;
-            fullest = shard.integer("shard");
-        }
-    }
-    say(compose("%s: %s, from %s to %s in a shard", table.name, counted(total, "row"), fewest,
-                most));
+void report_spread(const Import& import, const SourceTable& table) {
+    const Row spread = import.source.row(
+        Sql(R"(
+        SELECT coalesce(sum(rows), 0) AS total, coalesce(max(rows), 0) AS most,
+            CASE count(*) WHEN %s THEN min(rows) ELSE 0 END AS fewest,
+            (array_agg(shard ORDER BY rows DESC))[1] AS fullest
+        FROM (SELECT %s AS shard, count(*) AS rows FROM %s GROUP BY 1) shards)",
+            import.map.size(), import.home(compose("%I", table.key)), table.relation));
+    const auto total = static_cast<size_t>(spread.bigint("total"));
+    const auto most = static_cast<size_t>(spread.bigint("most"));
+    say(compose("%s: %s, from %s to %s in a shard", table.name, counted(total, "row"),
+                spread.text("fewest"), most));
     if (most > 1000 && most * import.map.size() > 2 * total) {
-        warn(compose(R"(shard %s would get %s%% of "%s", over twice its share)", fullest,
-                     most * 100 / total, table.name),
+        warn(compose(R"(shard %s would get %s%% of "%s", over twice its share)",
+                     spread.text("fullest"), most * 100 / total, table.name),
              compose(R"(Key "%s" has few values, or one of them has many rows.)", table.key));
-    }
-}
-
-void warn_of_tables_left(const Import& import, const SourceTable& table) {
-    Strings imported;
-    for (const SourceTable& other : import.tables) {
-        imported.push_back(other.oid);
-    }
-    for (const std::string& left : import.source.column(left_behind_query, table.oid, imported)) {
-        warn(compose("%s has a foreign key to %s, and is not being imported", left, table.relation),
-             "It could not refer to new rows. Import it too, or drop that key when you switch "
-             "over.");
-    }
-}
-
-void refuse(const Strings& obstacles) {
-    if (!obstacles.empty()) {
-        throw Error(Exit::refused, compose("cannot import:\n  %s", join(obstacles, "\n  ")),
-                    "Nothing was changed.");
     }
 }
 
 }  // namespace
 
-void check_definitions(const Import& import) {
-    Strings obstacles;
-    if (import.source.is_read_only() ||
-        !import.source.test("SELECT has_database_privilege(current_database(), 'CREATE')")) {
-        obstacles.emplace_back("this user cannot create a schema in the source");
-    }
-    if (import.source.encoding() != import.owner(0).encoding()) {
-        obstacles.emplace_back("the source has another encoding than the nodes");
+void check_definitions(const Import& import, bool finishing) {
+    const auto may_create = [](Db& db) {
+        return !db.is_read_only() &&
+               db.test("SELECT has_database_privilege(current_database(), 'CREATE')");
+    };
+    Obstacles obstacles;
+    Db& source = import.source;
+    obstacles.add_if(!may_create(source), "this user cannot create a schema in the source");
+    obstacles.add(source.column(Sql(tables_query, family_query), import.originals(), false, false));
+    bool is_node = false;
+    for (const Node& node : import.fleet.nodes()) {
+        Db& db = node.db();
+        is_node = is_node || db.is_same_database(source);
+        obstacles.add_if(db.encoding() != source.encoding(),
+                         R"(the source has another encoding than node "%s")", node.name);
+        obstacles.add_if(
+            !may_create(db) || !db.test("SELECT pg_has_role('pg_database_owner', 'USAGE')"),
+            R"(node "%s" is read-only, or this user does not own its database)", node.name);
+        const bool may_silence = silence_triggers(db);
+        if (may_silence) {
+            db.query("RESET session_replication_role");
+        }
+        obstacles.add(
+            db.column(Sql(tables_query, family_query), import.copies(node), true, may_silence));
     }
     Routes routes = read_routes(import.fleet);
     for (const SourceTable& table : import.tables) {
-        for (const std::string& obstacle :
-             import.source.column(Sql(source_query, family_query), table.oid)) {
-            obstacles.push_back(obstacle);
-        }
         check_columns(import, table, obstacles);
-        check_triggers(import, table, obstacles);
-        if (std::ranges::any_of(routes[table.name], [&](const Route& route) {
-                return route.column != table.key || route.rule != "text";
-            })) {
-            obstacles.push_back(compose(
-                R"(the routers for "%s" would miss imported rows: drop their tables)", table.name));
-        }
+        obstacles.add_if(
+            std::ranges::any_of(routes[table.name],
+                                [&](const Route& route) {
+                                    return route.column != table.key || route.rule != "text";
+                                }),
+            R"(the routers for "%s" would miss imported rows: drop their tables)", table.name);
     }
-    refuse(obstacles);
+    check_unique_keys(import, obstacles);
+
+    // The application goes on using a source that is a node, and so its views.
+    for (const std::string& left :
+         source.column(Sql(left_behind_query, family_query), import.originals(), is_node)) {
+        finishing ? obstacles.lines.push_back(left)
+                  : warn(left, "Until then, --finish will refuse.");
+    }
+    obstacles.refuse();
 }
 
 void check_rows(const Import& import) {
-    Strings obstacles = split_references(import);
+    Obstacles obstacles{References(import).obstacles()};
     OldIds old_ids(import);
     for (const SourceTable& table : import.tables) {
         show_progress(compose("reading %s", table.relation));
         const auto originals = columns_of(import.source, table.oid);
-        const size_t before = obstacles.size();
         for (const auto& [name, copy] : columns_of(import.owner(0), table.in_shard(0))) {
-            if ((name == table.key || copy.flag("attnotnull")) &&
-                !originals.at(name).flag("attnotnull") &&
-                import.source.test(
-                    Sql("SELECT true FROM %s WHERE %I IS NULL LIMIT 1", table.relation, name))) {
-                obstacles.push_back(compose(R"(%s has rows whose %s "%s" is null)", table.relation,
-                                            name == table.key ? "key" : "column", name));
-            }
+            obstacles.add_if(
+                (name == table.key || copy.flag("attnotnull")) &&
+                    !originals.at(name).flag("attnotnull") &&
+                    import.source.test(
+                        Sql("SELECT true FROM %s WHERE %I IS NULL LIMIT 1", table.relation, name)),
+                R"(%s has rows whose %s "%s" is null)", table.relation,
+                name == table.key ? "key" : "column", name);
         }
         old_ids.observe(table, table.relation);
-        warn_of_tables_left(import, table);
-        if (obstacles.size() == before) {
-            report_spread(
-                import, table,
-                import.source.query(Sql("SELECT %s AS shard, count(*) AS rows FROM %s GROUP BY 1",
-                                        import.home(compose("%I", table.key)), table.relation)));
+        if (obstacles.lines.empty()) {
+            report_spread(import, table);
         }
     }
-    for (const std::string& obstacle : old_ids.obstacles()) {
-        obstacles.push_back(obstacle);
-    }
-    refuse(obstacles);
-}
-
-void check_unused(const Import& import) {
-    Strings obstacles;
-    for (const SourceTable& table : import.tables) {
-        const Rows used = import.in_all_shards([&](int shard) {
-            return compose("SELECT %s AS shard FROM %s LIMIT 1", shard, table.in_shard(shard));
-        });
-        if (imported_keys(import.owner(0), 0).contains(table.name)) {
-            obstacles.push_back(compose(R"(table "%s" has been imported already)", table.name));
-        } else if (!used.empty()) {
-            obstacles.push_back(
-                compose("%s is not empty", table.in_shard(used.front().integer("shard"))));
-        }
-    }
-    refuse(obstacles);
+    obstacles.add(old_ids.obstacles());
+    obstacles.refuse();
 }
 
 }  // namespace idgen::ctl

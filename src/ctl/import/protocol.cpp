@@ -4,10 +4,9 @@
 
 #include "ctl/copy/pause.h"
 #include "ctl/fleet/imported.h"
+#include "ctl/import/barrier.h"
 #include "ctl/import/marks.h"
 #include "ctl/import/preflight.h"
-#include "ctl/import/references.h"
-#include "ctl/import/seal.h"
 #include "ctl/import/sync.h"
 #include "ctl/locking/waits.h"
 #include "ctl/util/console.h"
@@ -18,51 +17,73 @@
 namespace idgen::ctl {
 namespace {
 
+// A transaction that is giving one of the tables $1 a child, perhaps with rows, takes the lock that
+// a vacuum does. Unlike a vacuum, it has an id.
+constexpr const char* adopters_query = R"(
+    SELECT true FROM pg_locks l JOIN pg_database d ON d.oid = database AND datname = current_database()
+    WHERE relation = ANY ($1) AND mode = 'ShareUpdateExclusiveLock' AND EXISTS (
+        SELECT FROM pg_locks WHERE (virtualtransaction, locktype) = (l.virtualtransaction, 'transactionid')))";
+
 // Makes the source read-only, and waits for the transactions that were already writing. The writers
 // get errors meanwhile, so there are few attempts, and each has time for most transactions to end.
-void stop_writers(const Import& import, Sync& sync, const Seal& seal, Pause& pause) {
+void stop_writers(const Import& import, Sync& sync, const Barrier& seal, Pause& pause) {
     const auto outwait_writers = [&](double limit) {
         outwait_holders(import.source, sync.oids(), Excludes::writers, limit);
     };
     const auto outwait = [&] { outwait_writers(import.fleet.settings().lock_timeout); };
     const auto attempt = [&](double seconds) {
-        seal.close();
+        seal.define(true);
         outwait_writers(seconds);
-        return true;
+        return !import.source.test(adopters_query, sync.oids());
     };
     const auto resume = [&] {
         recover_from_attempt(import.source);
-        seal.open();
+        seal.define(false);
     };
     pause.begin(sync.replay(), {outwait, {}, attempt, resume}, {.least = 0.6, .attempts = 3});
 }
 
-void finish(const Import& import, Sync& sync, const Seal& seal) {
+// The standbys get the bulk of the rows before the pause, and the seal its CHECKs. Those come late
+// because no table can be attached as a partition while its parent has one.
+void finish(const Import& import, Sync& sync, const Barrier& seal, const Mark& mark) {
+    secure_copies(import.fleet);
+    sync.alter_source([&] {
+        for (const SourceTable& table : import.tables) {
+            seal.add_check(table.relation);
+        }
+    });
     Pause pause;
     try {
         stop_writers(import, sync, seal, pause);
         sync.replay().run_batch();
         sync.old_ids().advance_shards();
+        secure_copies(import.fleet);
     } catch (...) {
         const Grace grace;
         if (!import.source.recover(stall_timeout())) {
             import.source.reconnect(stall_timeout());
         }
-        seal.open();
+        seal.define(false);
         throw;
     }
     const Grace grace;
-    unmark_nodes(import.fleet);
+    release_nodes(import.fleet, mark);
     say(compose("the shards are ready, %s after the source became read-only",
                 seconds(pause.end())));
 }
 
-void tidy_up(const Import& import) {
+// The log goes only once no failover can bring a node's mark back: see require_unfinished().
+void tidy_up(const Import& import, const std::string& token) {
     try {
+        secure_copies(import.fleet);
         ChangeLog(import.source, import_log).remove(import.fleet.settings());
-        require_whole_references(import);
+        for (const Node& node : import.fleet.nodes()) {
+            Barrier::embargo(node.db(), token).remove(import.fleet.settings());
+        }
     } catch (Error& error) {
-        error.hint = trim(error.hint + " The import is finished all the same: use the shards.");
+        error.hint = trim(
+            error.hint +
+            " The import is finished all the same: use the shards, and run this again to tidy up.");
         throw;
     }
     say("the import is finished");
@@ -71,24 +92,29 @@ void tidy_up(const Import& import) {
 // The token of the import that these tables were part of, if it got as far as making them
 // read-only. Otherwise "".
 std::string finished_token(const Import& import) {
-    const std::string token = Seal::token_on(import.source, import.tables.front());
+    const std::string token = sealed_by(import.source, import.tables.front());
     const bool all = std::ranges::all_of(import.tables, [&](const SourceTable& table) {
-        return Seal::token_on(import.source, table) == token &&
+        return sealed_by(import.source, table) == token &&
                import.owner(0).test(
                    "SELECT true FROM pg_constraint WHERE conrelid = $1::regclass AND conname = $2",
                    table.in_shard(0), import_check + token);
     });
-    return all && Seal(import.source, token).is_closed() ? token : "";
+    return all && Barrier::seal(import.source, token).is_closed() ? token : "";
 }
 
-// Refuses if the source has finished the import although a node still has the mark, as after that
-// node was restored from a backup. The shards may be in use by now, so their rows must not be
-// replaced.
-void require_unfinished(Db& source, const Mark& mark) {
-    if (Seal(source, mark.token).is_closed() && !source.has_schema(import_log)) {
-        throw Error(Exit::refused, "the source has finished this import, but a node has not",
-                    "If the shards have all the rows, upgrade the nodes and run DELETE FROM "
-                    "idgen_imports on each.");
+// Refuses if the import was finished although a node still has the mark: idgenctl was killed while
+// it released the nodes, or that one was restored from a backup. The shards may be in use by now,
+// so their rows must not be replaced.
+void require_unfinished(const Fleet& fleet, Db& source, const Mark& mark) {
+    if (has_begun_release(fleet, mark)) {
+        throw Error(Exit::refused, "some nodes have finished this import, and may have newer rows",
+                    "Run it again with --finish, and with the same source and tables.");
+    }
+    if (Barrier::seal(source, mark.token).is_closed() && !source.has_schema(import_log)) {
+        throw Error(
+            Exit::refused, "the source has finished this import, but a node has not",
+            "If its shards have all the rows, upgrade it, and there run DELETE FROM idgen_imports "
+            "and DROP SCHEMA IF EXISTS idgen_embargo CASCADE.");
     }
 }
 
@@ -101,13 +127,13 @@ void require_own_source(const Import& import, const Mark& mark) {
     if (identify(import.source) != mark.source) {
         refuse_other_source();
     }
-    require_unfinished(import.source, mark);
+    require_unfinished(import.fleet, import.source, mark);
     const bool has_others_seal = std::ranges::any_of(import.tables, [&](const SourceTable& table) {
-        const std::string token = Seal::token_on(import.source, table);
+        const std::string token = sealed_by(import.source, table);
         return !token.empty() && token != mark.token;
     });
-    if (has_others_seal ||
-        (import.source.has_schema(import_log) && !Seal(import.source, mark.token).exists())) {
+    if (has_others_seal || (import.source.has_schema(import_log) &&
+                            !Barrier::seal(import.source, mark.token).exists())) {
         throw Error(
             Exit::refused, "the source takes part in another import",
             "Finish or abort that one. A table that it has finished cannot be imported again.");
@@ -118,8 +144,13 @@ void require_own_source(const Import& import, const Mark& mark) {
 
 void run_import(const Import& import, bool finish_now, bool dry_run) {
     const std::optional<Mark> found = find_mark(import.fleet);
-    if (const std::string token = finished_token(import); !found && !token.empty()) {
-        dry_run ? say("the import is finished") : tidy_up(import);
+    if (const std::string token = finished_token(import);
+        !token.empty() &&
+        (!found || (found->token == token && has_begun_release(import.fleet, *found)))) {
+        if (found && !dry_run) {
+            release_nodes(import.fleet, *found);
+        }
+        dry_run ? say("the import is finished") : tidy_up(import, token);
         return;
     }
     const Mark wanted = new_mark(import);
@@ -129,15 +160,19 @@ void run_import(const Import& import, bool finish_now, bool dry_run) {
                     compose("an import of other tables is unfinished: %s", mark.tables),
                     "Finish it first, or undo it with --abort.");
     }
-    if (!found) {
-        check_unused(import);
-    }
+    check_unused(import, mark);
     require_own_source(import, mark);
-    check_definitions(import);
+    check_definitions(import, finish_now);
     if (!found || dry_run) {
         check_rows(import);
     }
     if (dry_run) {
+        rehearse(import);
+        for (const Node& node : import.fleet.nodes()) {
+            if (finish_now) {
+                await_standbys(node.db(), import.fleet.settings().lock_timeout);
+            }
+        }
         say(compose("would import %s into %s%s", counted(import.tables.size(), "table"),
                     counted(import.map.size(), "shard"),
                     finish_now ? ", and make the source's tables read-only" : ""));
@@ -146,18 +181,23 @@ void run_import(const Import& import, bool finish_now, bool dry_run) {
 
     catch_interrupts();
     mark_nodes(import, mark);
-    for (const Node& node : import.fleet.nodes()) {
-        silence_triggers(node.db());
+    const Barrier seal = Barrier::seal(import.source, mark.token);
+    seal.define(seal.is_closed());
+    if (!seal.is_closed()) {
+        seal.drop_checks(import.fleet.settings());  // of a --finish that failed
     }
-    const Seal seal(import.source, mark.token);
-    seal.prepare(import);
+    seal.cover(import.originals(), import.fleet.settings());
     Sync sync(import);
+    if (finish_now) {
+        // A prepared transaction outlives a crash, and its entries in the log do not.
+        outwait_holders(import.source, sync.oids(), Excludes::writers,
+                        import.fleet.settings().lock_timeout);
+    }
     sync.replay().run_batch();
-    require_whole_references(import);
     sync.old_ids().advance_shards();  // now, so that a failure shows before the pause
     if (finish_now) {
-        finish(import, sync, seal);
-        tidy_up(import);
+        finish(import, sync, seal, mark);
+        tidy_up(import, mark.token);
     } else {
         sync.replay().catch_up();
         say("the shards have caught up; run this again with --finish to switch over");
@@ -174,19 +214,18 @@ void abort_import(const Fleet& fleet, Db& source, bool dry_run) {
         say("no import is unfinished");
         return;
     }
-    const Seal seal(source, mark->token);
+    const Barrier seal = Barrier::seal(source, mark->token);
     if (!seal.exists() && identify(source) != mark->source) {
         refuse_other_source();
     }
-    require_unfinished(source, *mark);
+    require_unfinished(fleet, source, *mark);
     if (!dry_run) {
         if (seal.exists()) {
-            seal.open();
+            seal.define(false);
             ChangeLog(source, import_log).remove(fleet.settings());
             seal.remove(fleet.settings());
         }
-        discard_rows(fleet, *mark);
-        unmark_nodes(fleet);
+        discard_copies(fleet, *mark);
     }
     say(compose("%s the import of %s", dry_run ? "would undo" : "undid", mark->tables));
 }

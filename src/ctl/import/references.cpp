@@ -1,6 +1,6 @@
 #include "ctl/import/references.h"
 
-#include <set>
+#include <algorithm>
 
 #include "ctl/fleet/shard_names.h"
 #include "ctl/util/error.h"
@@ -8,127 +8,148 @@
 namespace idgen::ctl {
 namespace {
 
-// The foreign keys of the table $1. In the pieces of SQL, c is the referring row and p the row that
-// it refers to. "pairs" lists the columns as "a=b c=d", so that two foreign keys can be compared.
+// The foreign keys of the schema $1. A key may be from or to a single partition. In the pieces of
+// SQL, c is the referring row, p the row that it refers to, and o an old version of that.
 constexpr const char* keys_query = R"(
-    SELECT conname, relname AS parent, confrelid::regclass AS parent_relation,
-        relnamespace = connamespace AS is_in_shard, part.*
-    FROM pg_constraint JOIN pg_class r ON r.oid = confrelid, LATERAL (
-        SELECT string_agg(format('c.%I IS NOT NULL', c.attname), ' AND ') AS refers,
-            string_agg(format('p.%I OPERATOR(%s.%s) c.%I', p.attname, oprnamespace::regnamespace,
-                              oprname, c.attname), ' AND ') AS matches,
-            string_agg(c.attname || '=' || p.attname, ' ' ORDER BY c.attname) AS pairs
+    SELECT conname, f.relname AS child, r.relname AS parent, confrelid::regclass AS shared,
+        r.relnamespace = connamespace AS is_in_shard, part.*,
+        (SELECT relname FROM pg_class WHERE oid = coalesce(pg_partition_root(f.oid), f.oid)) AS child_root,
+        (SELECT relname FROM pg_class WHERE oid = coalesce(pg_partition_root(r.oid), r.oid)
+             AND relnamespace = connamespace) AS parent_root
+    FROM pg_constraint JOIN pg_class f ON f.oid = conrelid JOIN pg_class r ON r.oid = confrelid, LATERAL (
+        SELECT format('%L || ROW(%s)::text', '(' || string_agg(c.attname, ',') || ')=',
+                      string_agg(format('c.%I', c.attname), ', ')) AS shown,
+            '(' || string_agg(format('c.%I IS NOT NULL', c.attname),
+                              CASE confmatchtype WHEN 'f' THEN ' OR ' ELSE ' AND ' END) || ')' AS refers,
+            string_agg(format('p.%I %s c.%I', p.attname, op, c.attname), ' AND ') AS matches,
+            string_agg(format('p.%I %s o.%1$I', p.attname, op), ' AND ') AS is_same
         FROM unnest(conkey, confkey, conpfeqop) k (own, other, operator)
             JOIN pg_attribute c ON (c.attrelid, c.attnum) = (conrelid, own)
             JOIN pg_attribute p ON (p.attrelid, p.attnum) = (confrelid, other)
-            JOIN pg_operator o ON o.oid = operator) part
-    WHERE conrelid IN (SELECT $1::regclass UNION SELECT relid FROM pg_partition_tree($1))
-        AND contype = 'f' AND conparentid = 0 AND convalidated
+            JOIN pg_operator o ON o.oid = operator,
+            format('OPERATOR(%s.%s)', oprnamespace::regnamespace, oprname) op) part
+    WHERE connamespace = $1::regnamespace AND contype = 'f' AND conparentid = 0 AND convalidated
     ORDER BY conname)";
 
-struct Reference {
-    const SourceTable& child;
-    const SourceTable* parent;  // null if that is not imported
-    Row key;
-};
-
-// A foreign key needs no check if the source enforces it too, and it joins the two tables' shard
-// keys. Both rows then exist, and go to the same shard.
-bool is_safe(const Import& import, const Reference& reference) {
-    if (reference.parent == nullptr) {
-        return false;
-    }
-    const std::string pairs = reference.key.text("pairs");
-    if (compose(" %s ", pairs)
-            .find(compose(" %s=%s ", reference.child.key, reference.parent->key)) ==
-        std::string::npos) {
-        return false;
-    }
-    return import.source.test(
-        Sql("SELECT true FROM (%s) k WHERE pairs = $2 AND parent_relation = $3::oid", keys_query),
-        reference.child.oid, pairs, reference.parent->oid);
-}
-
-std::vector<Reference> doubtful_references(const Import& import) {
-    std::vector<Reference> found;
-    for (const SourceTable& table : import.tables) {
-        std::set<std::string> seen;  // each partition may have the same key
-        for (const Row& key : import.owner(0).query(keys_query, table.in_shard(0))) {
-            const Reference reference{
-                table, key.flag("is_in_shard") ? import.find(key.text("parent")) : nullptr, key};
-            if (seen.insert(key.text("parent_relation") + key.text("pairs")).second &&
-                !is_safe(import, reference)) {
-                found.push_back(reference);
-            }
-        }
-    }
-    return found;
-}
-
-std::string parent_for(const Row& key, int shard) {
-    return key.flag("is_in_shard") ? compose("%s.%I", shard_schema(shard), key.text("parent"))
-                                   : key.text("parent_relation");
-}
-
-bool refers_to_nothing(const Import& import, const SourceTable& child, const Row& key) {
-    return import
-               .in_all_shards([&](int shard) {
-                   return compose("SELECT 1 FROM %s LIMIT 1", parent_for(key, shard));
-               })
-               .empty() &&
-           import.source.test(
-               Sql("SELECT true FROM %s c WHERE %s LIMIT 1", child.relation, key.text("refers")));
+std::string table_in(int shard, const Row& key, const std::string& side) {
+    return side == "parent" && !key.flag("is_in_shard")
+               ? key.text("shared")
+               : compose("%s.%I", shard_schema(shard), key.text(side.c_str()));
 }
 
 }  // namespace
 
-Strings split_references(const Import& import) {
+References::References(const Import& import) : import_(import) {
+    for (const Row& row : import.owner(0).query(keys_query, shard_schema(0))) {
+        const Key key{
+            row, import.find(row.text("child_root")), import.find(row.text("parent_root")), {}};
+        if (key.child != nullptr || key.parent != nullptr) {
+            keys_.push_back(key);
+        }
+    }
+}
+
+Strings References::obstacles() const {
     Strings sentences;
-    for (const auto& [child, parent, key] : doubtful_references(import)) {
-        if (parent == nullptr) {
-            if (refers_to_nothing(import, child, key)) {
-                sentences.push_back(
-                    compose(R"(foreign key "%s" refers to "%s", which is empty: import or fill it)",
-                            key.text("conname"), key.text("parent")));
-            }
+    std::set<std::string> asked;  // each partition may have the same key
+    for (const auto& [key, child, parent, suspects] : keys_) {
+        if (child == nullptr) {
             continue;
         }
-        const Row split = import.source.row(Sql(
-            R"(
-            SELECT count(*) AS rows, min(c.%I::text) AS example FROM %s c
-            WHERE %s AND NOT EXISTS (SELECT FROM %s p WHERE %s AND %s = %s))",
-            child.key, child.relation, key.text("refers"), parent->relation, key.text("matches"),
-            import.home(compose("c.%I", child.key)), import.home(compose("p.%I", parent->key))));
-        if (split.bigint("rows") > 0) {
+        std::string rows = compose("%s c WHERE %s", child->relation, key.text("refers"));
+        if (parent != nullptr) {
+            rows += compose(R"( AND NOT EXISTS (SELECT FROM %s p WHERE %s
+                                AND (c.%I::text = p.%I::text COLLATE "C" OR %s = %s)))",
+                            parent->relation, key.text("matches"), child->key, parent->key,
+                            import_.home(compose("c.%I", child->key)),
+                            import_.home(compose("p.%I", parent->key)));
+        }
+        // Rows that are only on the nodes can be checked only against a copy, or its rehearsal.
+        const auto any_parent = [&, &key = key](int shard) {
+            return compose("SELECT 1 FROM %s LIMIT 1", table_in(shard, key, "parent"));
+        };
+        if ((parent == nullptr && !import_.in_all_shards(any_parent).empty()) ||
+            !asked.insert(rows).second) {
+            continue;
+        }
+        const Row split = import_.source.row(
+            Sql("SELECT count(*) AS rows, min(%s) AS example FROM %s", key.text("shown"), rows));
+        if (const auto count = static_cast<size_t>(split.bigint("rows")); count > 0) {
             sentences.push_back(compose(
-                R"(foreign key "%s": %s of %s would not be in the shard of their row of %s, for example where %s = %s)",
-                key.text("conname"), counted(static_cast<size_t>(split.bigint("rows")), "row"),
-                child.relation, parent->relation, child.key, split.text("example")));
+                parent == nullptr
+                    ? R"(foreign key "%1$s" refers to "%4$s", which is empty: import or fill it)"
+                    : R"(foreign key "%s": %s of %s would lack their row of "%s" in their shard, such as %s)",
+                key.text("conname"), counted(count, "row"), child->relation, key.text("parent"),
+                split.text("example")));
         }
     }
     return sentences;
 }
 
-void require_whole_references(const Import& import) {
-    for (const Reference& reference : doubtful_references(import)) {
-        const Row& key = reference.key;
-        const Rows orphans = import.in_all_shards([&](int shard) {
-            return compose(
-                R"(SELECT %s AS shard, c.%I::text AS key FROM %s c
-                              WHERE %s AND NOT EXISTS (SELECT FROM %s p WHERE %s) LIMIT 1)",
-                shard, reference.child.key, reference.child.in_shard(shard), key.text("refers"),
-                parent_for(key, shard), key.text("matches"));
+bool References::wants_old_rows(const SourceTable& table) const {
+    return !suspects_all_ && std::ranges::count(keys_, &table, &Key::parent) > 0;
+}
+
+// Most old rows are back with the same values, and then nothing has to look for their children.
+void References::suspect(const SourceTable& table, int shard, const std::string& keys,
+                         const std::string& old_rows) {
+    bytes_ += keys.size() + old_rows.size();
+    suspects_all_ = suspects_all_ || bytes_ > size_t{16} << 20U;
+    for (Key& key : keys_) {
+        const std::string child = table_in(shard, key.sql, "child");
+        if (key.child == &table && !suspects_all_) {
+            key.suspects[shard].push_back(
+                compose("(SELECT t.* FROM %s t, %s OFFSET 0)", child, keys));
+        }
+        if (key.parent == &table && !suspects_all_ && !old_rows.empty()) {
+            key.suspects[shard].push_back(compose(
+                R"((SELECT c.* FROM (SELECT * FROM unnest(%L::%s[]) o
+                                     WHERE NOT EXISTS (SELECT FROM %s p WHERE %s) OFFSET 0) p
+                    JOIN %s c ON %s OFFSET 0))",
+                old_rows, table.in_shard(shard), table_in(shard, key.sql, "parent"),
+                key.sql.text("is_same"), child, key.sql.text("matches")));
+        }
+    }
+}
+
+void References::suspect_rehearsed(const SourceTable& table, const std::set<int>& shards) {
+    for (Key& key : keys_) {
+        for (const int shard : shards) {
+            if (key.parent == nullptr && key.child->name == table.name) {
+                key.suspects[shard].push_back(table.in_shard(shard, key.sql.text("child")));
+            }
+        }
+    }
+}
+
+void References::verify() {
+    for (Key& key : keys_) {
+        const Row& sql = key.sql;
+        const Rows orphans = import_.in_all_shards([&](int shard) {
+            Strings parts = suspects_all_                  ? Strings{table_in(shard, sql, "child")}
+                            : key.suspects.contains(shard) ? key.suspects.at(shard)
+                                                           : Strings();
+            for (std::string& part : parts) {
+                part = compose(R"((SELECT %s AS shard, %s AS example FROM %s c
+                                   WHERE %s AND NOT EXISTS (SELECT FROM %s p WHERE %s) LIMIT 1))",
+                               shard, sql.text("shown"), part, sql.text("refers"),
+                               table_in(shard, sql, "parent"), sql.text("matches"));
+            }
+            return join(parts, " UNION ALL ");
         });
         if (!orphans.empty()) {
             throw Error(
                 Exit::failed,
-                compose(R"(rows of %s break foreign key "%s", for example where %s = %s)",
-                        reference.child.in_shard(orphans.front().integer("shard")),
-                        key.text("conname"), reference.child.key, orphans.front().text("key")),
-                compose(R"(Add the rows that "%s" lacks there, or drop the key.)",
-                        key.text("parent")));
+                compose(R"(rows of "%s" in shard %s break foreign key "%s", for example where %s)",
+                        sql.text("child"), orphans[0].text("shard"), sql.text("conname"),
+                        orphans[0].text("example")),
+                compose(R"(Add what "%s" lacks there, correct those rows, or drop the key.)",
+                        sql.text("parent")));
         }
+        key.suspects.clear();
     }
+    suspects_all_ = false;
+    bytes_ = 0;
 }
 
 }  // namespace idgen::ctl

@@ -5,11 +5,13 @@
 // lost log has left. So no run has to rely on an earlier one.
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "ctl/copy/replay.h"
 #include "ctl/import/import.h"
 #include "ctl/import/old_ids.h"
+#include "ctl/import/references.h"
 
 namespace idgen::ctl {
 
@@ -26,16 +28,20 @@ public:
     // The source's tables, with their partitions and children, as an oid[].
     const std::string& oids() const { return oids_; }
 
+    // Locks the source's tables for DDL of idgenctl's own, which must not count as an alteration.
+    void alter_source(const std::function<void()>& work);
+
     bool update(Db& source, const Backlog& backlog) override;
+    void commit_batch() override { references_.verify(); }
 
 private:
     void require_unaltered() const;
-    void delete_keys(const SourceTable& table, const Backlog& backlog) const;
-    void compare_and_mend(const SourceTable& table);
+    void delete_keys(const SourceTable& table, const Backlog& backlog);
 
     const Import& import_;
     ChangeLog log_;
     OldIds old_ids_;
+    References references_;
     KeyedTables tables_;
     Replay replay_;
     std::string oids_;
