@@ -144,7 +144,7 @@ for my $case (
     operation $case->[0],
       databases => [qw(one two app)],
       begin     => $case->[1],
-      finish    => [ @import, '--finish' ],
+      finish    => [ @import, qw(--finish --unique-per-shard posts_pkey) ],
       finished  => sub { like $imported->() . $write->(), qr/^49psql.*55000/, '... with all rows, and a sealed source' },
       abort     => [ 'import', '--from', at('app'), '--abort' ],
       undone    => sub { is $imported->() . $write->(), 0, '... but for empty shards and a writable source' };
