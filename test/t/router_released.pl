@@ -80,6 +80,10 @@ subtest '1.1.0' => sub {
         SQL
     routed(q{ALTER SERVER idgen_b110 OPTIONS (ADD async_capable 'true'); INSERT INTO by_id_in (k) VALUES (0), (1)});
     is routed('SELECT count(*) FROM by_id'), 2, 'it works before the upgrade';
+    routed(q{CREATE ROLE web SUPERUSER; CREATE USER MAPPING FOR web SERVER idgen_b110});
+    like $fleet->ctl('upgrade'), qr/\A(?!.*guarded).*cannot reach node "a110" for role "web"/s,
+      'upgrade locks out no role that lacks a mapping for the own node';
+    routed('DROP USER MAPPING FOR web SERVER idgen_b110');
     unlike $fleet->ctl('upgrade'), qr/guarded|warning/, "each router's rule is read as that release wrote it";
     is $fleet->findings, q{}, 'all is well';
     unlike routed('EXPLAIN TABLE by_id'), qr/Async/, 'queries go one node at a time';

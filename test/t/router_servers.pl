@@ -72,6 +72,16 @@ is $standby->sql('SELECT count(*) FROM t', @app), 2, 'a standby reads through th
 $standby->promote;
 reaches_nothing($standby, 'app', qr/55000: a router cannot be used in a copy of a node/, 'a promoted copy');
 
+$standby->sql(<<~'SQL', @app);
+    CREATE ROLE viewer LOGIN;
+    CREATE VIEW keys AS SELECT k FROM t;
+    GRANT SELECT ON keys TO viewer;
+    SQL
+like $standby->error('TABLE keys', @app, user => 'viewer'), qr/in a copy of a node/, '... also for a role that has no mapping';
+like $standby->error("BEGIN; $_; TABLE t", @app), qr/55000: a router cannot tell/, "... and if it cannot ask: $_"
+  for 'DROP USER MAPPING FOR CURRENT_USER SERVER idgen_a',
+  q{ALTER USER MAPPING FOR CURRENT_USER SERVER idgen_a OPTIONS (ADD user 'stranger')};
+
 $node->stop;
 is $standby->sql('INSERT INTO t_in (k) VALUES (3) RETURNING id_shard(id)', @app), 1, 'after a failover the router works at once';
 $node->start;

@@ -186,22 +186,21 @@ std::vector<Lockout> lockouts(const Fleet& fleet, const Node& router) {
     std::map<std::string, std::string> shut_out;  // the first failure of each who reaches no node
     for (const std::string& user : users) {
         const std::unique_ptr<Db> session = new_session(fleet, router);
-        Strings failures;
+        std::vector<Lockout> failures;
         bool reaches_any = false;
         for (const Node* node : fleet.reachable()) {
             const std::optional<Attempt> tried = attempt(*session, user, *node);
             if (tried && tried->failure.empty()) {
                 reaches_any = true;
-            } else if (tried && std::ranges::binary_search(in_use, server_name(*node))) {
-                failures.push_back(locked_out(user, *node, *tried));
+            } else if (tried && (node == &router ||
+                                 std::ranges::binary_search(in_use, server_name(*node)))) {
+                failures.push_back({locked_out(user, *node, *tried), false, node == &router});
             }
         }
         if (reaches_any) {
-            for (const std::string& failure : failures) {
-                found.push_back({failure, false});
-            }
+            found.insert(found.end(), failures.begin(), failures.end());
         } else if (!failures.empty()) {
-            shut_out[user] = failures.front();
+            shut_out[user] = failures.front().message;
         }
     }
 

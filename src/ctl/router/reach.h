@@ -19,9 +19,10 @@ Strings router_obstacles(const Fleet& fleet, const Node& router, int shard, cons
 struct Lockout {
     std::string message;  // continues the same phrase
     bool may_be_unused;   // this role reaches no node at all, while the router may work for others
+    bool misses_own_node = false;  // it reaches some node, but not the router's own
 };
 
-// Who does not get through to a node that the routers send queries to.
+// Who does not get through to a node that has shards, or to the router's own.
 std::vector<Lockout> lockouts(const Fleet& fleet, const Node& router);
 
 }  // namespace idgen::ctl

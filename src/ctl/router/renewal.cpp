@@ -1,10 +1,12 @@
 #include "ctl/router/renewal.h"
 
 #include "ctl/db/sqlstate.h"
+#include "ctl/db/transaction.h"
 #include "ctl/locking/locks.h"
 #include "ctl/router/guards.h"
 #include "ctl/router/hazards.h"
 #include "ctl/router/parents.h"
+#include "ctl/router/reach.h"
 #include "ctl/router/servers.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
@@ -54,6 +56,24 @@ void mend(const Fleet& fleet, Db& db, const Parent& parent, const std::vector<Di
                        db.query(Sql("%s; SELECT", difference.mend));
                    }
                });
+}
+
+// A router of an earlier release will begin to connect to its own node, which must not lock out
+// anyone who uses it now.
+void upgrade_servers(const Fleet& fleet, const Node& router) {
+    if (can_ask_own_node(router.db())) {
+        return;
+    }
+    for (const Lockout& lockout : lockouts(fleet, router)) {
+        if (lockout.misses_own_node) {
+            throw Error(Exit::refused, "it " + lockout.message);
+        }
+    }
+    Transaction transaction(router.db());
+    for (const Node& node : fleet.nodes()) {
+        secure_server(router.db(), node);
+    }
+    transaction.commit();
 }
 
 // A router that cannot be upgraded goes on working as it did, and must not stop the others.
@@ -136,6 +156,7 @@ void renew_routers(const Fleet& fleet) {
     for (const Node& node : fleet.nodes()) {
         for (const Parent& parent : read_parents(node.db())) {
             try {
+                upgrade_servers(fleet, node);
                 if (renew_parent(fleet, node, parent, false)) {
                     say("renewed " + describe(node, parent));
                 }
@@ -163,15 +184,9 @@ void upgrade_routers(const Fleet& fleet, bool dry_run) {
     }
     for (const Node& router : fleet.nodes()) {
         Db& db = router.db();
-        if (dry_run || !is_router(db)) {
-            continue;
-        }
-        for (const Node& node : fleet.nodes()) {
-            if_possible(compose(R"(server %I on node "%s")", server_name(node), router.name),
-                        [&] { secure_server(db, node); });
-        }
-        for (const Parent& parent : read_parents(db)) {
+        for (const Parent& parent : dry_run ? std::vector<Parent>{} : read_parents(db)) {
             if_possible(describe(router, parent), [&] {
+                upgrade_servers(fleet, router);
                 const Columns columns = parent_columns(fleet, router, parent);
                 std::vector<Difference> found =
                     differences(db, parent, columns, holder_of(fleet, 0)->db());

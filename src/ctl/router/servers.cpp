@@ -89,15 +89,17 @@ bool takes_options(const Node& node, const std::string& options) {
 // Makes a foreign table that anyone may read, over a view in src/sql/router.
 void offer_view(Db& db, const Node& node, const std::string& name, const char* view,
                 const char* columns) {
-    if (!db.test(
-            "SELECT true FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relname = $2",
-            router_schema, name)) {
-        db.query(Sql(R"(CREATE FOREIGN TABLE %1$I.%2$I (%3$s)
-                            SERVER %4$I OPTIONS (schema_name 'idgen_private', table_name %5$L);
-                        GRANT SELECT ON %1$I.%2$I TO PUBLIC;
-                        GRANT USAGE ON SCHEMA %1$I TO PUBLIC)",
-                     router_schema, name, columns, server_name(node), view));
-    }
+    db.query(Sql(R"(CREATE FOREIGN TABLE %1$I.%2$I (%3$s)
+                        SERVER %4$I OPTIONS (schema_name 'idgen_private', table_name %5$L);
+                    GRANT SELECT ON %1$I.%2$I TO PUBLIC;
+                    GRANT USAGE ON SCHEMA %1$I TO PUBLIC)",
+                 router_schema, name, columns, server_name(node), view));
+}
+
+bool has_table(Db& db, const std::string& name) {
+    return db.test(
+        "SELECT true FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relname = $2",
+        router_schema, name);
 }
 
 // Importing a table that does not exist makes a connection and nothing else.
@@ -146,7 +148,8 @@ std::string server_name(const Node& node) { return fit_identifier("idgen_" + nod
 void secure_server(Db& db, const Node& node) {
     Keywords present = server_options(db, node);
     if (present.empty()) {
-        return;
+        throw Error(Exit::refused, compose("server %I is missing", server_name(node)),
+                    R"(Run "idgenctl router" again.)");
     }
     const std::string options = trim(present["options"] + " " + lock_timeout);
     if (present["options"].find("lock_timeout") == std::string::npos &&
@@ -156,12 +159,19 @@ void secure_server(Db& db, const Node& node) {
     if (present.contains("async_capable")) {
         set_options(db, node, {{"async_capable", "false"}});
     }
-    offer_view(db, node, fit_identifier(server_name(node), "_constraints"), "checked_constraints",
-               "has_written boolean");
-    if (local_name(db) == node.name) {
+    const std::string checker = fit_identifier(server_name(node), "_constraints");
+    if (!has_table(db, checker)) {
+        offer_view(db, node, checker, "checked_constraints", "has_written boolean");
+    }
+    if (local_name(db) == node.name && !can_ask_own_node(db)) {
         offer_view(db, node, "own_node", "instance", "started_at timestamptz, is_standby boolean");
+        db.query(Sql(R"(CREATE VIEW %1$I.own_node_as_owner AS TABLE %1$I.own_node;
+                        GRANT SELECT ON %1$I.own_node_as_owner TO PUBLIC)",
+                     router_schema));
     }
 }
+
+bool can_ask_own_node(Db& db) { return has_table(db, "own_node_as_owner"); }
 
 void define_server(Db& db, const Node& node) {
     const Keywords wanted = connection_options(node);
@@ -186,13 +196,13 @@ void drop_server(Db& db, const Node& node) {
     if (!is_router(db)) {
         return;
     }
-    // CASCADE would also drop foreign tables that users have made.
+    // DROP SERVER CASCADE would also drop foreign tables that users have made.
     Transaction transaction(db);
     for (const std::string& table : db.column(R"(
              SELECT ftrelid::regclass FROM pg_foreign_table JOIN pg_foreign_server s ON s.oid = ftserver
              WHERE srvname = $1 AND 'schema_name=idgen_private' = ANY (ftoptions))",
                                               server_name(node))) {
-        db.query(Sql("DROP FOREIGN TABLE %s", table));
+        db.query(Sql("DROP FOREIGN TABLE %s CASCADE", table));
     }
     for (const std::string& user :
          db.column("SELECT usename FROM pg_user_mappings WHERE srvname = $1", server_name(node))) {

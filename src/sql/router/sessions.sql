@@ -24,6 +24,9 @@ DECLARE
     started constant bigint := extract(epoch FROM pg_postmaster_start_time()) * 1000000;
     is_here boolean;
     is_rival boolean;
+    way text;
+    detail text;
+    trouble text;
 BEGIN
     IF NOT EXISTS (SELECT FROM idgen_private.identity JOIN pg_database d ON d.oid = database
                    WHERE datname = current_database())
@@ -40,13 +43,26 @@ BEGIN
         RETURN true;
     END IF;
 
-    BEGIN
-        SELECT started_at = pg_postmaster_start_time(), NOT is_standby INTO is_here, is_rival
-        FROM idgen_router.own_node;
-    EXCEPTION WHEN OTHERS THEN
-        NULL;
-    END;
-    IF is_rival AND NOT is_here THEN
+    -- A role that uses the router only through views has no mapping, and borrows the owner's.
+    FOREACH way IN ARRAY '{own_node, own_node_as_owner}'::text[] LOOP
+        BEGIN
+            EXECUTE format('SELECT started_at = pg_postmaster_start_time(), NOT is_standby '
+                'FROM idgen_router.%I', way) INTO is_here, is_rival;
+            trouble := NULL;
+        EXCEPTION WHEN OTHERS THEN
+            -- A refused login has the same SQLSTATE as silence. But libpq then repeats the server's
+            -- message, with two spaces after its severity, or says that it had no password to send.
+            GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
+            trouble := CASE WHEN SQLSTATE <> '08001' OR detail ~ ':  |fe_sendauth'
+                THEN coalesce(trouble, concat(SQLERRM, ': ' || nullif(detail, ''))) END;
+        END;
+        EXIT WHEN trouble IS NULL;
+    END LOOP;
+    IF trouble IS NOT NULL THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'a router cannot tell whether it is in a copy of its node', DETAIL = trouble,
+            HINT = 'Give this role a user mapping that works for the router''s own node too.';
+    ELSIF is_rival AND NOT is_here THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = 'a router cannot be used in a copy of a node',
             DETAIL = 'Another primary is running at this node''s address.',
