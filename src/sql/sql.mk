@@ -14,7 +14,7 @@ extension_sql := \
 	fleet/operations files/confinement files/fitness \
 	tickets/definitions tickets/counters \
 	workers/pools workers/leases \
-	base/shared_triggers base/owner_only base/deadlock \
+	base/shared_triggers base/events base/owner_only base/deadlock \
 	convert/extension $(conversion_sql)
 
 idgen--$(EXTVERSION).sql: $(extension_sql:%=$(top)src/sql/%.sql) $(top)src/sql/sql.mk

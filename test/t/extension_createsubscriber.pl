@@ -20,7 +20,7 @@ my $token = $publisher->sql(q{SELECT token FROM idgen_claim_worker('web', '1 h')
 my $copy = $publisher->create_standby('copy');
 $copy->stop;
 $copy->command_ok(
-    [   'pg_createsubscriber', '--database=postgres', '--subscription=follow',
+    [   'pg_createsubscriber', '--database=postgres',
         '--pgdata'           => $copy->data_dir,
         '--publisher-server' => $publisher->connstr,
         '--socketdir'        => $copy->host,
@@ -44,8 +44,28 @@ hands_out_nothing('at first');
 $publisher->sql(q{SELECT idgen_advance_counter('tickets', 1e12::bigint), idgen_advance_to(now() + '10 min', true)});
 $publisher->sql('INSERT INTO idgen_restored_horizons VALUES (now())');
 my $seen = draw($publisher);
-$publisher->wait_for_catchup('follow');
-$copy->sql('DROP SUBSCRIPTION follow; BEGIN; INSERT INTO idgen_restored_horizons VALUES (now()); ROLLBACK');
+my $subscription = $copy->sql('SELECT subname FROM pg_subscription');
+$publisher->wait_for_catchup($subscription);
+$copy->sql('BEGIN; INSERT INTO idgen_restored_horizons VALUES (now()); ROLLBACK');
+hands_out_nothing('after a load that is rolled back');
+
+# The usual way to a new major version.
+$copy->stop;
+my $upgraded = Idgen::Node->new('upgraded');
+$upgraded->init(allows_streaming => 'logical');
+my $bindir = $copy->config_data('--bindir');
+$upgraded->command_ok(
+    [   qw(env -C), $upgraded->basedir, qw(pg_upgrade --no-sync --link), "--old-bindir=$bindir",
+        '--old-datadir' => $copy->data_dir,
+        '--new-datadir' => $upgraded->data_dir,
+        '--old-port'    => $copy->port,
+        '--new-port'    => $upgraded->port,
+        '--socketdir'   => $upgraded->host,
+    ],
+    'pg_upgrade runs');
+($copy = $upgraded)->start;
+hands_out_nothing('after pg_upgrade');
+$copy->sql("DROP SUBSCRIPTION $subscription");
 hands_out_nothing('without its subscription');
 
 my $dump = $publisher->basedir . '/dump';

@@ -18,8 +18,10 @@ draw($primary);
 my %token = map { $_->[0] => $primary->sql("SELECT token FROM idgen_claim_worker('$_->[1]', '$_->[0]')") }
   [ '110 s', 'renewed' ], [ '10 min', 'held' ];
 
+$primary->command_ok([ qw(pg_dump -Fc -f), my $old_dump = $primary->basedir . '/dump', 'postgres' ], 'an early dump');
+
 # In each database, something else is the first to look at what was inherited.
-my @databases = qw(first read dumped restarted chained);
+my @databases = qw(first read dumped cleaned restarted chained);
 $primary->sql("CREATE DATABASE $_ TEMPLATE postgres") for @databases, 'long';
 $primary->sql(q{SELECT idgen_claim_worker('held', '5 h')}, db => 'long');
 
@@ -74,7 +76,7 @@ subtest 'the first calls' => sub {
             (idgen_claim_worker('web', '1 s')).not_before < now() + '66 min'
         SQL
     my @lines = slurp_file($standby->logfile) =~ /LOG: +idgen skips .*?: (\w+ \S+)/g;
-    is "@lines", 'ids go counter "tickets" counter "unused" new leases', 'the log has one line for each';
+    is "@lines", 'ids go new leases counter "tickets" counter "unused"', 'the log has one line for each';
 
     like $standby->error("SELECT idgen_renew_worker('$token{'110 s'}', '1 s')", @db), qr/55000: token holds no/,
       'a lease that may have ended and passed on is over';
@@ -83,10 +85,17 @@ subtest 'the first calls' => sub {
     is $standby->sql("SELECT not_before > '$renewed' FROM idgen_claim_worker('renewed', '1 s')", @db), 't',
       'a lost renewal is allowed for, though it was longer than the claim';
     $standby->set_clock('-60');
-    is $standby->sql(<<~'SQL', @db), 20, 'a pool does not run dry while its windows are ahead';
-        SELECT count(idgen_release_worker(token, not_before)) FROM generate_series(1, 20) n,
-            idgen_claim_worker('web', n * interval '1 s')
+    is $standby->sql(<<~'SQL', @db), 300, 'a pool does not run dry while its windows are ahead';
+        SELECT count(idgen_release_worker(token, not_before)) FROM generate_series(1, 300) n,
+            idgen_claim_worker('held', interval '1 s' + n * interval '1 ms')
         SQL
+    my $claim = q{SELECT token FROM idgen_claim_worker('held', '1 min')};
+    my $dead  = $standby->sql($claim, @db);
+    like $standby->error($claim, @db), qr/53400/, 'a number is held';
+    $standby->set_clock('+300');
+    is $standby->error($claim, @db), q{}, 'for its ttl, and not until its window has ended';
+    like $standby->error("SELECT idgen_renew_worker('$dead', '1 s')", @db), qr/55000/, 'which ends the lease';
+    $standby->set_clock('-60');
     like $standby->error(q{SELECT idgen_drop_worker_pool('web')}, db => 'read'), qr/55006/,
       'nor can it be dropped before its lost windows end';
     is $standby->sql("SELECT not_before > '$long' FROM idgen_claim_worker('web', '1 s')", db => 'long'), 't',
@@ -109,9 +118,15 @@ subtest 'those who only read' => sub {
     $standby->command_ok([ qw(pg_dump -f), $dump, 'dumped' ], 'a dump');
     $standby->sql('CREATE DATABASE restored');
     $standby->sql("\\i $dump", db => 'restored');
-    continues_after($standby, $lost{dumped}{sources}, 'has them too', db => 'restored');
-    is $standby->sql("SELECT bool_and(expires_at > '$lost{dumped}{windows}') FROM idgen_worker_status",
-        db => 'restored'), 't', 'and windows that cover the lost ones';
+    goes_on($standby, 'restored', $lost{dumped}, 'restored from it');
+};
+
+subtest 'what writes the sequences anew' => sub {
+    $standby->sql('SELECT next_shard_id(1)', db => 'read');
+    $standby->sql('CREATE DATABASE copied TEMPLATE read');
+    goes_on($standby, 'copied', $lost{read}, 'a copy after the first id');
+    $standby->command_ok([ qw(pg_restore --clean -d cleaned), $old_dump ], 'pg_restore --clean');
+    goes_on($standby, 'cleaned', $lost{cleaned}, 'as the first thing');
 };
 
 subtest 'restarts' => sub {

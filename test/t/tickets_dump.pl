@@ -65,11 +65,12 @@ is $node->sql('SELECT count(reserved_to) FROM idgen_counter_status', %live, user
 is $node->sql('GRANT pg_monitor TO stranger; SET ROLE stranger; SELECT count(reserved_to) FROM idgen_counter_status',
     db => 'live'), 1, 'unless it is in pg_monitor';
 
-subtest 'pg_restore --clean of an older dump' => sub {
+subtest 'pg_restore --clean of an older dump, straight after a restart' => sub {
     my $claim = q{FROM idgen_claim_worker('web', '2 h')};
     $seen = $node->sql(q{SELECT last FROM next_ticket_batch('orders', 1000000)}, %live);
     my $window = $node->sql("SELECT expires_at $claim", %live);
     $node->sql('BEGIN; DROP EXTENSION idgen; CREATE EXTENSION idgen; ROLLBACK', %live);
+    $node->restart;
     $node->command_ok([ qw(pg_restore -U owner --clean -d live), $dump ], 'runs');
     is $node->sql('SELECT count(*) FROM idgen_restored_counters', %live), 0, 'and leaves no value in view';
     $node->restart('immediate');

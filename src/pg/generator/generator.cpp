@@ -9,6 +9,7 @@
 #include "pg/generator/known_slots.h"
 #include "pg/generator/node_shard.h"
 #include "pg/generator/slots.h"
+#include "pg/inheritance.h"
 #include "pg/map/shard_map.h"
 #include "pg/server/arguments.h"
 #include "pg/server/clock.h"
@@ -49,6 +50,7 @@ std::int64_t last_id = no_id;
 // Ownership is checked here alone. A change to the map ends the permit, and that forgets the slots.
 void open_slot(const Layout& layout, int shard, ChosenBy chooser) {
     if (!permit.is_current()) {
+        settle_promotions();
         known_slots.clear();
         permit = start_permit();
     }

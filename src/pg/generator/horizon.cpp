@@ -56,15 +56,6 @@ void refuse_leap(UnixMs horizon, UnixMs now) {
                         "accept the leap with SELECT idgen_advance_to(now(), force => true)."));
 }
 
-bool is_subscribed(Oid sequence) {
-    if (!subscriptions_copy_sequences)
-        return false;
-    CatCList* rows = SearchSysCacheList1(SUBSCRIPTIONRELMAP, ObjectIdGetDatum(sequence));
-    const bool found = rows->n_members > 0;
-    ReleaseSysCacheList(rows);
-    return found;
-}
-
 // The clock may be wrong already when this database first looks at it.
 void start_watching_clock(Oid sequence) {
     UnixMs now = plausible_now();
@@ -81,12 +72,13 @@ void reconcile(Reservation& horizon, bool force = false) {
     const auto inherit = [&](UnixMs stored, const Promotions& promotions) {
         UnixMs time = promotions.skip(stored, failover_margin_ms());
         // What is stored may be the publisher's horizon, however far behind this database's.
-        if (is_subscribed(horizon.sequence()))
+        if (subscriptions_copy_sequences && is_subscribed(horizon.sequence()))
             time = std::max(time, plausible_now() + failover_margin_ms());
-        if (time > stored && !force)
+        if (time == stored)
+            return stored;
+        if (!force)
             refuse_leap(stored, wall_ms());
-        if (time > stored)
-            log_skip(psprintf("ids go on after %s", time_text(time)));
+        log_skip(psprintf("ids go on after %s", time_text(time)));
         return time;
     };
     horizon.reconcile(inherit, set_cutoff);
@@ -161,6 +153,16 @@ UnixMs read_horizon() {
     const auto [stored, promotions] = read_stored_bound(horizon_sequence(RowExclusiveLock));
     const UnixMs time = promotions.skip(stored, failover_margin_ms());
     return RecoveryInProgress() ? time : std::max<UnixMs>(time, shared().bound.value);
+}
+
+void remember_horizon() {
+    const Reservation horizon = open_horizon();
+    horizon.mutex().lock();
+    if (const UnixMs time = read_horizon(); !horizon.is_published() && time > horizon.bound()) {
+        set_cutoff(time);
+        shared().bound.value = time;
+    }
+    horizon.mutex().unlock();
 }
 
 CheckedClock check_clock() {

@@ -43,6 +43,9 @@ std::int64_t failover_margin_ms();
 // This writes nothing, and yet allows for a promotion.
 UnixMs read_horizon();
 
+// Puts it in shared memory if it is not there, without writing it.
+void remember_horizon();
+
 struct CheckedClock {
     UnixMs now;
     UnixMs cutoff;

@@ -37,8 +37,9 @@ SQL_FUNCTION(idgen_reset_horizon) {
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
                 errmsg("must be superuser to reset the horizon"));
     const UnixMs time = horizon_arg(fcinfo);
-    const UnixMs before = read_horizon();
+    const UnixMs horizon = read_horizon();
     reset_horizon(time);
+    const UnixMs before = std::max(horizon, window_floor());
     lower_window_floor(time);
     if (time < before)
         ereport(WARNING,

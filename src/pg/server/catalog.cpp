@@ -91,6 +91,18 @@ TransactionId row_version_in(SysCacheIdentifier cache, Oid object) {
     return xmin;
 }
 
+bool is_subscribed(Oid relid, std::string_view prefix) {
+    CatCList* rows = SearchSysCacheList1(SUBSCRIPTIONRELMAP, ObjectIdGetDatum(relid));
+    const bool found =
+        std::any_of(rows->members, rows->members + rows->n_members, [&](CatCTup* row) {
+            const auto* form = reinterpret_cast<Form_pg_subscription_rel>(GETSTRUCT(&row->tuple));
+            const char* name = get_subscription_name(form->srsubid, true);
+            return name != nullptr && std::string_view(name).starts_with(prefix);
+        });
+    ReleaseSysCacheList(rows);
+    return found;
+}
+
 void watch_catalog() { CacheRegisterRelcacheCallback(on_invalidation, 0); }
 
 }  // namespace idgen

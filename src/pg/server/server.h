@@ -29,6 +29,7 @@ extern "C" {
 #include <catalog/pg_extension.h>
 #include <catalog/pg_namespace.h>
 #include <catalog/pg_proc.h>
+#include <catalog/pg_subscription.h>
 #include <catalog/pg_subscription_rel.h>
 #include <commands/extension.h>
 #include <commands/trigger.h>

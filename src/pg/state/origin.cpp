@@ -24,11 +24,17 @@ Marks read_marks() {
     return marks;
 }
 
+// pg_upgrade keeps subscriptions, and is often the next step after pg_createsubscriber.
+bool still_follows_original() {
+    return is_subscribed(get_relname_relid("idgen_counters", extension_schema()),
+                         "pg_createsubscriber_");
+}
+
 }  // namespace
 
 bool is_subscriber_copy() {
     const Marks marks = read_marks();
-    return !marks.is_void() && marks.stored != marks.expected;
+    return marks.is_void() ? still_follows_original() : marks.stored != marks.expected;
 }
 
 void refuse_subscriber_copy(const char* action) {
@@ -46,7 +52,7 @@ void renew_origin() {
     // The lock keeps out ALTER SEQUENCE, which may have changed both marks since that reading.
     const Oid sequence = private_sequence("origin", RowExclusiveLock);
     if (const Marks marks = read_marks(); marks.is_void())
-        write_sequence(sequence, marks.expected);
+        write_sequence(sequence, still_follows_original() ? marks.expected ^ 1 : marks.expected);
 }
 
 }  // namespace idgen

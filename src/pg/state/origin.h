@@ -14,7 +14,7 @@ bool is_subscriber_copy();
 // Fails in such a copy. `action` completes "cannot ...".
 void refuse_subscriber_copy(const char* action);
 
-// Writes the mark again if pg_upgrade has made it void.
+// Writes the mark again if pg_upgrade has made it void. A copy stays marked as one.
 void renew_origin();
 
 }  // namespace idgen

@@ -41,7 +41,7 @@ StoredBound read_stored_bound(Oid sequence);
 
 class Reservation {
 public:
-    // The caller holds RowExclusiveLock on the sequence, so nothing that follows waits for it.
+    // The caller holds RowExclusiveLock on the sequence.
     Reservation(Oid sequence, PublishedBound& bound);
 
     Oid sequence() const { return sequence_; }

@@ -29,13 +29,13 @@ void forget_counters() {
                     "server, start it above those."));
 }
 
-Counter counter_from(Row row) {
+Counter counter_from(Row row, std::uint64_t version) {
     Counter counter{};
     text_to_cstring_buffer(DatumGetTextPP(row(1)), NameStr(counter.name), sizeof(counter.name));
     counter.series = {DatumGetInt64(row(2)), DatumGetInt64(row(3))};
     counter.usable_by = *DatumGetName(row(4));
     counter.storage = *DatumGetName(row(5));
-    counter.catalog_version = counters_version;
+    counter.catalog_version = version;
     return counter;
 }
 
@@ -47,8 +47,23 @@ std::optional<Counter> counter_stored_in(Name storage) {
     const bool is_indexed = list_member_oid(RelationGetIndexList(table), index);
     std::optional<Counter> found;
     visit_rows(table, systable_beginscan(table, index, is_indexed, nullptr, 1, &key),
-               [&found](Row row) { found = counter_from(row); });
+               [&found](Row row) { found = counter_from(row, 0); });
     return found;
+}
+
+// Calls `visit` with each counter that has a sound sequence, and with that sequence.
+template <typename Visit>
+void for_each_counter(Visit visit) {
+    const Oid table = own_relation("idgen_counters", AccessShareLock);
+    for_each_row(table, [&visit, version = catalog_version](Row row) {
+        const Counter counter = counter_from(row, version);
+        const Oid sequence = private_sequence(NameStr(counter.storage), RowExclusiveLock);
+        if (sequence == InvalidOid)
+            return;
+        if (get_rel_persistence(sequence) == RELPERSISTENCE_PERMANENT)
+            visit(counter, sequence);
+        UnlockRelationOid(sequence, RowExclusiveLock);
+    });
 }
 
 // As in pg_sequences, since a counter's progress can tell how many invoices a business has written.
@@ -61,7 +76,7 @@ bool may_watch(const Counter& counter, Oid sequence) {
 void read_counter(const NameData& key, const text* name) {
     bool exists = false;
     const auto remember = [&](Row row) {
-        const Counter counter = counter_from(row);
+        const Counter counter = counter_from(row, counters_version);
         *static_cast<Counter*>(hash_search(counters, &key, HASH_ENTER, nullptr)) = counter;
         exists = true;
     };
@@ -95,6 +110,60 @@ Counter& usable_counter(const text* name) {
         }
         read_counter(key, name);
     }
+}
+
+std::optional<LockedCounter> lock_counter(const Counter& counter) {
+    const Oid sequence = private_sequence(NameStr(counter.storage), RowExclusiveLock);
+    AcceptInvalidationMessages();
+    if (counter.catalog_version != catalog_version)
+        return std::nullopt;
+    if (sequence == InvalidOid)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("counter \"%s\" has no sequence", NameStr(counter.name)),
+                errdetail("Its row was copied here without it, as logical replication did before "
+                          "idgen 1.1.0."),
+                errhint("Drop it, and create it with a start above every ticket issued."));
+
+    CounterSlot& slot = find_counter_slot(sequence, NameStr(counter.name));
+    Reservation reservation(sequence, slot.bound);
+    reservation.mutex().lock();
+    // A sequence that was never written owes nothing to an earlier one with its OID.
+    if (!read_sequence(sequence))
+        slot.clear();
+    const auto inherit = [&counter](std::int64_t stored, const Promotions& promotions) {
+        const std::int64_t value = counter.skip(stored, promotions);
+        if (value > stored)
+            log_skip(psprintf("counter \"%s\" goes on after %lld", NameStr(counter.name),
+                              static_cast<long long>(value)));
+        return value;
+    };
+    reservation.reconcile(inherit, [&slot](std::int64_t value) { slot.skip_to(value); });
+    return LockedCounter{slot, reservation};
+}
+
+bool settle_counters() {
+    // Each stays locked to the end of the transaction. Any more skip at their own first use.
+    int room = 1000;
+    bool is_complete = true;
+    for_each_counter([&](const Counter& counter, Oid /*sequence*/) {
+        if (room-- <= 0)
+            return;
+        if (const auto locked = lock_counter(counter))
+            locked->reservation.mutex().unlock();
+        else
+            is_complete = false;
+    });
+    return is_complete;
+}
+
+void remember_counters() {
+    for_each_counter([](const Counter& counter, Oid sequence) {
+        CounterSlot& slot = find_counter_slot(sequence, NameStr(counter.name));
+        if (slot.bound.storage != InvalidOid)
+            return;
+        const auto [stored, promotions] = read_stored_bound(sequence);
+        slot.skip_to(counter.skip(stored, promotions));
+    });
 }
 
 }  // namespace idgen

@@ -25,4 +25,18 @@ struct Counter {
 // call.
 Counter& usable_counter(const text* name);
 
+// The counter's reservation, reconciled and with its mutex locked. Nothing if the counter has to be
+// looked up again.
+struct LockedCounter {
+    CounterSlot& slot;
+    Reservation reservation;
+};
+std::optional<LockedCounter> lock_counter(const Counter& counter);
+
+// Makes the counters skip what a promotion calls for. False if they changed meanwhile.
+bool settle_counters();
+
+// Puts in shared memory how far those have got that are not there, without writing them.
+void remember_counters();
+
 }  // namespace idgen

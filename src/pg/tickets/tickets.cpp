@@ -2,6 +2,7 @@
 // that reserve() has made durable about a second ahead.
 #include "core/tickets.h"
 
+#include "pg/inheritance.h"
 #include "pg/server/arguments.h"
 #include "pg/server/catalog.h"
 #include "pg/server/clock.h"
@@ -12,44 +13,24 @@ using namespace idgen;
 
 namespace {
 
-// Calls `change` with the counter's slot and reservation, reconciled and under the mutex. Returns
-// false instead if the counter has to be looked up again.
+// Calls `change` with the counter's slot and reservation, under the mutex. Returns false instead if
+// the counter has to be looked up again.
 template <typename Change>
 bool with_reservation(const Counter& counter, Change change) {
-    const Oid sequence = private_sequence(NameStr(counter.storage), RowExclusiveLock);
-    AcceptInvalidationMessages();
-    if (counter.catalog_version != catalog_version)
+    std::optional<LockedCounter> locked = lock_counter(counter);
+    if (!locked)
         return false;
-    if (sequence == InvalidOid)
-        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("counter \"%s\" has no sequence", NameStr(counter.name)),
-                errdetail("Its row was copied here without it, as logical replication did before "
-                          "idgen 1.1.0."),
-                errhint("Drop it, and create it with a start above every ticket issued."));
-
-    CounterSlot& slot = find_counter_slot(sequence, NameStr(counter.name));
-    Reservation reservation(sequence, slot.bound);
-    reservation.mutex().lock();
-    // A sequence that was never written owes nothing to an earlier one with its OID.
-    if (!read_sequence(sequence))
-        slot.clear();
-    const auto inherit = [&counter](std::int64_t stored, const Promotions& promotions) {
-        const std::int64_t value = counter.skip(stored, promotions);
-        if (value > stored)
-            log_skip(psprintf("counter \"%s\" goes on after %lld", NameStr(counter.name),
-                              static_cast<long long>(value)));
-        return value;
-    };
-    reservation.reconcile(inherit, [&slot](std::int64_t value) { slot.skip_to(value); });
-    change(slot, reservation);
-    reservation.mutex().unlock();
+    change(locked->slot, locked->reservation);
+    locked->reservation.mutex().unlock();
     return true;
 }
 
 // Makes room for `count` tickets, though others may get there first.
 [[gnu::noinline]] void reserve(Counter& counter, std::int64_t count) {
-    if (counter.slot == nullptr)
+    if (counter.slot == nullptr) {
         refuse_subscriber_copy("issue tickets");
+        settle_promotions();
+    }
     with_reservation(counter, [&](CounterSlot& slot, Reservation& reservation) {
         counter.slot = &slot;
         counter.generation = slot.generation;

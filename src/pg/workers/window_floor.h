@@ -8,13 +8,17 @@
 
 namespace idgen {
 
-// Each of these skips first, if a promotion calls for that. None does anything before the extension
-// has been updated to a version with a floor.
+// None of these does anything before the extension has been updated to a version with a floor.
+
+// It skips first, if a promotion calls for that.
 UnixMs window_floor();
 
-// Notes in shared memory that a window ends at this time, for a later installation to inherit.
-void note_window_end(UnixMs time);
-
 void lower_window_floor(UnixMs time);
+
+// These note in shared memory when a new window ends, and when all the stored ones do. The next
+// installation's floor is then after that.
+void note_window_end(UnixMs time);
+void remember_windows();
+void inherit_windows();
 
 }  // namespace idgen

@@ -1,6 +1,7 @@
 // What worker pools need beyond SQL: to see past the transaction's snapshot, and to know the
 // caller.
 #include "pg/generator/horizon.h"
+#include "pg/inheritance.h"
 #include "pg/map/shard_map.h"
 #include "pg/map/worker_pools.h"
 #include "pg/server/arguments.h"
@@ -100,6 +101,7 @@ SQL_FUNCTION(idgen_claim_worker) {
                 errdetail("Until it is, other sessions can issue ids with its numbers."),
                 errhint("Claim in a later transaction."));
 
+    settle_promotions();
     const UnixMs horizon = check_clock().horizon;
     const UnixMs floor = std::max(horizon, window_floor());
     const Datum claim = OidFunctionCall3(claim_function(), CStringGetTextDatum(name), ttl,
@@ -113,8 +115,8 @@ SQL_FUNCTION(idgen_claim_worker) {
 SQL_FUNCTION(idgen_check_lease_clock) {
     require_writable("idgen_renew_worker()");
     refuse_subscriber_copy("lend worker numbers");
+    settle_promotions();
     const CheckedClock clock = check_clock();
-    if (!PG_ARGISNULL(0))
-        note_window_end(ceil_ms(PG_GETARG_TIMESTAMPTZ(0)));
+    note_window_end(PG_ARGISNULL(0) ? 0 : ceil_ms(PG_GETARG_TIMESTAMPTZ(0)));
     PG_RETURN_TIMESTAMPTZ(to_timestamp(std::max(clock.now, clock.cutoff)));
 }

@@ -54,5 +54,5 @@ BEGIN
         coalesce(proacl, acldefault('f', proowner)))
     FROM pg_proc WHERE pronamespace = 'idgen_private'::regnamespace
         AND proname IN ('create_storage', 'drop_storage', 'claim_worker', 'check_lease_clock',
-            'inherit', 'take_over');
+            'inherit', 'remember', 'take_over');
 END $$;

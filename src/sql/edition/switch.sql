@@ -72,6 +72,7 @@ BEGIN
         SELECT classid, objid, refobjid AS called FROM pg_depend
         WHERE refclassid = 'pg_proc'::regclass AND refobjid = ANY (functions)
             AND classid <> 'pg_type'::regclass AND classid <> 'pg_amproc'::regclass
+            AND classid <> 'pg_event_trigger'::regclass
             AND NOT (classid = 'pg_proc'::regclass AND objid = ANY (functions))
     ), located AS (
         SELECT c.*, r.oid AS relation FROM callers c

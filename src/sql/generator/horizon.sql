@@ -39,6 +39,9 @@ SELECT pg_extension_config_dump('@extschema@.idgen_restored_horizons',
 REVOKE ALL ON FUNCTION @extschema@.idgen_advance_to(timestamptz, boolean),
     @extschema@.idgen_reset_horizon(timestamptz) FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION @extschema@.idgen_advance_to(timestamptz, boolean) TO pg_database_owner;
+-- The function refuses the owner itself. With no privilege at all on one function, the owner's
+-- GRANT ... ON ALL FUNCTIONS would fail as a whole.
+GRANT EXECUTE ON FUNCTION @extschema@.idgen_reset_horizon(timestamptz) TO pg_database_owner;
 GRANT SELECT ON idgen_private.horizon, @extschema@.idgen_restored_horizons TO PUBLIC;
 GRANT INSERT ON @extschema@.idgen_restored_horizons TO pg_database_owner;
 

@@ -13,7 +13,10 @@ COMMENT ON FUNCTION idgen_private.own_origin() IS 'the mark that this cluster wo
 CREATE FUNCTION idgen_private.is_subscriber_copy() RETURNS boolean
     LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    RETURN last_value >> 32 = own >> 32 AND last_value <> own
+    RETURN CASE WHEN last_value >> 32 = own >> 32 THEN last_value <> own ELSE EXISTS (
+        SELECT FROM pg_subscription s JOIN pg_subscription_rel ON srsubid = s.oid
+        JOIN pg_class c ON c.oid = srrelid
+        WHERE subname ^@ 'pg_createsubscriber_' AND relname = 'idgen_counters') END
     FROM idgen_private.origin, idgen_private.own_origin() own;
 END $$;
 COMMENT ON FUNCTION idgen_private.is_subscriber_copy()

@@ -159,6 +159,10 @@ CREATE FUNCTION idgen_private.restore_counter(name text, start bigint, stride bi
         usable_by name, reserved_to bigint)
     RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
+    IF name = '' THEN
+        PERFORM idgen_private.raise_window_floor(reserved_to);
+        RETURN true;
+    END IF;
     INSERT INTO @extschema@.idgen_counters
     SELECT name, start, stride, usable_by, idgen_private.create_storage()
     -- The argument has taken the collation of usable_by, with which the index would be of no use.
@@ -215,6 +219,10 @@ BEGIN
         END IF;
         RETURN NEXT;
     END LOOP;
+    -- The floor of the workers' windows goes along while it matters, under a name that no counter has.
+    RETURN QUERY SELECT '', 1::bigint, 1::bigint, 'public'::name,
+        (1000 * extract(epoch FROM floor))::bigint
+    FROM idgen_private.window_floor() floor WHERE floor > now();
 END $$;
 COMMENT ON FUNCTION idgen_private.dumped_counters() IS 'the counters, for pg_dump';
 

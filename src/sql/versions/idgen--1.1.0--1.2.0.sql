@@ -38,7 +38,7 @@ BEGIN
 END $$;
 
 -- By hand: CREATE TABLE idgen_private.workers
-ALTER TABLE idgen_private.workers ADD ttl_ms integer;
+ALTER TABLE idgen_private.workers ADD ttl_ms integer, ADD held_until timestamptz;
 
 -- Anyone may read this table, and the rows that restores left in it show how far counters had got.
 DO $$
@@ -48,10 +48,10 @@ BEGIN
     END IF;
 END $$;
 
--- The draft gives these dumps new filters, and the view of the counters a new query.
+-- The draft gives these dumps new filters, and the views of counters and workers new queries.
+-- By hand: SELECT pool, worker, token_hash IS NOT NULL AND expires_at > clock_timestamp() AS held, not_before, expires_at FROM idgen_private.workers
 -- By hand: SELECT pg_extension_config_dump('@extschema@.idgen_restored_horizons', 'WHERE false UNION ALL SELECT pg_catalog.to_timestamp(last_value / 1000.0) FROM idgen_private.horizon')
 -- By hand: SELECT pg_extension_config_dump('@extschema@.idgen_restored_counters', 'WHERE false UNION ALL SELECT * FROM idgen_private.counters()')
--- By hand: SELECT pg_extension_config_dump('idgen_private.workers', '')
 -- By hand: SELECT *, (9223372036854775807 - start) / stride + 1 - CASE WHEN reserved_to >= start THEN (reserved_to - start) / stride + 1 ELSE 0 END AS tickets_left FROM idgen_private.counters()
 
 -- "make update-script" writes what stands between the next two marks.
@@ -247,6 +247,7 @@ CREATE FUNCTION idgen_private.dumped_horizon()
 COMMENT ON FUNCTION idgen_private.dumped_horizon() IS 'the horizon, for pg_dump';
 SELECT pg_extension_config_dump('@extschema@.idgen_restored_horizons',
     'WHERE false UNION ALL SELECT idgen_private.dumped_horizon()');
+GRANT EXECUTE ON FUNCTION @extschema@.idgen_reset_horizon(timestamptz) TO pg_database_owner;
 
 CREATE SEQUENCE idgen_private.origin AS bigint MINVALUE 0;
 COMMENT ON SEQUENCE idgen_private.origin IS 'a mark of the cluster that this database belongs to';
@@ -259,7 +260,10 @@ COMMENT ON FUNCTION idgen_private.own_origin() IS 'the mark that this cluster wo
 CREATE FUNCTION idgen_private.is_subscriber_copy() RETURNS boolean
     LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    RETURN last_value >> 32 = own >> 32 AND last_value <> own
+    RETURN CASE WHEN last_value >> 32 = own >> 32 THEN last_value <> own ELSE EXISTS (
+        SELECT FROM pg_subscription s JOIN pg_subscription_rel ON srsubid = s.oid
+        JOIN pg_class c ON c.oid = srrelid
+        WHERE subname ^@ 'pg_createsubscriber_' AND relname = 'idgen_counters') END
     FROM idgen_private.origin, idgen_private.own_origin() own;
 END $$;
 COMMENT ON FUNCTION idgen_private.is_subscriber_copy()
@@ -1137,6 +1141,10 @@ CREATE OR REPLACE FUNCTION idgen_private.restore_counter(name text, start bigint
         usable_by name, reserved_to bigint)
     RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
+    IF name = '' THEN
+        PERFORM idgen_private.raise_window_floor(reserved_to);
+        RETURN true;
+    END IF;
     INSERT INTO @extschema@.idgen_counters
     SELECT name, start, stride, usable_by, idgen_private.create_storage()
     -- The argument has taken the collation of usable_by, with which the index would be of no use.
@@ -1177,6 +1185,10 @@ BEGIN
         END IF;
         RETURN NEXT;
     END LOOP;
+    -- The floor of the workers' windows goes along while it matters, under a name that no counter has.
+    RETURN QUERY SELECT '', 1::bigint, 1::bigint, 'public'::name,
+        (1000 * extract(epoch FROM floor))::bigint
+    FROM idgen_private.window_floor() floor WHERE floor > now();
 END $$;
 COMMENT ON FUNCTION idgen_private.dumped_counters() IS 'the counters, for pg_dump';
 SELECT pg_extension_config_dump('@extschema@.idgen_restored_counters',
@@ -1191,21 +1203,9 @@ CREATE FUNCTION idgen_private.window_floor() RETURNS timestamptz
 COMMENT ON FUNCTION idgen_private.window_floor()
     IS 'a time that bounds the windows lost in a failover or to DROP EXTENSION';
 
-CREATE FUNCTION idgen_private.dumped_workers() RETURNS SETOF idgen_private.workers LANGUAGE sql
-BEGIN ATOMIC
-    SELECT worker, pool, CASE WHEN floor IS NULL OR expires_at > horizon THEN token_hash END,
-        not_before, greatest(expires_at, floor), ttl_ms
-    FROM idgen_private.workers CROSS JOIN idgen_private.dumped_horizon() horizon
-    LEFT JOIN idgen_private.window_floor() floor ON floor > now();
-END;
-COMMENT ON FUNCTION idgen_private.dumped_workers() IS 'the windows, for pg_dump';
-SELECT pg_extension_config_dump('idgen_private.workers',
-    'WHERE false UNION ALL SELECT * FROM idgen_private.dumped_workers()');
-
-CREATE FUNCTION idgen_private.inherit() RETURNS void
-    AS 'MODULE_PATHNAME', 'idgen_inherit' LANGUAGE c;
-COMMENT ON FUNCTION idgen_private.inherit()
-    IS 'go on from the counters and windows that an earlier installation has left in shared memory';
+CREATE FUNCTION idgen_private.raise_window_floor(unix_ms bigint) RETURNS void
+    AS 'MODULE_PATHNAME', 'idgen_raise_window_floor' LANGUAGE c STRICT;
+COMMENT ON FUNCTION idgen_private.raise_window_floor(bigint) IS 'load the floor from a dump';
 
 CREATE OR REPLACE FUNCTION @extschema@.idgen_drop_worker_pool(name text)
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -1224,7 +1224,7 @@ BEGIN
     IF held OR used_until > greatest(clock_timestamp(), horizon) + '2 s' THEN
         RAISE object_in_use USING MESSAGE = format('worker pool "%s" is in use', name),
             DETAIL = format('Its last window ends at %s.', used_until),
-            HINT = 'Release its numbers, or wait until then.';
+            HINT = 'Release any numbers that are held, and wait until then.';
     END IF;
 
     DELETE FROM @extschema@.idgen_worker_pools p WHERE p.name = name;
@@ -1248,7 +1248,7 @@ BEGIN
         RAISE insufficient_privilege USING MESSAGE = 'must be superuser to reset a worker pool';
     END IF;
     UPDATE idgen_private.workers w
-    SET token_hash = NULL, ttl_ms = NULL,
+    SET token_hash = NULL, ttl_ms = NULL, held_until = NULL,
         not_before = CASE WHEN w.not_before > clock THEN clock ELSE w.not_before END,
         expires_at = CASE WHEN w.expires_at > clock THEN clock ELSE w.expires_at END
     WHERE w.pool = name;
@@ -1260,6 +1260,13 @@ END $$;
 COMMENT ON FUNCTION @extschema@.idgen_reset_worker_pool(text)
     IS 'end all windows now after a wrong clock; ids past that can be made again';
 REVOKE ALL ON FUNCTION @extschema@.idgen_reset_worker_pool(text) FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION @extschema@.idgen_reset_worker_pool(text) TO pg_database_owner;
+
+CREATE OR REPLACE VIEW @extschema@.idgen_worker_status AS
+    SELECT pool, worker,
+        token_hash IS NOT NULL AND coalesce(held_until, expires_at) > clock_timestamp() AS held,
+        not_before, expires_at
+    FROM idgen_private.workers;
 
 CREATE FUNCTION idgen_private.check_lease_clock(expires_at timestamptz) RETURNS timestamptz
     AS 'MODULE_PATHNAME', 'idgen_check_lease_clock' LANGUAGE c;
@@ -1275,6 +1282,20 @@ END $$;
 COMMENT ON FUNCTION idgen_private.lease_clock(timestamptz)
     IS 'refuse a leap of the clock, note a new window''s end, and say by when a lease is over';
 
+CREATE FUNCTION idgen_private.floor_reach() RETURNS timestamptz LANGUAGE sql
+    RETURN (SELECT reach FROM idgen_private.window_floor,
+        LATERAL (SELECT to_timestamp(last_value / 1000.0)
+            + current_setting('idgen.failover_lease_margin', true)::interval / 2) r (reach)
+        WHERE reach > clock_timestamp());
+COMMENT ON FUNCTION idgen_private.floor_reach() IS 'how far windows may run ahead after a promotion';
+
+CREATE FUNCTION idgen_private.held_until(not_before timestamptz, ttl interval, clock timestamptz)
+    RETURNS timestamptz LANGUAGE sql
+    RETURN CASE WHEN not_before > clock + interval '1 min' AND idgen_private.floor_reach() IS NOT NULL
+        THEN idgen_private.window_end(clock, ttl) END;
+COMMENT ON FUNCTION idgen_private.held_until(timestamptz, interval, timestamptz)
+    IS 'when a lease ends whose window is far ahead, or null for any other';
+
 CREATE OR REPLACE FUNCTION idgen_private.claim_worker(pool text, ttl interval, horizon timestamptz,
         OUT worker integer, OUT token uuid, OUT not_before timestamptz, OUT expires_at timestamptz)
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
@@ -1282,14 +1303,15 @@ CREATE OR REPLACE FUNCTION idgen_private.claim_worker(pool text, ttl interval, h
 DECLARE
     clock timestamptz := date_trunc('ms', clock_timestamp());
     -- Released windows may end in the future. Without a limit, each claim could add to that lead.
-    latest_start timestamptz := idgen_private.window_end(horizon, ttl) + '1 min';
+    latest_start timestamptz := greatest(idgen_private.window_end(horizon, ttl) + '1 min',
+        idgen_private.floor_reach());
     used_until timestamptz;
 BEGIN
     PERFORM idgen_private.refuse_subscriber();
     SELECT w.worker, greatest(w.expires_at, horizon) INTO worker, used_until
     FROM idgen_private.workers w
     WHERE w.pool = pool AND (w.expires_at IS NULL OR w.expires_at <= clock
-        OR w.token_hash IS NULL AND w.expires_at <= latest_start)
+        OR (w.token_hash IS NULL OR w.held_until <= clock) AND w.expires_at <= latest_start)
     ORDER BY coalesce(w.expires_at, horizon), w.worker
     LIMIT 1 FOR UPDATE SKIP LOCKED;
     IF NOT FOUND THEN
@@ -1302,11 +1324,13 @@ BEGIN
     -- No layout has a longer tick than this gap, so no tick has a part in two windows.
     not_before := greatest(clock, used_until + '1 s');
     expires_at := idgen_private.window_end(not_before, ttl);
+    clock := idgen_private.lease_clock(expires_at);
     UPDATE idgen_private.workers w
     SET token_hash = sha256(uuid_send(token)), not_before = not_before, expires_at = expires_at,
-        ttl_ms = 1000 * extract(epoch FROM ttl)
+        ttl_ms = 1000 * extract(epoch FROM ttl),
+        held_until = idgen_private.held_until(not_before, ttl, clock)
     WHERE w.worker = worker;
-    PERFORM idgen_private.lease_clock(expires_at), idgen_private.commit_durably();
+    PERFORM idgen_private.commit_durably();
 END $$;
 
 CREATE OR REPLACE FUNCTION idgen_private.lock_lease(token uuid) RETURNS idgen_private.workers
@@ -1317,7 +1341,7 @@ BEGIN
     PERFORM idgen_private.require('token', token);
     SELECT * INTO lease FROM idgen_private.workers WHERE token_hash = sha256(uuid_send(token))
     FOR UPDATE;
-    IF NOT FOUND OR lease.expires_at <= idgen_private.lease_clock(NULL) THEN
+    IF NOT FOUND OR least(lease.expires_at, lease.held_until) <= idgen_private.lease_clock(NULL) THEN
         RAISE object_not_in_prerequisite_state USING MESSAGE = 'token holds no worker number',
             DETAIL = 'Its lease has expired or been released, or its claim was never committed.',
             HINT = 'Stop using the number, and claim another.';
@@ -1329,16 +1353,62 @@ CREATE OR REPLACE FUNCTION @extschema@.idgen_renew_worker(token uuid, ttl interv
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     lease idgen_private.workers := idgen_private.lock_lease(token);
+    held timestamptz;
 BEGIN
     PERFORM idgen_private.refuse_subscriber();
     -- Never shorter: the holder may have used all that it was given.
     lease.expires_at := greatest(lease.expires_at, idgen_private.window_end(lease.not_before, ttl));
+    held := idgen_private.held_until(lease.not_before, ttl,
+        idgen_private.lease_clock(lease.expires_at));
     UPDATE idgen_private.workers
-    SET expires_at = lease.expires_at, ttl_ms = greatest(ttl_ms, 1000 * extract(epoch FROM ttl))
+    SET expires_at = lease.expires_at, ttl_ms = greatest(ttl_ms, 1000 * extract(epoch FROM ttl)),
+        held_until = CASE WHEN held_until > held THEN held_until ELSE held END
     WHERE worker = lease.worker;
-    PERFORM idgen_private.lease_clock(lease.expires_at), idgen_private.commit_durably();
+    PERFORM idgen_private.commit_durably();
     RETURN lease.expires_at;
 END $$;
+
+CREATE FUNCTION idgen_private.inherit() RETURNS void
+    AS 'MODULE_PATHNAME', 'idgen_inherit' LANGUAGE c;
+COMMENT ON FUNCTION idgen_private.inherit()
+    IS 'go on from the counters and windows that an earlier installation has left in shared memory';
+
+CREATE FUNCTION idgen_private.remember() RETURNS void
+    AS 'MODULE_PATHNAME', 'idgen_remember' LANGUAGE c;
+COMMENT ON FUNCTION idgen_private.remember()
+    IS 'put the horizon, the counters and the windows in shared memory';
+
+CREATE FUNCTION idgen_private.before_drop() RETURNS event_trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM idgen_private.remember();
+EXCEPTION WHEN undefined_function OR undefined_file OR feature_not_supported THEN
+    NULL;
+END $$;
+COMMENT ON FUNCTION idgen_private.before_drop() IS 'keep what a later installation must go on from';
+
+CREATE EVENT TRIGGER idgen_before_drop ON ddl_command_start
+    WHEN TAG IN ('DROP EXTENSION', 'DROP SUBSCRIPTION') EXECUTE FUNCTION idgen_private.before_drop();
+COMMENT ON EVENT TRIGGER idgen_before_drop IS 'keeps what idgen must go on from';
+
+CREATE FUNCTION idgen_private.refuse_trigger() RETURNS event_trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF NOT pg_has_role('pg_database_owner', 'USAGE') AND EXISTS (
+        SELECT FROM pg_event_trigger_ddl_commands() made
+        JOIN pg_trigger t ON (t.tableoid, t.oid) = (made.classid, made.objid)
+        JOIN pg_depend d ON (d.classid, d.objid, d.deptype) = ('pg_class'::regclass, t.tgrelid, 'e')
+        JOIN pg_extension e ON e.oid = d.refobjid AND e.extname = 'idgen')
+    THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = 'must be owner of the database to create a trigger on a table of idgen';
+    END IF;
+END $$;
+COMMENT ON FUNCTION idgen_private.refuse_trigger() IS 'keep other roles'' triggers off idgen''s tables';
+
+CREATE EVENT TRIGGER idgen_refuse_trigger ON ddl_command_end
+    WHEN TAG IN ('CREATE TRIGGER') EXECUTE FUNCTION idgen_private.refuse_trigger();
+COMMENT ON EVENT TRIGGER idgen_refuse_trigger IS 'keeps other roles'' triggers off idgen''s tables';
 
 CREATE FUNCTION idgen_private.require_owner() RETURNS trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -1388,7 +1458,7 @@ BEGIN
         coalesce(proacl, acldefault('f', proowner)))
     FROM pg_proc WHERE pronamespace = 'idgen_private'::regnamespace
         AND proname IN ('create_storage', 'drop_storage', 'claim_worker', 'check_lease_clock',
-            'inherit', 'take_over');
+            'inherit', 'remember', 'take_over');
 END $$;
 
 CREATE FUNCTION idgen_private.sample_id(shard integer, layout @extschema@.id_layout) RETURNS bigint

@@ -49,6 +49,23 @@ END $$;
 COMMENT ON FUNCTION idgen_private.lease_clock(timestamptz)
     IS 'refuse a leap of the clock, note a new window''s end, and say by when a lease is over';
 
+-- After a promotion, windows begin at a floor that is far ahead of the clock. Those that begin by this
+-- time are within what the next promotion will skip. Null if that time has passed.
+CREATE FUNCTION idgen_private.floor_reach() RETURNS timestamptz LANGUAGE sql
+    RETURN (SELECT reach FROM idgen_private.window_floor,
+        LATERAL (SELECT to_timestamp(last_value / 1000.0)
+            + current_setting('idgen.failover_lease_margin', true)::interval / 2) r (reach)
+        WHERE reach > clock_timestamp());
+COMMENT ON FUNCTION idgen_private.floor_reach() IS 'how far windows may run ahead after a promotion';
+
+-- Such a window would keep a dead worker's number for an hour, so its lease ends after its ttl.
+CREATE FUNCTION idgen_private.held_until(not_before timestamptz, ttl interval, clock timestamptz)
+    RETURNS timestamptz LANGUAGE sql
+    RETURN CASE WHEN not_before > clock + interval '1 min' AND idgen_private.floor_reach() IS NOT NULL
+        THEN idgen_private.window_end(clock, ttl) END;
+COMMENT ON FUNCTION idgen_private.held_until(timestamptz, interval, timestamptz)
+    IS 'when a lease ends whose window is far ahead, or null for any other';
+
 -- `horizon` is the later of the horizon and the floor.
 CREATE FUNCTION idgen_private.claim_worker(pool text, ttl interval, horizon timestamptz,
         OUT worker integer, OUT token uuid, OUT not_before timestamptz, OUT expires_at timestamptz)
@@ -57,14 +74,15 @@ CREATE FUNCTION idgen_private.claim_worker(pool text, ttl interval, horizon time
 DECLARE
     clock timestamptz := date_trunc('ms', clock_timestamp());
     -- Released windows may end in the future. Without a limit, each claim could add to that lead.
-    latest_start timestamptz := idgen_private.window_end(horizon, ttl) + '1 min';
+    latest_start timestamptz := greatest(idgen_private.window_end(horizon, ttl) + '1 min',
+        idgen_private.floor_reach());
     used_until timestamptz;
 BEGIN
     PERFORM idgen_private.refuse_subscriber();
     SELECT w.worker, greatest(w.expires_at, horizon) INTO worker, used_until
     FROM idgen_private.workers w
     WHERE w.pool = pool AND (w.expires_at IS NULL OR w.expires_at <= clock
-        OR w.token_hash IS NULL AND w.expires_at <= latest_start)
+        OR (w.token_hash IS NULL OR w.held_until <= clock) AND w.expires_at <= latest_start)
     ORDER BY coalesce(w.expires_at, horizon), w.worker
     LIMIT 1 FOR UPDATE SKIP LOCKED;
     IF NOT FOUND THEN
@@ -77,11 +95,13 @@ BEGIN
     -- No layout has a longer tick than this gap, so no tick has a part in two windows.
     not_before := greatest(clock, used_until + '1 s');
     expires_at := idgen_private.window_end(not_before, ttl);
+    clock := idgen_private.lease_clock(expires_at);
     UPDATE idgen_private.workers w
     SET token_hash = sha256(uuid_send(token)), not_before = not_before, expires_at = expires_at,
-        ttl_ms = 1000 * extract(epoch FROM ttl)
+        ttl_ms = 1000 * extract(epoch FROM ttl),
+        held_until = idgen_private.held_until(not_before, ttl, clock)
     WHERE w.worker = worker;
-    PERFORM idgen_private.lease_clock(expires_at), idgen_private.commit_durably();
+    PERFORM idgen_private.commit_durably();
 END $$;
 COMMENT ON FUNCTION idgen_private.claim_worker(text, interval, timestamptz)
     IS 'implementation of idgen_claim_worker';
@@ -101,7 +121,7 @@ BEGIN
     PERFORM idgen_private.require('token', token);
     SELECT * INTO lease FROM idgen_private.workers WHERE token_hash = sha256(uuid_send(token))
     FOR UPDATE;
-    IF NOT FOUND OR lease.expires_at <= idgen_private.lease_clock(NULL) THEN
+    IF NOT FOUND OR least(lease.expires_at, lease.held_until) <= idgen_private.lease_clock(NULL) THEN
         RAISE object_not_in_prerequisite_state USING MESSAGE = 'token holds no worker number',
             DETAIL = 'Its lease has expired or been released, or its claim was never committed.',
             HINT = 'Stop using the number, and claim another.';
@@ -114,14 +134,18 @@ CREATE FUNCTION @extschema@.idgen_renew_worker(token uuid, ttl interval) RETURNS
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     lease idgen_private.workers := idgen_private.lock_lease(token);
+    held timestamptz;
 BEGIN
     PERFORM idgen_private.refuse_subscriber();
     -- Never shorter: the holder may have used all that it was given.
     lease.expires_at := greatest(lease.expires_at, idgen_private.window_end(lease.not_before, ttl));
+    held := idgen_private.held_until(lease.not_before, ttl,
+        idgen_private.lease_clock(lease.expires_at));
     UPDATE idgen_private.workers
-    SET expires_at = lease.expires_at, ttl_ms = greatest(ttl_ms, 1000 * extract(epoch FROM ttl))
+    SET expires_at = lease.expires_at, ttl_ms = greatest(ttl_ms, 1000 * extract(epoch FROM ttl)),
+        held_until = CASE WHEN held_until > held THEN held_until ELSE held END
     WHERE worker = lease.worker;
-    PERFORM idgen_private.lease_clock(lease.expires_at), idgen_private.commit_durably();
+    PERFORM idgen_private.commit_durably();
     RETURN lease.expires_at;
 END $$;
 COMMENT ON FUNCTION @extschema@.idgen_renew_worker(uuid, interval)

@@ -18,11 +18,13 @@ CREATE TABLE idgen_private.workers (
     token_hash bytea UNIQUE,  -- everyone may read what is dumped; null once released
     not_before timestamptz,   -- null until the first claim
     expires_at timestamptz,
-    ttl_ms integer            -- the longest that this window's claim or renewals asked for
+    ttl_ms integer,           -- the longest that this window's claim or renewals asked for
+    held_until timestamptz    -- when the lease ends, if that is before its window does
 );
 COMMENT ON TABLE idgen_private.workers IS 'each worker number''s latest window';
 
 SELECT pg_extension_config_dump('@extschema@.idgen_worker_pools', '');
+SELECT pg_extension_config_dump('idgen_private.workers', '');
 
 -- See src/pg/workers/window_floor.h.
 CREATE SEQUENCE idgen_private.window_floor AS bigint MINVALUE 0;
@@ -34,25 +36,9 @@ CREATE FUNCTION idgen_private.window_floor() RETURNS timestamptz
 COMMENT ON FUNCTION idgen_private.window_floor()
     IS 'a time that bounds the windows lost in a failover or to DROP EXTENSION';
 
--- A dump has no floor of its own. While there is one, each window is dumped as reaching it, and a
--- lease that may have been lost, being over by the horizon, is dumped without its token.
-CREATE FUNCTION idgen_private.dumped_workers() RETURNS SETOF idgen_private.workers LANGUAGE sql
-BEGIN ATOMIC
-    SELECT worker, pool, CASE WHEN floor IS NULL OR expires_at > horizon THEN token_hash END,
-        not_before, greatest(expires_at, floor), ttl_ms
-    FROM idgen_private.workers CROSS JOIN idgen_private.dumped_horizon() horizon
-    LEFT JOIN idgen_private.window_floor() floor ON floor > now();
-END;
-COMMENT ON FUNCTION idgen_private.dumped_workers() IS 'the windows, for pg_dump';
-
-SELECT pg_extension_config_dump('idgen_private.workers',
-    'WHERE false UNION ALL SELECT * FROM idgen_private.dumped_workers()');
-
-CREATE FUNCTION idgen_private.inherit() RETURNS void
-    AS 'MODULE_PATHNAME', 'idgen_inherit' LANGUAGE c;
-COMMENT ON FUNCTION idgen_private.inherit()
-    IS 'go on from the counters and windows that an earlier installation has left in shared memory';
-SELECT idgen_private.inherit();  -- install only
+CREATE FUNCTION idgen_private.raise_window_floor(unix_ms bigint) RETURNS void
+    AS 'MODULE_PATHNAME', 'idgen_raise_window_floor' LANGUAGE c STRICT;
+COMMENT ON FUNCTION idgen_private.raise_window_floor(bigint) IS 'load the floor from a dump';
 
 CREATE FUNCTION idgen_private.check_shard_is_unpooled()
     RETURNS trigger
@@ -152,7 +138,7 @@ BEGIN
     IF held OR used_until > greatest(clock_timestamp(), horizon) + '2 s' THEN
         RAISE object_in_use USING MESSAGE = format('worker pool "%s" is in use', name),
             DETAIL = format('Its last window ends at %s.', used_until),
-            HINT = 'Release its numbers, or wait until then.';
+            HINT = 'Release any numbers that are held, and wait until then.';
     END IF;
 
     DELETE FROM @extschema@.idgen_worker_pools p WHERE p.name = name;
@@ -178,7 +164,7 @@ BEGIN
         RAISE insufficient_privilege USING MESSAGE = 'must be superuser to reset a worker pool';
     END IF;
     UPDATE idgen_private.workers w
-    SET token_hash = NULL, ttl_ms = NULL,
+    SET token_hash = NULL, ttl_ms = NULL, held_until = NULL,
         not_before = CASE WHEN w.not_before > clock THEN clock ELSE w.not_before END,
         expires_at = CASE WHEN w.expires_at > clock THEN clock ELSE w.expires_at END
     WHERE w.pool = name;
@@ -190,11 +176,13 @@ END $$;
 COMMENT ON FUNCTION @extschema@.idgen_reset_worker_pool(text)
     IS 'end all windows now after a wrong clock; ids past that can be made again';
 REVOKE ALL ON FUNCTION @extschema@.idgen_reset_worker_pool(text) FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION @extschema@.idgen_reset_worker_pool(text) TO pg_database_owner;
 
 CREATE VIEW @extschema@.idgen_worker_status AS
-SELECT pool, worker, token_hash IS NOT NULL AND expires_at > clock_timestamp() AS held,
-    not_before, expires_at
-FROM idgen_private.workers;
+    SELECT pool, worker,
+        token_hash IS NOT NULL AND coalesce(held_until, expires_at) > clock_timestamp() AS held,
+        not_before, expires_at
+    FROM idgen_private.workers;
 COMMENT ON VIEW @extschema@.idgen_worker_status IS 'each worker number, and its latest window';
 
 REVOKE ALL ON FUNCTION @extschema@.idgen_create_worker_pool(text, integer, integer, name),
