@@ -178,7 +178,7 @@ for my $case (
   )
 {
     $two->sql(<<~"SQL");
-        CREATE FUNCTION spoil() RETURNS event_trigger LANGUAGE plpgsql AS \$\$ BEGIN $case->[0]; END \$\$;
+        CREATE FUNCTION spoil() RETURNS event_trigger LANGUAGE plpgsql AS \$\$ BEGIN IF current_query() ~ 'posts_stats' THEN $case->[0]; END IF; END \$\$;
         CREATE EVENT TRIGGER spoil ON ddl_command_end WHEN TAG IN ('CREATE STATISTICS') EXECUTE FUNCTION spoil();
         SQL
     $fleet->ends([ @move, '--skip-rehearsal' ], 1, qr/"one" keeps the shard.*$case->[1]/s,
@@ -230,7 +230,7 @@ $fleet->finish($run);
 
 note 'Nothing that was not moved is dropped';
 $run = $fleet->start_until('two', 'UPDATE idgen_shards', @move);
-$one->sql('CREATE VIEW late AS TABLE shard_0000.posts; CREATE TABLE shard_0000.late AS SELECT 1');
+$one->sql('CREATE VIEW late AS TABLE shard_0000_retired.posts; CREATE TABLE shard_0000_retired.late AS SELECT 1');
 $fleet->open_gate($run);
 like join(q{ }, $fleet->finish($run)), qr/^1 .*view public.late.*late was made or unfrozen during.*Finish with/s,
   'objects made after the comparison stop the drop';

@@ -127,7 +127,7 @@ my %step = (
     'offline, handover' => [ target => 'UPDATE idgen_shards', undef,    q{} ],
     'offline, routers'  => [ router => 'DROP FOREIGN TABLE',  'target', 'refuses' ],
     'telling'           => [ router => 'UPDATE idgen_shards', 'target', 'refuses' ],
-    'hiding'            => [ source => 'ALTER SCHEMA',        undef,    'refuses' ],
+    'hiding'            => [ source => 'ALTER SCHEMA',        undef,    'undoes' ],
     'dropping'          => [ source => 'DROP SCHEMA',         'target', 'refuses' ],
     'nearly done'       => [ target => 'DELETE idgen_moves',  'target', 'refuses' ],
     'done'              => [ source => 'DELETE idgen_moves',  'target', q{} ],

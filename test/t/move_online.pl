@@ -85,10 +85,13 @@ $fleet->kill_run($run);
 $two->wait_until('SELECT count(*) = 0 FROM pg_locks WHERE NOT granted');
 $fleet->open_gate($run);
 $fleet->ends(['check'], 4, qr/no node that is up takes its writes/, 'check tells of a kill in the handover');
-like $one->error($_), qr/55000/, "the source is frozen: $_" for "$write AND false", 'TRUNCATE shard_0000.zones',
+like $one->error(s/shard_0000/shard_0000_retired/gr), qr/55000/, "the source is frozen: $_"
+  for "$write AND false", 'TRUNCATE shard_0000.zones',
   'BEGIN; ALTER TABLE shard_0000.accounts DISABLE TRIGGER idgen_freeze; '    # as for logical replication
   . "SET session_replication_role = replica; $write";
-$run = $fleet->start_until(one => 'ALTER SCHEMA', @move);
+$fleet->ends([ @move, '-n' ], 3, qr/is unfinished/, 'a dry run cannot judge a hidden shard');
+$fleet->ctl(qw(move --abort 0), @patient);
+$run = $fleet->start_until(two => 'UPDATE idgen_moves', @move);
 $fleet->kill_run($run);
 $fleet->open_gate($run);
 like $two->error('INSERT INTO shard_0000.events VALUES (99, 99)'), qr/23503/, 'after the handover, foreign keys hold at once';
@@ -127,14 +130,15 @@ is $one->sql(q{SELECT sum(pg_relation_size(oid)) FROM pg_class WHERE relname ~ '
 like $one->error('SET lock_timeout = 1; DELETE FROM shard_0000.newcomer'), qr/55P03/, 'every table is locked';
 my $direct = $one->blocked_session($write, 'relation');
 my @routed = map { $_->blocked_session($_ == $one ? $routed : 'INSERT INTO accounts_in (owner) VALUES (0)', 'relation') } $one, $two;
-is $one->sql('SELECT count(*) FROM shard_0000.accounts'), 19, 'direct reads go on';
+my $reader = $one->blocked_session('TABLE shard_0000.totals', 'relation');
 $fleet->open_gate($run);
 like outcome($run), qr/\A0: /, 'the move ends';
 is $one->error_in($_, q{}), q{}, "a router's client sees no error" for @routed;
 like $one->error_in($direct, q{}), qr/"shard_0000.accounts" does not exist/, 'a direct client sees a documented one';
+like $one->error_in($reader, q{}), qr/"shard_0000.totals" does not exist/, '... and so does a reader';
 is $one->sql("SELECT id_node($id)") . $two->error($write), 'two', '... and its first retry succeeds';
 is $two->sql("SELECT max(balance) FILTER (WHERE id = $id), count(*) FROM shard_0000.accounts"), ($balance + 2) . '|20', 'all three writes are there';
-$_->quit for $direct, @routed;
+$_->quit for $direct, $reader, @routed;
 
 # These clients also queue behind each other, while they hold snapshots.
 $_->sql('CREATE TABLE quota AS SELECT 0 AS used') for $one, $two;
@@ -227,7 +231,7 @@ $two->sql('DROP TABLE shard_0000.heap');
 $fleet->ends([ @back, qw(--offline --max-pause 1) ], 2, qr/exclude each other/, '--offline has no budget');
 
 note '--keep';
-$run = $fleet->start_until(two => 'ALTER SCHEMA', @back, '--keep');
+$run = $fleet->start_until(one => 'UPDATE idgen_moves', @back, '--keep');
 $fleet->kill_run($run);
 $fleet->open_gate($run);
 $fleet->ends(\@back, 0, qr/keeping the old copy on "two" as schema shard_0000_retired/, 'holds for a second run too');

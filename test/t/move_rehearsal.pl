@@ -4,7 +4,6 @@ use strict;
 use warnings;
 
 use Idgen::Fleet;
-use Idgen::Released qw(released_folder);
 use Test::More;
 
 my $fleet = Idgen::Fleet->new(one => {}, two => {});
@@ -198,10 +197,10 @@ in_shard($one, <<~'SQL');
     ALTER TABLE parent ADD c int;
     CREATE TABLE later_child (b int) INHERITS (parent);
     SQL
-my $output = $fleet->ctl(@move, '-n');
-like $output, qr/warning: function public.shared\(text\) is defined differently/, 'another body is a warning';
-like $output, qr/warning: node "two" lacks table public.audit/, 'so is a missing table that a body names';
-is_deeply [ $output =~ /columns of (\S+) will be in another order/g ], ['shard_0000.child'], 'and a change of order';
+my ($code, $output) = $fleet->run(@move, '-n');
+like "$code $output", qr/^3 .*  function public.shared\(text\) is defined differently/s, 'another body is an obstacle';
+is_deeply [ $output =~ /  the columns of (\S+) would be in another order/g ], ['shard_0000.child'], 'and so is a change of order';
+like $output, qr/warning: node "two" lacks table public.audit/, 'a missing table that a body names is a warning';
 empty_shard();
 
 note 'Publications';
@@ -235,16 +234,17 @@ for my $case (
 my $three_rows = 'INSERT INTO shard_0000.t SELECT FROM generate_series(1, 3)';
 $one->sql($three_rows);
 is $fleet->findings, q{}, 'check has nothing against tickets that stay where they are';
-subtest 'check, after a move by 1.0.0' => sub {
-    my $released = released_folder();
-    my $old_move = sub { local $fleet->{program} = "$released/idgenctl"; return $fleet->ctl('move', 0, @_) };
-    $old_move->('two');
-    $fleet->ends(['check'], 4, qr/t."n" on node "two" holds 3, which counter "orders" has yet to issue/,
-        'foresees the repeats');
-    $two->sql($three_rows);
-    $fleet->ends(['check'], 4, qr/tickets of counter "orders" more than once, such as 1/, 'finds them afterwards');
-    $old_move->('one');
-};
+my $default = 'ALTER TABLE shard_0000.t ALTER n';
+$one->sql("$default DROP DEFAULT");
+$fleet->ctl(@move);
+$two->sql("$default SET DEFAULT next_ticket('orders')");
+$fleet->ends(['check'], 4, qr/t."n" on node "two" holds 3, which counter "orders" has yet to issue/,
+    'it foresees the repeats of those that have moved');
+$two->sql($three_rows);
+$fleet->ends(['check'], 4, qr/tickets of counter "orders" more than once, such as 1/, '... and finds them afterwards');
+$two->sql("$default DROP DEFAULT");
+$fleet->ctl(qw(move 0 one));
+$one->sql("$default SET DEFAULT next_ticket('orders')");
 $_->sql(q{SELECT idgen_drop_counter('orders')}) for $one, $two;
 $fleet->ends(['check'], 4, qr/counter "orders", which is not there/, 'check finds that there is no counter');
 $one->sql(q{SELECT idgen_create_counter('orders', start => 2, stride => 2)});
@@ -276,9 +276,11 @@ $fleet->ends(['check'], 0, qr/subscription "feed" on node "one" has no tables/, 
 $one->sql('DROP SUBSCRIPTION feed');
 $two->sql(q{CREATE DATABASE other TEMPLATE template0 LOCALE 'C.UTF-8'});
 $fleet->ctl('add-node', 'other', $fleet->conninfo('two', 'other'));
-$fleet->ends([qw(move 0 other)], 0, qr/warning: the collation is C on node "one", but C.UTF-8 on "other".*moved/s,
-    'another collation is a warning');
-is $fleet->findings, 'collation-differs', '... from check too';
+in_shard($one, 'CREATE TABLE t (v text)');
+$fleet->ends([qw(move 0 other)], 3, qr/the collation is C on node "one", but C.UTF-8 on "other"/, 'another collation is an obstacle');
+in_shard($one, 'ALTER TABLE t ALTER v TYPE text COLLATE "C"');
+$fleet->ends([qw(move 0 other)], 0, qr/moved/, '... unless each column names its own');
+is $fleet->findings, 'collation-differs', 'check warns of it';
 
 note 'A plain owner, and another encoding';
 my $latin = Idgen::Fleet->new(one => $one, two => $two);

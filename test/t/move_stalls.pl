@@ -41,7 +41,7 @@ $source->sql(<<~'SQL');
     BEGIN
         INSERT INTO shard_0000.t (n) VALUES (1);
         RETURN true;
-    EXCEPTION WHEN SQLSTATE '55000' THEN
+    EXCEPTION WHEN SQLSTATE '55000' OR SQLSTATE '42P01' THEN
         RETURN false;
     END $$
     SQL

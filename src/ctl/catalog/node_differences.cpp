@@ -86,9 +86,12 @@ std::string collation_difference(const Node& one, const Node& other) {
     return "";
 }
 
-std::vector<Mismatch> find_mismatches(const Node& owner, const std::string& schema,
-                                      const Node& other) {
-    std::vector<Mismatch> mismatches;
+bool have_same_locale(const Node& one, const Node& other) {
+    return one.db().value(collation_query) == other.db().value(collation_query);
+}
+
+Strings find_mismatches(const Node& owner, const std::string& schema, const Node& other) {
+    Strings mismatches;
     for (const Need& object : find_borrowed(owner.db(), schema)) {
         if (!has_object(other.db(), object)) {
             continue;
@@ -103,16 +106,12 @@ std::vector<Mismatch> find_mismatches(const Node& owner, const std::string& sche
         if (common == here.parts) {
             continue;
         }
-        if (here.kind == "e" || here.kind == "c") {
-            mismatches.push_back(
-                {compose(R"(%s is (%s) on node "%s", but (%s) on "%s")", object.description,
-                         join(here.parts, ", "), owner.name, join(there.parts, ", "), other.name),
-                 true});
-        } else {
-            mismatches.push_back({compose(R"(%s is defined differently on nodes "%s" and "%s")",
-                                          object.description, owner.name, other.name),
-                                  false});
-        }
+        mismatches.push_back(here.kind == "e" || here.kind == "c"
+                                 ? compose(R"(%s is (%s) on node "%s", but (%s) on "%s")",
+                                           object.description, join(here.parts, ", "), owner.name,
+                                           join(there.parts, ", "), other.name)
+                                 : compose(R"(%s is defined differently on nodes "%s" and "%s")",
+                                           object.description, owner.name, other.name));
     }
     return mismatches;
 }

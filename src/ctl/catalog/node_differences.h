@@ -21,14 +21,11 @@ bool are_ticket_pair(Db& one, Db& other, const std::string& counter);
 // A sentence if the two sort text differently by default, or else "".
 std::string collation_difference(const Node& one, const Node& other);
 
-// A type or function that a shard uses from outside its schema, and that another node defines
-// differently.
-struct Mismatch {
-    std::string text;
-    bool changes_values;  // stored values would be refused there, or mean something else
-};
+// Whether their locales have the same name, although the libraries' versions may differ.
+bool have_same_locale(const Node& one, const Node& other);
 
-std::vector<Mismatch> find_mismatches(const Node& owner, const std::string& schema,
-                                      const Node& other);
+// A sentence for each type or function that a shard uses from outside its schema, and that another
+// node defines differently.
+Strings find_mismatches(const Node& owner, const std::string& schema, const Node& other);
 
 }  // namespace idgen::ctl

@@ -53,18 +53,18 @@ void check_node_differences(Inspection& inspection) {
         const std::string collation = i + 1 < nodes.size() ? collation_difference(node, next) : "";
         if (!collation.empty()) {
             inspection.report({"collation-differs", next.name, collation,
-                               "A shard that moves between them sorts its text differently "
-                               "afterwards. Give all nodes the same locale.",
+                               "A shard that moved between them would sort its text differently. "
+                               "Give all nodes the same locale.",
                                true});
         }
         if (!samples.contains(node.name)) {
             continue;
         }
-        for (const Mismatch& mismatch :
+        for (const std::string& mismatch :
              find_mismatches(node, shard_schema(samples[node.name]), next)) {
-            inspection.report({"definition-differs", node.name, mismatch.text,
-                               "Shards use it, and behave differently after a move between these "
-                               "nodes. Define it alike on all.",
+            inspection.report({"definition-differs", node.name, mismatch,
+                               "Shards use it, and so cannot move between these nodes. "
+                               "Define it alike on all.",
                                true});
         }
     }

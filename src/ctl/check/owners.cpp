@@ -26,8 +26,8 @@ void check_owners(Inspection& inspection) {
     for (const auto& [names, shards] : disputed) {
         inspection.report({"two-owners", "",
                            compose("nodes %s each own %s", names, shard_list(shards)),
-                           "Ids can repeat. Decide which node has the right rows, and run "
-                           "idgen_assign_shard(SHARD, 'THAT NODE') on the other at once."});
+                           R"(Ids can repeat. Run "idgenctl add-node" at once for the node that )"
+                           "has failed over or was restored."});
     }
     if (!unowned.empty()) {
         inspection.report({"no-owner", "", compose("no node owns %s", shard_list(unowned)),

@@ -1,5 +1,5 @@
 // add-node: adds a database to the map, or changes its address or weight. It changes one node after
-// another, and can be run again.
+// another, and can be run again. For a node that has failed over, it also mends what a move lost.
 #include "ctl/commands/command.h"
 #include "ctl/db/conninfo.h"
 #include "ctl/db/db.h"
@@ -12,6 +12,7 @@
 #include "ctl/fleet/version.h"
 #include "ctl/membership/kept_shards.h"
 #include "ctl/membership/succession.h"
+#include "ctl/move/recovery.h"
 #include "ctl/router/servers.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
@@ -106,7 +107,8 @@ void tell(const Node& listener, const Node& node) {
     }
 }
 
-Exit run(const Settings& settings, const AddNodeArguments& options) {
+// Returns whether it has updated a database that was a node already.
+bool add_node(const Settings& settings, const AddNodeArguments& options) {
     if (may_hold_password(options.name)) {  // NAME and CONNINFO may have been swapped
         refuse_password();
     }
@@ -123,6 +125,9 @@ Exit run(const Settings& settings, const AddNodeArguments& options) {
     check_newcomer(fleet, node);
     const Nodes missed = missed_addresses(fleet, node);
     const std::set<int> kept = shards_to_keep(fleet, node);
+    const bool is_member = !fleet.nodes().empty() && !local_name(node.db()).empty();
+    const std::vector<Dispute> disputes =
+        is_member ? find_disputes(fleet, node) : std::vector<Dispute>();
 
     // A node's new address must be recordable while a second node is down too.
     Nodes others;
@@ -139,15 +144,28 @@ Exit run(const Settings& settings, const AddNodeArguments& options) {
         what += compose(", keeping %s for its tables", shard_list({kept.begin(), kept.end()}));
     }
     if (options.dry_run) {
+        for (const Dispute& dispute : disputes) {
+            say(compose(R"(would take shard %s from node "%s", which has missed its move to "%s")",
+                        dispute.shard, dispute.loser->name, dispute.winner->name));
+        }
         say(compose("would %s %s", known != nullptr ? "update" : "add", what));
-        return Exit::ok;
+        return false;
     }
 
+    // This comes first, so that no router is ever led to a second owner.
+    for (const Dispute& dispute : disputes) {
+        concede(fleet, dispute);
+    }
     if (local_name(node.db()).empty()) {
         enrol(fleet, node, kept);
     }
     for (const Node* other : missed) {
         tell(node, *other);
+    }
+    for (const Node* other : others) {
+        if (!lists_node(node.db(), other->name)) {  // it was added while a standby lagged
+            tell(node, *other);
+        }
     }
     others.push_back(&node);
     for (const Node* other : others) {
@@ -155,6 +173,17 @@ Exit run(const Settings& settings, const AddNodeArguments& options) {
         assign_free_shards(other->db(), kept, node);
     }
     say(compose("%s %s", known != nullptr ? "updated" : "added", what));
+    return is_member;
+}
+
+Exit run(Settings settings, const AddNodeArguments& options) {
+    if (add_node(settings, options)) {
+        settings.database = options.conninfo;  // -d may name the old primary, now a standby
+        const Fleet fleet(settings, Access::move_any, Fleet::Unverified{});
+        if (fleet.reachable().size() == fleet.nodes().size()) {
+            recover_moves(fleet);
+        }
+    }
     return Exit::ok;
 }
 

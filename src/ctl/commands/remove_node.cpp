@@ -9,6 +9,7 @@
 #include "ctl/fleet/identity.h"
 #include "ctl/fleet/map_changes.h"
 #include "ctl/fleet/node.h"
+#include "ctl/move/protocol.h"
 #include "ctl/router/foreign_tables.h"
 #include "ctl/router/servers.h"
 #include "ctl/util/console.h"
@@ -70,6 +71,14 @@ Exit run(const Settings& settings, const RemoveNodeArguments& options) {
         return Exit::ok;
     }
 
+    const MoveOptions no_options;
+    for (const MoveRecord& move : fleet.unfinished_moves()) {
+        if (move.target == node.name) {
+            abort_move(fleet, move.shard, node.name, no_options);
+        } else if (move.source == node.name) {
+            finish_without_source({fleet, no_options, move.shard, node, fleet.node(move.target)});
+        }
+    }
     for (Db* db : others) {
         drop_server(*db, node);
         Transaction transaction(*db);

@@ -7,12 +7,16 @@
 namespace idgen::ctl {
 namespace {
 
+constexpr const char* undefined_table = "42P01";
+constexpr const char* undefined_object = "42704";
+
 // Whether a failed chore deserves only a warning. Rows that violate a constraint violated it in the
 // original too, so they are no reason to leave the work unfinished. Nor is a view that cannot be
-// refreshed.
+// refreshed, or a table or constraint that has been dropped since.
 bool can_be_left(const std::string& statement, const Error& error) {
     return error.code == Exit::failed && !error.sqlstate.empty() &&
-           (statement.starts_with("REFRESH ") ||
+           (statement.starts_with("REFRESH ") || error.sqlstate == undefined_table ||
+            error.sqlstate == undefined_object ||
             error.sqlstate.starts_with(sqlstate::integrity_violations));
 }
 

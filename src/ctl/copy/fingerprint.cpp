@@ -133,6 +133,12 @@ Fingerprint take_definitions(Db& db, const std::string& schema) {
     return fingerprint;
 }
 
+std::string own_settings(Db& db) {
+    return db.value(R"(
+        SELECT string_agg(format('SELECT pg_catalog.set_config(%L, %L, true);', name, setting), ' ')
+        FROM pg_settings WHERE source = 'session' AND name !~ '^(transaction|tcp)_')");
+}
+
 Strings differences(const Fingerprint& source, const std::string& source_name,
                     const Fingerprint& target, const std::string& target_name) {
     Strings lines;

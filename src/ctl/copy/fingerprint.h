@@ -28,6 +28,9 @@ std::string checksum(const std::string& hashed_columns);
 Strings fingerprint_queries(Db& db, const std::string& schema);
 void add_facts(Fingerprint& fingerprint, Db& db, const std::string& query);
 
+// Statements that give any session the settings of this one, until the end of its transaction.
+std::string own_settings(Db& db);
+
 // A line for each object that differs, or is on one side only. The names are those of the nodes.
 Strings differences(const Fingerprint& source, const std::string& source_name,
                     const Fingerprint& target, const std::string& target_name);

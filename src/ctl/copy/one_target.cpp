@@ -18,8 +18,8 @@ struct Side {
     std::string rows(bool all) const { return all ? from : backlog.rows(from); }
 
     std::string sum(bool all) const {
-        return db.value(Sql("SET LOCAL search_path = pg_catalog, pg_temp; %s SELECT %s FROM %s",
-                            backlog.planning(all), checksum(backlog.table.hashed), rows(all)));
+        return db.value(Sql("%s SELECT %s FROM %s", backlog.planning(all),
+                            checksum(backlog.table.hashed), rows(all)));
     }
 };
 
@@ -46,10 +46,11 @@ bool compare(const Side& source, const Side& target, bool all) {
 
 }  // namespace
 
-OneTarget::OneTarget(Db& target, std::string setup, std::string search_path)
+OneTarget::OneTarget(Db& target, std::string setup, std::string writing)
     : target_(target),
       setup_(std::move(setup)),
-      search_path_(std::move(search_path)),
+      writing_(std::move(writing)),
+      comparing_(own_settings(target)),
       encoding_(target.encoding()) {
     target_.query(Sql(R"(
         SET LOCAL client_min_messages = error;
@@ -74,8 +75,8 @@ bool OneTarget::update(Db& source, const Backlog& backlog) {
     if (backlog.has_changed) {
         const bool all = backlog.is_whole;
         source.query(Sql("%s", backlog.planning(all)));
-        target_.query(Sql("SELECT set_config('search_path', %L, true); %s %s", search_path_,
-                          backlog.planning(all),
+        // Money is the one type whose text cannot be read under other settings.
+        target_.query(Sql("%s SET LOCAL lc_monetary = 'C'; %s %s", writing_, backlog.planning(all),
                           all ? "TRUNCATE " + copy.from
                               : compose("DELETE FROM %s t USING %s WHERE %s", copy.from,
                                         copy.backlog.keys(), table.matches)));
@@ -84,6 +85,7 @@ bool OneTarget::update(Db& source, const Backlog& backlog) {
                     target_,
                     Sql("COPY %s %s FROM STDIN (ENCODING %L)", table.copy,
                         table.columns.empty() ? "" : "(" + table.columns + ")", encoding_));
+        target_.query(Sql("%s", comparing_));
     }
     return compare(original, copy, backlog.is_whole || backlog.is_new);
 }

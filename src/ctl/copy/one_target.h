@@ -11,9 +11,9 @@ namespace idgen::ctl {
 // After an error, the target's session needs recover().
 class OneTarget final : public Placement {
 public:
-    // setup is SQL with which each of the target's transactions begins. search_path is for the
-    // functions of the copy's indexes and generated columns.
-    OneTarget(Db& target, std::string setup, std::string search_path);
+    // setup is SQL with which each of the target's transactions begins. writing is SQL that makes
+    // the settings under which the copy's indexes and generated columns are computed.
+    OneTarget(Db& target, std::string setup, std::string writing);
 
     void begin_batch(Db& source, const std::string& log) override;
     bool update(Db& source, const Backlog& backlog) override;
@@ -22,7 +22,8 @@ public:
 private:
     Db& target_;
     std::string setup_;
-    std::string search_path_;
+    std::string writing_;
+    std::string comparing_;
     std::string encoding_;
 };
 

@@ -55,9 +55,7 @@ constexpr const char* lock_block = R"(
     END)";
 
 const char* mode(Excludes excludes) {
-    return excludes == Excludes::writers   ? "SHARE ROW EXCLUSIVE"
-           : excludes == Excludes::lockers ? "EXCLUSIVE"
-                                           : "ACCESS EXCLUSIVE";
+    return excludes == Excludes::writers ? "SHARE ROW EXCLUSIVE" : "ACCESS EXCLUSIVE";
 }
 
 }  // namespace

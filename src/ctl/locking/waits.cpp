@@ -55,11 +55,8 @@ void wait_for(Db& db, const std::function<Strings()>& awaited, const char* goal,
 
 void outwait_holders(Db& db, const std::string& relations, Excludes excludes, double limit) {
     Strings harmless{"ShareUpdateExclusiveLock", "SIReadLock"};
-    if (excludes != Excludes::everyone) {
-        harmless.emplace_back("AccessShareLock");
-    }
     if (excludes == Excludes::writers) {
-        harmless.emplace_back("RowShareLock");
+        harmless.insert(harmless.end(), {"AccessShareLock", "RowShareLock"});
     }
     std::optional<std::string> transactions;
     const auto holders = [&] {

@@ -9,11 +9,7 @@
 namespace idgen::ctl {
 
 // Whom a lock keeps out of a table.
-enum class Excludes {
-    writers,
-    lockers,  // writers, and SELECT FOR UPDATE
-    everyone,
-};
+enum class Excludes { writers, everyone };
 
 // Waits for the transactions that now hold a lock on one of these relations, an oid[] as text, if
 // they are among those excluded. Vacuums do not count.

@@ -10,8 +10,7 @@ namespace {
 
 std::exception_ptr tell(const Node& node, int shard, const Node& owner) {
     try {
-        assign_shard(node.db(), shard, owner);
-        repoint_shard(node.db(), shard, owner);
+        tell_owner(node, shard, owner);
         return nullptr;
     } catch (const Error&) {
         return std::current_exception();
@@ -19,6 +18,11 @@ std::exception_ptr tell(const Node& node, int shard, const Node& owner) {
 }
 
 }  // namespace
+
+void tell_owner(const Node& node, int shard, const Node& owner) {
+    assign_shard(node.db(), shard, owner);
+    repoint_shard(node.db(), shard, owner);
+}
 
 Announcement::Announcement(const Fleet& fleet, int shard, const Node& owner) {
     for (const Node& node : fleet.nodes()) {

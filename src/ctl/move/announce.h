@@ -10,6 +10,9 @@
 
 namespace idgen::ctl {
 
+// Updates one node's map and routers.
+void tell_owner(const Node& node, int shard, const Node& owner);
+
 // Updates the map and the routers of every node, each in its own thread, so that a node that has
 // stalled does not delay the clients of the others. The caller must not use a node's connection
 // until it has waited for that node.

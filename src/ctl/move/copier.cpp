@@ -19,6 +19,7 @@ public:
     explicit OfflineCopier(const Move& move) : move_(move) {}
 
     void copy(const std::function<void()>& stage) override;
+    void require_unused() override;
     double end_pause() override;
 
 private:
@@ -38,7 +39,7 @@ void OfflineCopier::copy(const std::function<void()>& stage) {
 
     step(move_, compose("copying to \"%s\"", move_.target.name));
     const std::string definitions = definitions_version(source, move_.schema());
-    const RestorePlan plan = plan_restore(move_);
+    const RestorePlan plan = plan_restore(move_, Method::offline);
     // The source has stopped changing, so it can be read while it is being copied.
     Background<Fingerprint> original([&] { return take_fingerprint(source, move_.schema()); });
     copy_schema(move_, plan);
@@ -51,6 +52,15 @@ void OfflineCopier::copy(const std::function<void()>& stage) {
     require_unaltered(move_, definitions);
     target.query("BEGIN");
     stage();
+}
+
+void OfflineCopier::require_unused() {
+    Db& source = move_.source.db();
+    const std::string tables = source.value(R"(
+        SELECT ARRAY(SELECT oid FROM pg_class
+                     WHERE relnamespace = to_regnamespace($1) AND relkind IN ('r', 'm')))",
+                                            move_.retired_schema());
+    outwait_holders(source, tables, Excludes::everyone, move_.fleet.settings().lock_timeout);
 }
 
 double OfflineCopier::end_pause() {

@@ -23,9 +23,9 @@ public:
     // which it has called stage.
     virtual void copy(const std::function<void()>& stage) = 0;
 
-    // Called when the source has given the shard up. Throws if the source may have taken a write
-    // since copy() returned.
-    virtual void require_unchanged() {}
+    // Called when the source has given the shard up and hidden its copy. Throws if that may have
+    // taken a write since copy() returned, or if a transaction can still read it.
+    virtual void require_unused() = 0;
 
     // Called when the target has taken the shard, before the other nodes are told. Lets the clients
     // that wait at routers go on. Returns the seconds for which the pause may be extended while the

@@ -74,7 +74,7 @@ Strings obstacles_to_online(const Move& move) {
         reasons.push_back(compose(
             "the subscribers of node \"%s\" would get each replayed row again", move.target.name));
     }
-    if (plan_restore(move).in_steps) {
+    if (plan_restore(move, Method::online).in_steps) {
         reasons.emplace_back("the shard has too many tables to lock them all at once");
     }
     if (reasons.empty()) {
@@ -85,9 +85,9 @@ Strings obstacles_to_online(const Move& move) {
 
 }  // namespace
 
-bool moves_online(const Move& move) {
+Method choose_method(const Move& move) {
     if (move.options.offline) {
-        return false;
+        return Method::offline;
     }
     Strings reasons = obstacles_to_online(move);
     if (!reasons.empty() && std::isfinite(move.fleet.settings().max_pause)) {
@@ -99,7 +99,7 @@ bool moves_online(const Move& move) {
     for (const std::string& reason : reasons) {
         step(move, "writes must be paused for the whole copy, since " + reason);
     }
-    return reasons.empty();
+    return reasons.empty() ? Method::online : Method::offline;
 }
 
 }  // namespace idgen::ctl

@@ -78,6 +78,29 @@ void thaw_copy(const Move& move) {
         Sql("%s", trigger_removal(target, move.schema(), refusing_trigger_names(freeze_trigger))));
 }
 
+Strings fence_statements(const Move& move) {
+    return move.source.db().column(R"(
+        SELECT format('CREATE STATISTICS %I.fence_%s ON (idgen_private.fence(%s, %s)) FROM %s;',
+                      $2::text, oid, $3::integer, $4::bigint, oid::regclass)
+        FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relkind IN ('r', 'm'))",
+                                   move.schema(), move.work_schema(), move.shard,
+                                   next_handover(move));
+}
+
+void hide_old_copy(const Move& move) {
+    Db& source = move.source.db();
+    if (source.has_schema(move.schema())) {
+        source.query(Sql("ALTER SCHEMA %I RENAME TO %I", move.schema(), move.retired_schema()));
+    }
+}
+
+void show_old_copy(const Move& move) {
+    Db& source = move.source.db();
+    if (!source.has_schema(move.schema()) && source.has_schema(move.retired_schema())) {
+        source.query(Sql("ALTER SCHEMA %I RENAME TO %I", move.retired_schema(), move.schema()));
+    }
+}
+
 void keep_old_copy(const Move& move) {
     Db& source = move.source.db();
     const std::string schema = move.retired_schema();

@@ -1,9 +1,10 @@
-// Keeping writers out of a shard that is moving.
+// Keeping clients out of a copy of a shard that is, or may become, out of date.
 //
-// Each table gets triggers that refuse writes unless the map gives the shard to this node. So one
-// commit to the map freezes or thaws all the tables at once, without locking any. Adding the
-// triggers locks one table at a time, and so cannot deadlock with writers, in whatever order they
-// lock the tables.
+// The "freeze" stops writers. Each table gets triggers that refuse writes unless the map gives the
+// shard to this node. So one commit to the map freezes or thaws all the tables at once, without
+// locking any. Adding the triggers locks one table at a time, and so cannot deadlock with writers,
+// in whatever order they lock the tables. Readers are stopped by the old copy's new name, and by
+// the new copy's "fence".
 #pragma once
 
 #include <string>
@@ -36,6 +37,17 @@ void remove_freeze_triggers(const Move& move);
 
 // Drops the freeze triggers on the target, within the transaction that is open there.
 void thaw_copy(const Move& move);
+
+// Statements that make the target's copy unreadable under any snapshot that does not see the
+// handover. They put their objects in the work schema, and so last until that is dropped.
+Strings fence_statements(const Move& move);
+
+// Renames the source's copy, so that queries fail rather than read stale rows. Unlike a DROP, this
+// does not wait for readers.
+void hide_old_copy(const Move& move);
+
+// Gives it its name back, if it is hidden.
+void show_old_copy(const Move& move);
 
 // Makes the source's old copy permanently read-only, even if the shard later moves back to that
 // node.

@@ -1,5 +1,7 @@
 #include "ctl/move/move.h"
 
+#include <algorithm>
+
 #include "ctl/db/transaction.h"
 #include "ctl/fleet/shard_names.h"
 #include "ctl/fleet/version.h"
@@ -45,11 +47,41 @@ void write_records(const Move& move) {
                          move.shard, move.source.name, move.target.name);
     }
     if (move.options.keep) {
-        move.source.db().query(R"(
-            INSERT INTO idgen_private.handovers (shard, keeps_old_copy) VALUES ($1, true)
-            ON CONFLICT (shard) DO UPDATE SET keeps_old_copy = true)",
-                               move.shard);
+        record_keeping(move);
     }
+}
+
+int64_t last_handover(const Node& node, int shard) {
+    return node.db()
+        .row("SELECT coalesce(max(number), 0) AS n FROM idgen_private.handovers WHERE shard = $1",
+             shard)
+        .bigint("n");
+}
+
+int64_t next_handover(const Move& move) {
+    return 1 +
+           std::max(last_handover(move.source, move.shard), last_handover(move.target, move.shard));
+}
+
+void record_handover(const Move& move) {
+    move.target.db().query(R"(
+        INSERT INTO idgen_private.handovers (shard, number) VALUES ($1, $2)
+        ON CONFLICT (shard) DO UPDATE SET number = $2)",
+                           move.shard, next_handover(move));
+}
+
+// None of the source's ids has passed its horizon. The advance is forced, since check_move() has
+// judged how far ahead that is.
+void advance_target(const Move& move) {
+    move.target.db().query("SELECT @idgen@.idgen_advance_to($1::timestamptz, true)",
+                           move.source.db().value("SELECT @idgen@.idgen_horizon()"));
+}
+
+void record_keeping(const Move& move) {
+    move.source.db().query(R"(
+        INSERT INTO idgen_private.handovers (shard, keeps_old_copy) VALUES ($1, true)
+        ON CONFLICT (shard) DO UPDATE SET keeps_old_copy = true)",
+                           move.shard);
 }
 
 bool keeps_old_copy(const Move& move) {

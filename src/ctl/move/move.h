@@ -18,6 +18,8 @@ struct MoveOptions {
     bool dry_run = false;
 };
 
+enum class Method { online, offline };
+
 struct Move {
     const Fleet& fleet;
     const MoveOptions& options;
@@ -33,7 +35,7 @@ struct Move {
     // The name that the target's copy has between the transactions of a restore that needs several.
     std::string partial_schema() const;
 
-    // The schema of an online move's own tables: the log on the source, and the target's chores.
+    // The schema of a move's own objects: the log on the source, and the target's chores and fence.
     std::string work_schema() const;
 
     // A regular expression for the application_name of the sessions of pg_dump and psql.
@@ -62,6 +64,22 @@ void record_state(const Move& move, MoveState state);
 
 // Writes both rows, in the state copying.
 void write_records(const Move& move);
+
+// The number of the shard's last handover that the node has taken, or 0. Of two nodes that both
+// claim a shard, the one with the lower number has missed a move.
+int64_t last_handover(const Node& node, int shard);
+
+// The number that this move's handover gets.
+int64_t next_handover(const Move& move);
+
+// Stores that on the target, in the transaction of the handover.
+void record_handover(const Move& move);
+
+// Makes the target's ids come after all that the source has issued.
+void advance_target(const Move& move);
+
+// Records --keep on the source.
+void record_keeping(const Move& move);
 
 // Whether this run or an earlier one of the same move was given --keep.
 bool keeps_old_copy(const Move& move);

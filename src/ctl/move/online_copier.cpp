@@ -9,7 +9,6 @@
 #include "ctl/copy/definitions.h"
 #include "ctl/copy/one_target.h"
 #include "ctl/copy/pause.h"
-#include "ctl/fleet/map_changes.h"
 #include "ctl/move/copier.h"
 #include "ctl/move/freeze.h"
 #include "ctl/move/pause_locks.h"
@@ -46,7 +45,7 @@ public:
           locks_(move) {}
 
     void copy(const std::function<void()>& stage) override;
-    void require_unchanged() override { locks_.require_held(); }
+    void require_unused() override { locks_.require_held(); }
     double release_routers() override;
     double end_pause() override;
 
@@ -64,7 +63,7 @@ private:
     Pause pause_;
     std::string definitions_;
     Suspension suspension_;
-    std::string search_path_;
+    std::string users_settings_;
     std::string views_;  // the materialized ones, and their files before the copy, as two oid[]
     std::string view_files_;
 };
@@ -74,7 +73,7 @@ void OnlineCopier::copy(const std::function<void()>& stage) {
     KeyedTables tables = start_log();
     make_first_copy();
     OneTarget placement(target_, compose("%s %s", hastened_deadlock_check(target_), pass_freeze),
-                        search_path_);
+                        users_settings_);
     Replay replay(
         source_, log_, std::move(tables), placement,
         [this](Db&) { require_unaltered(move_, definitions_); }, move_.label());
@@ -83,6 +82,9 @@ void OnlineCopier::copy(const std::function<void()>& stage) {
     const Settings& settings = move_.fleet.settings();
     const double patience = std::max(settings.lock_timeout, copying.elapsed());
     const auto outwait = [&] {
+        // The less that a standby lags at the handover, the less a failover can lose.
+        await_standbys(target_, patience);
+        await_standbys(source_, patience);
         locks_.outwait_holders(patience);
         Snapshots(target_).outwait(patience);
     };
@@ -101,9 +103,6 @@ void OnlineCopier::copy(const std::function<void()>& stage) {
 }
 
 KeyedTables OnlineCopier::start_log() {
-    if (!move_.source.owns(move_.shard)) {  // an earlier run died in its pause
-        assign_shard(source_, move_.shard, move_.source);
-    }
     add_freeze_triggers(move_, Freeze::light);
     step(move_, compose("copying to \"%s\"", move_.target.name));
     const auto describe = [&] { return keyed_tables(source_, tables_in(source_, move_.schema())); };
@@ -122,22 +121,16 @@ void OnlineCopier::make_first_copy() {
     const Row views = source_.row(views_query, move_.schema());
     views_ = views.text("views");
     view_files_ = views.text("files");
-    RestorePlan plan = plan_restore(move_);
+    RestorePlan plan = plan_restore(move_, Method::online);
     plan.at_end.push_back(copy_freeze(move_));
-    search_path_ = plan.search_path;
+    users_settings_ = plan.settings;
     suspension_ = plan_suspension(move_);
 
     copy_schema(move_, plan, [&] { return ", backlog " + pretty_bytes(log_.bytes()); });
     require_unaltered(move_, definitions_);
     require_equal(move_, take_definitions(source_, move_.schema()),
                   take_definitions(target_, move_.schema()));
-    target_.query(Sql(R"(
-        %s %s
-        CREATE SCHEMA %3$I;
-        COMMENT ON SCHEMA %3$I IS 'what idgenctl has yet to do to a shard that it moves here')",
-                      hastened_deadlock_check(target_), join(suspension_.suspend, "\n"),
-                      move_.work_schema()));
-    chores_.create();
+    target_.query(Sql("%s %s", hastened_deadlock_check(target_), join(suspension_.suspend, "\n")));
     chores_.add(suspension_.chores);
     analyze_copy(move_);
 }
@@ -147,13 +140,8 @@ bool OnlineCopier::finish_copy(Replay& replay, const std::function<void()>& stag
         return false;
     }
     const Snapshots snapshots(target_);
-    target_.query(Sql(R"(
-        BEGIN; %s
-        SELECT set_config('search_path', %L, true);
-        %s
-        SET LOCAL search_path = pg_catalog, pg_temp)",
-                      hastened_deadlock_check(target_), search_path_,
-                      join(suspension_.reinstate, "\n")));
+    target_.query(Sql("BEGIN; %s %s %s %s", hastened_deadlock_check(target_), users_settings_,
+                      join(suspension_.reinstate, "\n"), own_settings(target_)));
     for (const std::string& refresh : source_.column(refreshes_query, views_, view_files_)) {
         chores_.add({{refresh, ""}});
     }
@@ -166,7 +154,7 @@ bool OnlineCopier::finish_copy(Replay& replay, const std::function<void()>& stag
 
 // A client that connects directly finds the shard's new node only once the map that it reads has
 // been updated, so the rest of the budget goes to waiting for that. But a router that could not be
-// repointed would read the old copy, so then the wait has no limit.
+// repointed would give its clients errors, so then the wait has no limit.
 double OnlineCopier::release_routers() {
     return locks_.release_routers() ? pause_.left() : HUGE_VAL;
 }

@@ -14,7 +14,7 @@ namespace {
 // Parents come first, as they do for a query.
 constexpr const char* tables_query = R"(
     SELECT ARRAY(SELECT oid::regclass FROM pg_class
-                 WHERE relnamespace = to_regnamespace($1) AND relkind IN ('r', 'p')
+                 WHERE relnamespace = to_regnamespace($1) AND relkind IN ('r', 'p', 'm')
                  ORDER BY (SELECT count(*) FROM pg_partition_ancestors(oid)), relname))";
 
 void end_when_idle(Db& session, double seconds) {
@@ -25,10 +25,10 @@ void end_when_idle(Db& session, double seconds) {
 }  // namespace
 
 PauseLocks::PauseLocks(const Move& move)
-    : move_(move), source_{move.source, {"{}", Excludes::lockers}} {}
+    : move_(move), source_{move.source, {"{}", Excludes::everyone}} {}
 
 void PauseLocks::find_tables() {
-    source_.locks = {move_.source.db().value(tables_query, move_.schema()), Excludes::lockers};
+    source_.locks = {move_.source.db().value(tables_query, move_.schema()), Excludes::everyone};
     for (const Node& node : move_.fleet.nodes()) {
         std::set<std::string> parents;
         for (const ForeignTable& foreign : foreign_tables(node.db(), move_.shard)) {

@@ -1,5 +1,6 @@
 // The locks that make a shard's clients wait during an online move's pause. Without them, the
-// freeze triggers would give those clients errors.
+// freeze triggers would give those clients errors. Readers wait too, since a transaction that had
+// read the old copy could go on reading it after the handover.
 //
 // The routers' parent tables are locked first, and then the source's own tables. A client that
 // waits at a router goes on to the shard's new node, and sees no error. Locking only the shard's

@@ -1,17 +1,33 @@
 #include "ctl/move/preflight.h"
 
+#include <filesystem>
+
 #include "ctl/catalog/dependencies.h"
 #include "ctl/db/db.h"
 #include "ctl/db/transaction.h"
 #include "ctl/fleet/node.h"
+#include "ctl/locking/waits.h"
 #include "ctl/move/move.h"
 #include "ctl/move/restore.h"
 #include "ctl/router/reach.h"
 #include "ctl/util/error.h"
+#include "ctl/util/programs.h"
 #include "ctl/util/text.h"
 
 namespace idgen::ctl {
 namespace {
+
+void check_programs(const Move& move, Strings& obstacles) {
+    const DumpProgram dump = find_dump_program(move);
+    const int source_version = move.source.db().major_version();
+    if (dump.version < source_version) {
+        obstacles.push_back(
+            compose(R"(%s is version %s, too old for node "%s", version %s: see --bindir)",
+                    dump.path, dump.version, move.source.name, source_version));
+    }
+    find_program("psql",
+                 std::filesystem::path(dump.path).parent_path());  // refuses if there is none
+}
 
 void check_databases(const Move& move, Strings& obstacles) {
     Db& source = move.source.db();
@@ -134,10 +150,10 @@ void check_roles(const Move& move, Strings& obstacles) {
 }
 
 void check_node(const Node& node, const Move& move, Strings& obstacles) {
-    if (!node.db().test(
-            "SELECT has_table_privilege($1, 'UPDATE') AND has_table_privilege($2, 'UPDATE')",
-            compose("%I.idgen_shards", node.db().extension_schema()),
-            compose("%I.idgen_nodes", node.db().extension_schema()))) {
+    if (!node.db().test("SELECT pg_has_role('pg_database_owner', 'USAGE') AND "
+                        "has_table_privilege($1, 'UPDATE') AND has_table_privilege($2, 'UPDATE')",
+                        compose("%I.idgen_shards", node.db().extension_schema()),
+                        compose("%I.idgen_nodes", node.db().extension_schema()))) {
         obstacles.push_back(compose("this user may not change the map on node \"%s\"", node.name));
     }
     if (node.db().is_read_only()) {
@@ -154,6 +170,21 @@ void check_node(const Node& node, const Move& move, Strings& obstacles) {
     for (const std::string& obstacle :
          router_obstacles(move.fleet, node, move.shard, move.source, move.target)) {
         obstacles.push_back(compose("the router on node \"%s\" %s", node.name, obstacle));
+    }
+}
+
+// The move could not end while a standby lags: see protocol.h.
+void check_standbys(const Move& move, Strings& obstacles) {
+    for (const Node* node : {&move.source, &move.target}) {
+        try {
+            await_standbys(node->db(), move.fleet.settings().lock_timeout);
+        } catch (const Error& error) {
+            if (error.code != Exit::busy) {
+                throw;
+            }
+            obstacles.push_back(
+                compose("%s: let it, or drop its slot if it is gone", error.what()));
+        }
     }
 }
 
@@ -197,7 +228,8 @@ void check_event_triggers(const Move& move, Strings& obstacles) {
 }  // namespace
 
 void check_move(const Move& move) {
-    Strings obstacles = program_obstacles(move);
+    Strings obstacles;
+    check_programs(move, obstacles);
     check_databases(move, obstacles);
     check_privileges(move, obstacles);
     check_tables(move, obstacles);
@@ -210,6 +242,7 @@ void check_move(const Move& move) {
     }
     if (obstacles.empty()) {
         check_event_triggers(move, obstacles);
+        check_standbys(move, obstacles);
     }
     if (!obstacles.empty()) {
         refuse_move(move, obstacles);
@@ -220,11 +253,7 @@ void refuse_move(const Move& move, const Strings& obstacles) {
     throw Error(Exit::refused,
                 compose("cannot move shard %s to node \"%s\":\n  %s", move.shard, move.target.name,
                         join(obstacles, "\n  ")),
-                move.source.owns(move.shard)
-                    ? "Nothing was changed."
-                    : compose(R"(Its writes are still paused; "idgenctl move --abort %s" )"
-                              "resumes them.",
-                              move.shard));
+                "Nothing was changed.");
 }
 
 }  // namespace idgen::ctl

@@ -13,12 +13,11 @@ void check_move(const Move& move);
 // if the copy came out equal.
 void check_side_effects(const Move& move, Strings& obstacles);
 
-// Whether the shard moves online. If it cannot, this says why, or refuses under --max-pause.
-bool moves_online(const Move& move);
+// Online, if the shard can. If it cannot, this says why, or refuses under --max-pause.
+Method choose_method(const Move& move);
 
-// Refuses the move if a trial copy fails or differs. The statements run on that copy, and must
-// leave it as it was.
-void rehearse(const Move& move, const Strings& statements = {});
+// Refuses the move if a trial copy fails or differs.
+void rehearse(const Move& move, Method method);
 
 [[noreturn]] void refuse_move(const Move& move, const Strings& obstacles);
 

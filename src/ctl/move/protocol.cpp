@@ -8,14 +8,12 @@
 #include "ctl/copy/change_log.h"
 #include "ctl/copy/chores.h"
 #include "ctl/copy/drop_schema.h"
-#include "ctl/db/db.h"
 #include "ctl/db/transaction.h"
 #include "ctl/fleet/map_changes.h"
 #include "ctl/locking/waits.h"
 #include "ctl/move/announce.h"
 #include "ctl/move/copier.h"
 #include "ctl/move/freeze.h"
-#include "ctl/move/move.h"
 #include "ctl/move/preflight.h"
 #include "ctl/move/restore.h"
 #include "ctl/move/stalls.h"
@@ -24,10 +22,14 @@
 #include "ctl/util/error.h"
 #include "ctl/util/interrupt.h"
 #include "ctl/util/stall.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 namespace {
+
+// The limit for a wait after the handover, when giving up would only leave work for a later run.
+double patience(const Move& move) {
+    return std::max(move.fleet.settings().lock_timeout, outage_timeout());
+}
 
 void prepare(const Move& move) {
     step(move, "preparing");
@@ -46,8 +48,8 @@ void prepare(const Move& move) {
 void stage_handover(const Move& move) {
     step(move, compose("handing over to \"%s\"", move.target.name));
     thaw_copy(move);
-    copy_sequences(move);
     copy_migrations(move.source.db(), move.target.db(), move.shard);
+    record_handover(move);
     assign_shard(move.target.db(), move.shard, move.target);
 }
 
@@ -55,47 +57,31 @@ void stage_handover(const Move& move) {
 // back. To keep that time short, every other step that could stall is done here, before it.
 void give_up_shard(const Move& move, Copier& copier) {
     Db& source = move.source.db();
-    Db& target = move.target.db();
+    Transaction transaction(source);
     if (move.source.owns(move.shard)) {
         assign_shard(source, move.shard, move.target);
     }
-    copier.require_unchanged();
-    // The target's ids must come after all that the source has issued, and none of those has passed
-    // the source's horizon. The advance is forced, since check_move() has judged how far ahead that
-    // is.
-    target.query("SELECT @idgen@.idgen_advance_to($1::timestamptz, true)",
-                 source.value("SELECT @idgen@.idgen_horizon()"));
+    hide_old_copy(move);
+    transaction.commit();
+    copier.require_unused();
+    copy_sequences(move);
+    advance_target(move);
     record_state(move, MoveState::verified);
-    target.query("SELECT");  // fails if the target has stalled meanwhile
+    move.target.db().query("SELECT");  // fails if the target has stalled meanwhile
 }
 
-// Renames the old copy, so that queries fail rather than read stale rows. Unlike a DROP, this does
-// not wait for readers.
-void hide_old_copy(const Move& move) {
-    const Grace grace;
-    if (move.source.db().has_schema(move.schema())) {
-        move.source.db().query(
-            Sql("ALTER SCHEMA %I RENAME TO %I", move.schema(), move.retired_schema()));
-    }
-}
-
-// The routers are repointed before the old copy is hidden, so that reads through them never fail.
-// The copy is hidden even if some router could not be told, since that one would read stale rows.
 void redirect(const Move& move, Copier* copier) {
-    const double patience = copier != nullptr ? copier->release_routers() : HUGE_VAL;
+    const double extension = copier != nullptr ? copier->release_routers() : HUGE_VAL;
+    if (copier == nullptr && move.source.is_up()) {
+        hide_old_copy(move);  // 1.1.0 and 1.0.0 did so only after the handover
+    }
     step(move, "telling the other nodes");
-    try {
-        Announcement news(move.fleet, move.shard, move.target);
-        news.await(move.source, patience);
-        hide_old_copy(move);
-        const double pause = copier != nullptr ? copier->end_pause() : 0;
-        news.finish();
-        if (copier != nullptr) {
-            step(move, compose("writes resumed after %s", seconds(pause)));
-        }
-    } catch (...) {
-        hide_old_copy(move);
-        throw;
+    Announcement news(move.fleet, move.shard, move.target);
+    news.await(move.source, extension);
+    const double pause = copier != nullptr ? copier->end_pause() : 0;
+    news.finish();
+    if (copier != nullptr) {
+        step(move, compose("writes resumed after %s", seconds(pause)));
     }
 }
 
@@ -103,19 +89,30 @@ void redirect(const Move& move, Copier* copier) {
 // that could have moved the shard.
 void do_chores(const Move& move) {
     Db& target = move.target.db();
-    const Settings& settings = move.fleet.settings();
     const Chores chores(target, move.work_schema());
     const std::string owner = chores.owner();
     if (owner.empty() || !target.test("SELECT has_table_privilege($1, $2, 'INSERT')", owner,
                                       compose("%I.idgen_moves", target.extension_schema()))) {
         return;
     }
-    chores.run(
-        compose("SELECT set_config('search_path', %L, true)",
-                working_search_path(target, move.schema())),
-        {std::min(settings.max_pause, 0.8), std::max(settings.lock_timeout, outage_timeout())},
-        move.label());
-    target.query(Sql("DROP SCHEMA %I CASCADE", move.work_schema()));
+    // The settings are those of the users whose views are refreshed, and the path is the copy's.
+    const std::string settings = users_settings(move.source.is_up() ? move.source.db() : target,
+                                                working_search_path(target, move.schema()));
+    chores.run(settings, {std::min(move.fleet.settings().max_pause, 0.8), patience(move)},
+               move.label());
+}
+
+// A failover of the target must find the shard there, and one of the source must find it gone.
+void await_all_standbys(const Move& move) {
+    try {
+        const double limit = std::max(move.fleet.settings().lock_timeout, stall_timeout());
+        await_standbys(move.target.db(), limit);
+        await_standbys(move.source.db(), limit);
+    } catch (Error& error) {
+        error.hint = trim(compose(R"(%s The old copy stays on "%s" until then, as schema %s.)",
+                                  error.hint, move.source.name, move.retired_schema()));
+        throw;
+    }
 }
 
 void retire(const Move& move) {
@@ -142,12 +139,18 @@ void retire(const Move& move) {
     drop_schema(source, move.retired_schema());
 }
 
-void analyze(const Move& move) {
-    step(move, "analyzing");
-    analyze_copy(move);
+// Removes the fence, once no transaction is left that it has to stop.
+void open_copy(const Move& move, const Snapshots& earlier) {
+    Db& target = move.target.db();
+    if (target.has_schema(move.work_schema())) {
+        earlier.outwait(patience(move));
+        earlier.outwait_standbys(patience(move));
+        target.query(
+            Sql("%s DROP SCHEMA %I CASCADE", hastened_deadlock_check(target), move.work_schema()));
+    }
 }
 
-// Takes the move from its start through the handover. If that fails, it undoes the move and throws.
+// The steps up to the handover. If one fails, this undoes the move and throws.
 void transfer(const Move& move, Copier& copier) {
     Handover handover = Handover::unsent;
     try {
@@ -167,28 +170,20 @@ void transfer(const Move& move, Copier& copier) {
     }
 }
 
-// For a run that finds the shard on the target: refuses unless it got there by this move.
-void require_handed_over(const Move& move) {
-    if (move.source.is_up() &&
-        (recorded_state(move) != MoveState::verified || move.source.owns(move.shard))) {
-        throw Error(Exit::refused,
-                    compose(R"(node "%s" owns shard %s, but "%s" has not handed it over)",
-                            move.target.name, move.shard, move.source.name),
-                    "A map was changed by hand, or a node was restored. Decide which copy is "
-                    "right, and delete the shard's row from idgen_moves on both nodes.");
-    }
-}
-
-// All that follows the handover. copier is null if an earlier run made the handover.
+// The steps after it. copier is null if an earlier run made the handover.
 void tidy_up(const Move& move, Copier* copier) {
     // Clients cannot find the shard until the nodes are told, and the rest is usually quick.
     const Grace grace;
     try {
         redirect(move, copier);
         confirm_handover(move);
+        const Snapshots earlier(move.target.db());
         do_chores(move);
+        step(move, "analyzing");
+        analyze_copy(move);
+        await_all_standbys(move);
         retire(move);
-        analyze(move);
+        open_copy(move, earlier);
         delete_record(move.target, move);
         delete_record(move.source, move);
     } catch (const Error& error) {
@@ -222,31 +217,50 @@ const Node& sole_owner(const Fleet& fleet, int shard) {
                 "\"idgenctl check\" says how to mend that.");
 }
 
-// Checks the move, and returns null for a dry run. A real online move needs no rehearsal, because
-// it makes its copy before it pauses any write.
+// Checks the move, and returns null for a dry run. An online move makes its copy before it pauses
+// any write. So it needs a rehearsal only if the target may not understand the dump.
 std::unique_ptr<Copier> choose_copier(const Move& move) {
     const StallWatch watch(move);
     check_move(move);
-    const bool online = moves_online(move);
+    const Method method = choose_method(move);
+    const bool online = method == Method::online;
+    const DumpProgram dump = find_dump_program(move);
+    const bool is_too_new = dump.version > move.target.db().major_version();
+    if (is_too_new) {
+        step(move, compose(R"(%s is version %s, newer than node "%s": see --bindir)", dump.path,
+                           dump.version, move.target.name));
+    }
+    if (move.options.dry_run || !online || is_too_new) {
+        rehearse(move, method);
+    }
     if (move.options.dry_run) {
-        const Suspension steps = online ? plan_suspension(move) : Suspension();
-        rehearse(move, {join(steps.suspend, "\n"), join(steps.restoration(), "\n")});
         step(move, compose(R"(would move from "%s" to "%s", %s)", move.source.name,
                            move.target.name, online ? "online" : "offline"));
         return nullptr;
     }
-    if (online) {
-        return online_copier(move);
-    }
-    rehearse(move);
-    return offline_copier(move);
+    return online ? online_copier(move) : offline_copier(move);
 }
 
+// For a run that finds the shard on the target. The source has no record if the move had ended, and
+// a failover of the target has lost only its last steps.
 void finish_handed_over(const Move& move) {
+    const MoveState state = move.source.is_up() ? recorded_state(move) : MoveState::verified;
+    if (state == MoveState::copying || (move.source.is_up() && move.source.owns(move.shard))) {
+        throw Error(
+            Exit::refused,
+            compose(R"(node "%s" owns shard %s, but "%s" has not handed it over)", move.target.name,
+                    move.shard, move.source.name),
+            R"(After a failover, run "idgenctl add-node" for that node. If a map was changed )"
+            "by hand, decide which copy is right, and delete the shard's row from "
+            "idgen_moves on both nodes.");
+    }
     if (!move.options.dry_run) {
         catch_interrupts();
-        require_handed_over(move);
-        tidy_up(move, nullptr);
+        if (state == MoveState::verified) {
+            tidy_up(move, nullptr);
+        } else {
+            finish_without_source(move);
+        }
     }
     step(move, compose(R"(%s from "%s" to "%s")", move.options.dry_run ? "would move" : "moved",
                        move.source.name, move.target.name));
@@ -271,6 +285,12 @@ double move_shard(const Fleet& fleet, int shard, const Node& target, const MoveO
     if (target.owns(shard)) {
         finish_handed_over(move);
         return 0;
+    }
+    if (record && !move.source.owns(shard)) {
+        if (options.dry_run) {  // which cannot examine a shard that is hidden
+            throw Error(Exit::refused, record->description(), record->advice());
+        }
+        take_back(move);
     }
 
     const std::unique_ptr<Copier> copier = choose_copier(move);
@@ -312,6 +332,13 @@ void abort_move(const Fleet& fleet, int shard, const std::string& target,
     }
     step(move, compose("%s the move to \"%s\"", options.dry_run ? "would undo" : "undid",
                        record->target));
+}
+
+void finish_without_source(const Move& move) {
+    do_chores(move);
+    analyze_copy(move);
+    open_copy(move, Snapshots(move.target.db()));
+    delete_record(move.target, move);
 }
 
 }  // namespace idgen::ctl

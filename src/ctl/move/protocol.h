@@ -7,6 +7,9 @@
 // it, a later run can only tidy up. So the two maps tell a later run what to do, wherever this one
 // died.
 //
+// A node's standbys are part of it. The old copy is dropped only when those of both nodes have the
+// handover. recovery.h deals with a failover that comes sooner.
+//
 // Advisory locks keep a second run from moving the same shard. They belong to the session that does
 // the work, and end with it. move.h describes what the nodes store about a move, copier.h the
 // ways to copy, stalls.h how a stall is noticed, and undo.h how a move is undone.
@@ -26,5 +29,8 @@ double move_shard(const Fleet& fleet, int shard, const Node& target, const MoveO
 // Undoes the shard's unfinished move, if it has one. Unless target is "", the move must go there.
 void abort_move(const Fleet& fleet, int shard, const std::string& target,
                 const MoveOptions& options);
+
+// Does the target's part of a move that was handed over, and whose source is done or gone.
+void finish_without_source(const Move& move);
 
 }  // namespace idgen::ctl

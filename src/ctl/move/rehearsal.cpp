@@ -24,11 +24,6 @@ namespace {
 // In psql's output, the fingerprint follows this field.
 constexpr const char* marker = "idgenctl: fingerprint";
 
-// Statements that give another session the settings of this one.
-constexpr const char* settings_query = R"(
-    SELECT string_agg(format('SELECT pg_catalog.set_config(%L, %L, false);', name, setting), ' ')
-    FROM pg_settings WHERE source = 'session' AND name !~ '^(transaction|tcp)_')";
-
 // A file for psql to write to.
 struct Output {
     Output() : path(make_temporary(file)) {}
@@ -70,7 +65,7 @@ Strings copy_and_compare(const Move& move, const RestorePlan& plan) {
     const Output output;
     Restore restore(move, plan, Restore::Purpose::rehearsal, output.path);
     restore.load(snapshot);
-    restore.run(move.target.db().value(settings_query) + " SAVEPOINT unlocked;");
+    restore.run(own_settings(move.target.db()) + " SAVEPOINT unlocked;");
     if (plan.in_steps) {  // test that the lock table has room for the handover
         restore.run(
             compose("SELECT count(pg_advisory_xact_lock_shared(n)) "
@@ -101,9 +96,8 @@ void drop_partial_copy(const Move& move, const RestorePlan& plan) {
 
 }  // namespace
 
-void rehearse(const Move& move, const Strings& statements) {
-    // If a killed run has left writes paused, a rehearsal would only prolong that.
-    if (move.options.skip_rehearsal || (!move.options.dry_run && !move.source.owns(move.shard))) {
+void rehearse(const Move& move, Method method) {
+    if (move.options.skip_rehearsal) {
         return;
     }
     if (move.options.dry_run) {  // two restores of one shard would be in each other's way
@@ -111,8 +105,12 @@ void rehearse(const Move& move, const Strings& statements) {
     }
     catch_interrupts();
     discard_restores(move);
-    RestorePlan plan = plan_restore(move);
-    plan.at_end.insert(plan.at_end.end(), statements.begin(), statements.end());
+    RestorePlan plan = plan_restore(move, method);
+    if (method == Method::online) {
+        const Suspension steps = plan_suspension(move);
+        plan.at_end.push_back(join(steps.suspend, "\n"));
+        plan.at_end.push_back(join(steps.restoration(), "\n"));
+    }
     if (plan.in_steps && move.target.db().has_schema(move.schema())) {
         step(move, "not rehearsing, since the unfinished move's copy is in the way");
         return;

@@ -1,6 +1,7 @@
 #include "ctl/move/restore.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <utility>
 
 #include "ctl/copy/change_log.h"
@@ -80,16 +81,24 @@ private:
 
 }  // namespace
 
-Strings program_obstacles(const Move& move) {
-    const std::string dump = find_program("pg_dump", move.fleet.settings().bindir);
-    const int dump_version = program_major_version(dump);
-    const int source_version = move.source.db().major_version();
-    if (dump_version < source_version) {
-        return {compose(R"(%s is version %s, too old for node "%s", version %s: see --bindir)",
-                        dump, dump_version, move.source.name, source_version)};
+// A newer pg_dump may write what the target cannot parse. Debian's and Red Hat's packages keep each
+// version's programs in a folder of its own.
+DumpProgram find_dump_program(const Move& move) {
+    const std::string& bindir = move.fleet.settings().bindir;
+    const std::string usual = find_program("pg_dump", bindir);
+    const int version = program_major_version(usual);
+    const int least = move.source.db().major_version();
+    const int most = std::max(least, move.target.db().major_version());
+    const bool suits = !bindir.empty() || (version >= least && version <= most);
+    for (int wanted = most; !suits && wanted >= least; wanted--) {
+        for (const char* pattern :
+             {"/usr/lib/postgresql/%s/bin/pg_dump", "/usr/pgsql-%s/bin/pg_dump"}) {
+            if (std::filesystem::exists(compose(pattern, wanted))) {
+                return {compose(pattern, wanted), wanted};
+            }
+        }
     }
-    find_program("psql", move.fleet.settings().bindir);  // refuses if there is none
-    return {};
+    return {usual, version};
 }
 
 Restore::Restore(const Move& move, const RestorePlan& plan, Purpose purpose,
@@ -99,7 +108,8 @@ Restore::Restore(const Move& move, const RestorePlan& plan, Purpose purpose,
       purpose_(purpose),
       encoding_(move.target.db().encoding()),
       has_old_copy_(purpose == Purpose::rehearsal && move.target.db().has_schema(move.schema())),
-      psql_(find_program("psql", move.fleet.settings().bindir),
+      dump_program_(find_dump_program(move).path),
+      psql_(find_program("psql", std::filesystem::path(dump_program_).parent_path()),
             {"--no-psqlrc", "--no-password", "--quiet", "--echo-errors", "--set=ON_ERROR_STOP=on",
              "--no-align", "--tuples-only", "--field-separator-zero", "--record-separator-zero",
              "--output=" + output, dbname_option(move, move.target, purpose)}) {}
@@ -117,7 +127,7 @@ void Restore::load(const std::string& snapshot, const std::function<std::string(
     if (!snapshot.empty()) {
         arguments.push_back("--snapshot=" + snapshot);
     }
-    Process dump(find_program("pg_dump", settings.bindir), arguments);
+    Process dump(dump_program_, arguments);
     DumpReader reader([&] { return dump.read(); });
 
     using Kind = DumpReader::Kind;
@@ -164,7 +174,7 @@ void Restore::load(const std::string& snapshot, const std::function<std::string(
 // Runs after the SET statements at the top of the dump, and overrides some of them.
 void Restore::begin() {
     run(move_.target.db().value(lifeline_query));
-    run(compose("SELECT set_config('search_path', %L, false); BEGIN;", plan_.search_path));
+    run("BEGIN; " + plan_.settings);
     if (has_old_copy_) {  // from an unfinished move; the rollback restores its name
         run(compose("ALTER SCHEMA %I RENAME TO %I;", move_.schema(), move_.schema() + "_old"));
     }
@@ -181,8 +191,8 @@ void Restore::count_step() {
     if (plan_.in_steps && ++steps_ % statements_per_step == 0) {
         run(
             compose("ALTER SCHEMA %1$I RENAME TO %2$I; COMMIT;"
-                    "BEGIN; ALTER SCHEMA %2$I RENAME TO %1$I;",
-                    move_.schema(), move_.partial_schema()));
+                    "BEGIN; ALTER SCHEMA %2$I RENAME TO %1$I; %3$s",
+                    move_.schema(), move_.partial_schema(), plan_.settings));
     }
 }
 
@@ -217,8 +227,14 @@ void discard_restores(const Move& move) {
 
 void copy_schema(const Move& move, const RestorePlan& plan,
                  const std::function<std::string()>& remark) {
+    move.target.db().query(Sql(R"(
+        CREATE SCHEMA %1$I;
+        COMMENT ON SCHEMA %1$I IS 'what idgenctl has yet to do to a shard that it moves here')",
+                               move.work_schema()));
+    Chores(move.target.db(), move.work_schema()).create();
     Restore restore(move, plan, Restore::Purpose::copy);
     restore.load({}, remark);
+    restore.run_in_steps(plan.fence);
     restore.run("COMMIT;");
     restore.finish();
 }
@@ -226,11 +242,12 @@ void copy_schema(const Move& move, const RestorePlan& plan,
 // No trigger can stop nextval(), so sequences are read again at the last moment.
 void copy_sequences(const Move& move) {
     Db& source = move.source.db();
-    for (const std::string& sequence :
-         source.column("SELECT oid::regclass FROM pg_class WHERE relnamespace = "
-                       "to_regnamespace($1) AND relkind = 'S'",
-                       move.schema())) {
-        const Rows state = source.query(Sql("SELECT last_value, is_called FROM %s", sequence));
+    for (const std::string& name : source.column("SELECT relname FROM pg_class WHERE relnamespace "
+                                                 "= to_regnamespace($1) AND relkind = 'S'",
+                                                 move.retired_schema())) {
+        const std::string sequence = compose("%s.%I", move.schema(), name);
+        const Rows state = source.query(
+            Sql("SELECT last_value, is_called FROM %I.%I", move.retired_schema(), name));
         if (state.size() != 1) {
             throw Error(Exit::failed, compose("%s is no longer a sequence", sequence),
                         "Run no DDL on a shard while it moves.");
@@ -243,15 +260,14 @@ void copy_sequences(const Move& move) {
 // ANALYZE runs the functions of indexes. One that fails is no reason to leave the move unfinished.
 void analyze_copy(const Move& move) {
     Db& target = move.target.db();
-    const std::string path = working_search_path(target, move.schema());
+    const std::string settings = users_settings(target, working_search_path(target, move.schema()));
     for (const std::string& table : target.column(R"(
              SELECT oid::regclass FROM pg_class
              WHERE relnamespace = to_regnamespace($1) AND relkind IN ('r', 'p', 'm')
                  AND NOT relispartition AND pg_stat_get_last_analyze_time(oid) IS NULL)",
                                                   move.schema())) {
         try {
-            target.query(
-                Sql("SELECT set_config('search_path', %L, true); ANALYZE %s", path, table));
+            target.query(Sql("%s ANALYZE %s", settings, table));
         } catch (const Error& error) {
             if (error.code == Exit::busy || error.sqlstate.empty() || !target.is_connected()) {
                 throw;

@@ -16,9 +16,10 @@ namespace idgen::ctl {
 
 // What a shard needs, beyond pg_dump's script, to survive a dump and restore.
 struct RestorePlan {
-    std::string search_path;
-    Strings before_rows;  // statements, each with its semicolon
+    std::string settings;  // see users_settings()
+    Strings before_rows;   // statements, each with its semicolon
     Strings at_end;
+    Strings fence;     // after those, and not in a rehearsal
     int64_t rows = 0;  // the planner's estimate
 
     // One transaction could not hold the locks, so the restore commits as it goes.
@@ -26,7 +27,7 @@ struct RestorePlan {
     int handover_locks = 0;  // how many the handover will hold at once
 };
 
-RestorePlan plan_restore(const Move& move);
+RestorePlan plan_restore(const Move& move, Method method);
 
 // What must not act on the copy while changes are replayed there.
 Suspension plan_suspension(const Move& move);
@@ -34,8 +35,17 @@ Suspension plan_suspension(const Move& move);
 // A path on which the functions that the schema uses find the names that they leave unqualified.
 std::string working_search_path(Db& db, const std::string& schema);
 
-// Why the client programs could not copy between these two nodes.
-Strings program_obstacles(const Move& move);
+// Statements that give a transaction that path, and the other settings that the users of this
+// database have. Whatever is computed again for the copy then comes out as it did for them.
+std::string users_settings(Db& db, const std::string& search_path);
+
+// The pg_dump to use: if there is one, of a version between the source's and the target's.
+struct DumpProgram {
+    std::string path;
+    int version;
+};
+
+DumpProgram find_dump_program(const Move& move);
 
 // A psql session on the target that makes the copy. Other sessions never see an incomplete copy
 // under the shard's name. If the restore needs several transactions, it commits each with the
@@ -58,13 +68,13 @@ public:
 
     // Queues statements of idgenctl's own, which are in UTF-8.
     void run(const std::string& sql);
+    void run_in_steps(const Strings& statements);
 
     // Waits for all of it to be done. What was not committed by then is rolled back.
     void finish();
 
 private:
     void begin();
-    void run_in_steps(const Strings& statements);
     void count_step();
     void send(const std::string& bytes);
 
@@ -74,6 +84,7 @@ private:
     std::string encoding_;
     std::string dump_settings_;  // the script's statements that say how its text is to be read
     bool has_old_copy_;
+    std::string dump_program_;
     Process psql_;
     int steps_ = 0;
 };
@@ -81,11 +92,12 @@ private:
 // Ends the restores that a killed run left at work on the target, and drops a partial copy.
 void discard_restores(const Move& move);
 
-// Dumps, restores and commits. remark returns text to add to the progress line.
+// Dumps, restores and commits, with a fence and an empty list of chores. remark returns text to add
+// to the progress line.
 void copy_schema(const Move& move, const RestorePlan& plan,
                  const std::function<std::string()>& remark = {});
 
-// Gives the copy's sequences the values that the source's have now.
+// Gives the copy's sequences the values that those of the hidden old copy have now.
 void copy_sequences(const Move& move);
 
 // Gathers the planner's statistics on the target, for the tables that have none yet.

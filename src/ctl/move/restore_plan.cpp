@@ -1,6 +1,7 @@
 // The statements that a move runs on its copy, besides pg_dump's.
 #include "ctl/catalog/dependencies.h"
 #include "ctl/catalog/node_differences.h"
+#include "ctl/move/freeze.h"
 #include "ctl/move/restore.h"
 
 namespace idgen::ctl {
@@ -23,6 +24,25 @@ constexpr const char* constraints_query = R"(
         ) code (calls_code)
     WHERE connamespace = to_regnamespace($1)
         AND conrelid IN (SELECT oid FROM pg_class WHERE relkind IN ('r', 'p')))";
+
+// pg_dump makes foreign keys in the order of their names. These are the ones whose order can
+// matter, since they refer to the same table and one of them changes rows.
+constexpr const char* ordered_keys_query = R"(
+    WITH key AS (
+        SELECT c.* FROM pg_constraint c JOIN pg_class r ON r.oid = confrelid
+        WHERE connamespace = to_regnamespace($1) AND conparentid = 0
+            AND ($2 OR relnamespace <> connamespace))
+    SELECT ARRAY(SELECT oid FROM key WHERE confrelid IN (
+        SELECT confrelid FROM key GROUP BY 1
+        HAVING count(*) > 1 AND bool_or(concat(confupdtype, confdeltype) ~ '[cnd]'))))";
+
+// The settings that decide what a view, a generated column or a CHECK makes of the same rows.
+constexpr const char* settings_query = R"(
+    SELECT string_agg(format('SELECT pg_catalog.set_config(%L, %L, true);', name,
+                             CASE name WHEN 'search_path' THEN $1 ELSE reset_val END), ' ')
+    FROM pg_settings WHERE name IN ('search_path', 'TimeZone', 'DateStyle', 'IntervalStyle',
+        'extra_float_digits', 'bytea_output', 'lc_monetary', 'lc_numeric', 'lc_time',
+        'default_text_search_config'))";
 
 // A replay must be allowed to delete, and must fire no trigger or rule.
 constexpr const char* silence_query = R"(
@@ -110,17 +130,25 @@ Suspension suspend(const Move& move, const char* purpose) {
 
 }  // namespace
 
-RestorePlan plan_restore(const Move& move) {
+RestorePlan plan_restore(const Move& move, Method method) {
     Db& source = move.source.db();
     Db& target = move.target.db();
     RestorePlan plan;
-    plan.search_path = working_search_path(source, move.schema());
+    plan.settings = users_settings(source, working_search_path(source, move.schema()));
+    plan.fence = fence_statements(move);
     Suspension steps = suspend(move, "for_restore");
     if (target.major_version() >= 17) {
         steps.add(source.query(functions_query, move.schema()));
     }
     plan.before_rows = steps.suspend;
     plan.at_end = steps.restoration();
+    // An online move makes the keys within the shard again in any case.
+    const Suspension keys = suspend_constraints(
+        source, source.value(ordered_keys_query, move.schema(), method == Method::offline),
+        target.major_version());
+    for (const Strings& statements : {keys.suspend, keys.restoration()}) {
+        plan.at_end.insert(plan.at_end.end(), statements.begin(), statements.end());
+    }
     if (target.test("SELECT true FROM pg_default_acl "
                     "WHERE defaclnamespace = 0 AND pg_get_userbyid(defaclrole) = current_user")) {
         plan.before_rows.push_back(compose(reset_privileges, move.schema()));
@@ -155,6 +183,10 @@ std::string working_search_path(Db& db, const std::string& schema) {
         SELECT concat_ws(', ', 'pg_catalog', $1::text, nullif(reset_val, ''), $2::text)
         FROM pg_settings WHERE name = 'search_path')",
                     compose("%I, %I", schema, db.extension_schema()), join(used, ", "));
+}
+
+std::string users_settings(Db& db, const std::string& search_path) {
+    return db.value(settings_query, search_path);
 }
 
 }  // namespace idgen::ctl

@@ -24,6 +24,11 @@ constexpr const char* reordered_query = R"(
         WHERE inhrelid = c.oid AND p.attname = pg_attribute.attname), attnum)
     ORDER BY 1)";
 
+constexpr const char* collated_query = R"(
+    SELECT true FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+    WHERE relnamespace = to_regnamespace($1) AND attcollation = '"default"'::regcollation
+        AND NOT attisdropped LIMIT 1)";
+
 // A rebalance would say the same of every shard.
 void warn_once(const std::string& message) {
     static std::mutex mutex;
@@ -72,14 +77,33 @@ void check_replication(const Move& move, Strings& obstacles) {
     }
 }
 
-void check_definitions(const Move& move, Strings& obstacles) {
-    for (const Mismatch& mismatch : find_mismatches(move.source, move.schema(), move.target)) {
-        if (mismatch.changes_values) {
-            obstacles.push_back(mismatch.text);
-        } else {
-            warn_once(mismatch.text);
-        }
+// Another version of the same locale is what any upgrade of the system brings, and the copy's
+// indexes are built under it.
+void check_collation(const Move& move, Strings& obstacles) {
+    const std::string difference = collation_difference(move.source, move.target);
+    if (difference.empty() || !move.source.db().test(collated_query, move.schema())) {
+        return;
     }
+    if (have_same_locale(move.source, move.target)) {
+        warn_once(difference + ", so some text may sort differently");
+    } else {
+        obstacles.push_back(difference +
+                            ", so the shard's text would sort and compare differently: "
+                            "use a database with the same locale, or name each column's collation");
+    }
+}
+
+void check_definitions(const Move& move, Strings& obstacles) {
+    for (const std::string& mismatch : find_mismatches(move.source, move.schema(), move.target)) {
+        obstacles.push_back(mismatch);
+    }
+    for (const std::string& table : move.source.db().column(reordered_query, move.schema())) {
+        obstacles.push_back(
+            compose("the columns of %s would be in another order: make the table "
+                    "again, with the inherited ones first",
+                    table));
+    }
+    // This is only a guess, and if it is right, the function fails with an error.
     for (const Need& need : find_mentioned(move.source.db(), move.schema())) {
         if (!has_object(move.target.db(), need)) {
             warn_once(compose(R"(node "%s" lacks %s, which a function of the shard seems to use)",
@@ -120,14 +144,7 @@ void check_side_effects(const Move& move, Strings& obstacles) {
     check_inserts(move, obstacles);
     check_replication(move, obstacles);
     check_definitions(move, obstacles);
-    const std::string collation = collation_difference(move.source, move.target);
-    if (!collation.empty()) {
-        warn_once(collation + ", so the shard's text may sort and compare differently");
-    }
-    for (const std::string& table : move.source.db().column(reordered_query, move.schema())) {
-        warn(compose("the columns of %s will be in another order, with the inherited ones first",
-                     table));
-    }
+    check_collation(move, obstacles);
 }
 
 }  // namespace idgen::ctl

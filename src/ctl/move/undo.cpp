@@ -8,6 +8,7 @@
 #include "ctl/db/transaction.h"
 #include "ctl/fleet/locks.h"
 #include "ctl/fleet/map_changes.h"
+#include "ctl/move/announce.h"
 #include "ctl/move/freeze.h"
 #include "ctl/move/move.h"
 #include "ctl/move/restore.h"
@@ -34,6 +35,19 @@ namespace {
                 compose("node \"%s\" is down or has stalled, and may have taken shard %s over",
                         move.target.name, move.shard),
                 "Run the command again when that node is back.");
+}
+
+// A source that has failed over may have the record of a move that ended long ago.
+void require_not_passed_on(const Move& move) {
+    if (recorded_state(move) == MoveState::verified &&
+        move.target.db().test(
+            "SELECT node NOT IN ($2, $3) FROM @idgen@.idgen_shards WHERE shard = $1", move.shard,
+            move.source.name, move.target.name)) {
+        throw Error(
+            Exit::refused,
+            compose(R"(shard %s has moved on from node "%s")", move.shard, move.target.name),
+            compose(R"(Run "idgenctl add-node %Q %Q".)", move.source.name, move.source.conninfo));
+    }
 }
 
 // Finds out for certain whether the handover has committed. Refuses if the target cannot be asked.
@@ -73,8 +87,16 @@ void give_back(const Move& move, const Strings& evicted, bool untaken) {
     }
     record_state(move, MoveState::copying);
     assign_shard(source, move.shard, move.source);
+    show_old_copy(move);
     transaction.commit();
     step(move, compose("\"%s\" keeps the shard and takes writes", move.source.name));
+}
+
+// If a failover of the target has lost the handover, the other nodes may have been told of it.
+void retract(const Move& move) {
+    for (const Node* node : move.fleet.reachable()) {
+        tell_owner(*node, move.shard, move.source);
+    }
 }
 
 void tidy_target(const Move& move) {
@@ -83,6 +105,13 @@ void tidy_target(const Move& move) {
         refuse_taken(move);
     }
     if (has_record(move.target, move)) {
+        if (!move.source.owns(move.shard) && move.fleet.owners(move.shard).empty()) {
+            throw Error(
+                Exit::refused,
+                compose(R"(no node that is up owns shard %s, so the copy on "%s" may be the last)",
+                        move.shard, move.target.name),
+                "See \"A failover during a move\" in docs/failover.md.");
+        }
         discard_copy(move);
         delete_record(move.target, move);
     }
@@ -137,6 +166,14 @@ bool settle_failure(const Move& move, Handover handover, Copier& copier) {
     return false;
 }
 
+void take_back(const Move& move) {
+    if (recorded_state(move) != MoveState::unrecorded) {
+        require_not_passed_on(move);
+        give_back(move, {}, true);
+        retract(move);
+    }
+}
+
 void require_undoable(const Move& move) {
     bool taken = false;
     try {
@@ -152,6 +189,7 @@ void require_undoable(const Move& move) {
     if (taken) {
         refuse_taken(move);
     }
+    require_not_passed_on(move);
 }
 
 void undo(const Move& move) {
@@ -160,7 +198,11 @@ void undo(const Move& move) {
     if (evicted.empty()) {
         lock_node(move.source, Access::move_one, move.shard);
     }
+    const bool was_verified = recorded_state(move) == MoveState::verified;
     give_back(move, evicted, false);
+    if (was_verified) {
+        retract(move);
+    }
     tidy(move, evicted);
 }
 

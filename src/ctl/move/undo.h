@@ -21,6 +21,10 @@ bool settle_failure(const Move& move, Handover handover, Copier& copier);
 // Undoes another run's move, and takes its locks. Refuses if the target may have taken the shard.
 void undo(const Move& move);
 
+// Lets the source take writes again, after a run that died in its pause or a failover that lost the
+// handover. The caller has the move's locks, and has seen that the target lacks the shard.
+void take_back(const Move& move);
+
 // Refuses as undo() would, and changes nothing. It is for a dry run.
 void require_undoable(const Move& move);
 

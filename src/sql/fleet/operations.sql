@@ -71,6 +71,26 @@ $$;
 COMMENT ON FUNCTION idgen_private.frozen()
     IS 'trigger with which idgenctl refuses writes to a shard that is moving';
 
+-- The "fence" of a shard's new copy. No trigger fires for a read, but the planner evaluates the
+-- constant expressions of a table's extended statistics whenever it plans a scan. So each table has
+-- this call as one, until no snapshot from before the handover is left. That is why it is declared
+-- immutable, which also makes it read with the query's own snapshot. Autovacuum has no query.
+CREATE FUNCTION idgen_private.fence(shard integer, handover bigint) RETURNS boolean
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF current_query() IS NULL OR current_setting('application_name') ^@ 'idgenctl' OR EXISTS (
+        SELECT FROM idgen_private.handovers h WHERE h.shard = fence.shard AND number >= handover)
+    THEN
+        RETURN true;
+    END IF;
+    RAISE object_not_in_prerequisite_state USING
+        MESSAGE = format('shard %s had not moved to this node when the transaction began', shard),
+        HINT = 'Look the shard''s node up again and retry the transaction.';
+END
+$$;
+COMMENT ON FUNCTION idgen_private.fence(integer, bigint)
+    IS 'fails under a snapshot that would miss rows of a shard that moves here';
+
 CREATE FUNCTION idgen_private.begin_migration(shard integer, name text, checksum text)
     RETURNS boolean
     LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$

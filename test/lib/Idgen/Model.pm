@@ -12,6 +12,7 @@ use warnings;
 use Carp qw(croak);
 use DBI;
 use Digest::MD5 qw(md5_hex);
+use Fcntl       qw(LOCK_SH);
 use List::Util  qw(pairs shuffle);
 use Storable    qw(dclone);
 use Time::HiRes qw(sleep);
@@ -151,20 +152,26 @@ sub _transaction {
     return;
 }
 
-# Takes a seed, the lane, and the two nodes' connection strings. Prints a line for each comparison,
-# and runs until it is ended, or its parent is.
+# Takes a seed, the lane, and a file with a line for each node that may be used: its name and its
+# connection string. No transaction is under way while someone else has that file locked. Prints a
+# line for each comparison, and runs until it is ended, or its parent is.
 sub run {
-    my ($seed, $lane, %conninfo) = @_;
-    my @nodes = sort keys %conninfo;
+    my ($seed, $lane, $addresses) = @_;
+    my @nodes = qw(east west);
     my $state = { model => { turn => 0, signups => 0, authors => {}, scratch => [] } };
     srand $seed;
     STDOUT->autoflush;
-    my ($parent, $db) = (getppid);
+    my ($parent, $db, $connected_to) = (getppid);
     while (getppid == $parent) {
         sleep rand($lane eq 'quick' ? 0.02 : 0.1);
-        next if eval {
+        open my $file, '<', $addresses or croak "could not read $addresses: $!";    ## no critic (RequireBriefOpen)
+        flock $file, LOCK_SH;
+        my ($conninfo) = map { /^$nodes[0] (.*)/ } <$file>;
+        undef $db if $db && $connected_to ne ($conninfo // q{});
+        next if $conninfo && eval {
             if (!$db) {
-                $db = DBI->connect("dbi:Pg:$conninfo{$nodes[0]} options='-c search_path=shard_0000,public -c DateStyle=SQL,DMY'",
+                $connected_to = $conninfo;
+                $db = DBI->connect("dbi:Pg:$conninfo options='-c search_path=shard_0000,public -c DateStyle=SQL,DMY'",
                     undef, undef, { RaiseError => 1, PrintError => 0, PrintWarn => 0, pg_server_prepare => 0 });
                 $db->do(q{COMMIT PREPARED 'lane'})
                   if $lane eq 'prepared' && $db->selectrow_array('SELECT count(*) FROM pg_prepared_xacts');
@@ -173,7 +180,7 @@ sub run {
             1;
         };
         my $error = $@;
-        croak $error if $error !~ /^DB[DI]/ || $db && $db->state !~ $passing_state && $db->ping;
+        croak $error if $conninfo && ($error !~ /^DB[DI]/ || $db && $db->state !~ $passing_state && $db->ping);
         undef $db;
         @nodes = reverse @nodes;
     }

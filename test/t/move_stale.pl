@@ -1,0 +1,133 @@
+# Nobody reads a shard's stale copy, and a moved shard behaves as it did.
+use strict;
+use warnings;
+
+use Idgen::Fleet;
+use Test::More;
+
+my $fleet = Idgen::Fleet->new(one => {}, two => {});
+my ($one, $two) = map { $fleet->node($_) } qw(one two);
+$one->sql(q{ALTER DATABASE postgres SET TimeZone = 'Pacific/Kiritimati'});
+$fleet->add($_) for qw(one two);
+$fleet->ctl('init', '--shards', 2, '--file', $fleet->file('schema.sql', <<~'SQL'));
+    CREATE TABLE t (id bigint PRIMARY KEY DEFAULT next_shard_id(:shard), k bigint NOT NULL, v int DEFAULT 0);
+    INSERT INTO t (k) VALUES (:shard);
+
+    -- Each DELETE works only if the cascading key, whose name sorts last, acts first.
+    CREATE TABLE users (id int PRIMARY KEY);
+    CREATE TABLE posts (author int CONSTRAINT z REFERENCES users ON DELETE CASCADE, editor int);
+    ALTER TABLE posts ADD CONSTRAINT a FOREIGN KEY (editor) REFERENCES users;
+    CREATE TABLE teams (id int PRIMARY KEY);
+    CREATE TABLE games (home int CONSTRAINT y REFERENCES teams ON DELETE CASCADE, host int) PARTITION BY LIST (home);
+    CREATE TABLE games_all PARTITION OF games DEFAULT;
+    ALTER TABLE games_all ADD CONSTRAINT b FOREIGN KEY (host) REFERENCES teams;
+    COMMENT ON CONSTRAINT b ON games_all IS 'stays';
+    INSERT INTO users VALUES (1); INSERT INTO posts VALUES (1, 1);
+    INSERT INTO teams VALUES (1); INSERT INTO games VALUES (1, 1);
+
+    -- Values that depend on the time zone.
+    CREATE FUNCTION day_of(timestamptz) RETURNS date LANGUAGE sql IMMUTABLE AS 'SELECT $1::date';
+    CREATE TABLE visits (at timestamptz PRIMARY KEY, day date GENERATED ALWAYS AS (day_of(at)) STORED);
+    CREATE MATERIALIZED VIEW days AS SELECT at::date AS day FROM visits;
+    CREATE UNIQUE INDEX ON days (day);
+    SQL
+for my $name (qw(two one)) {
+    $fleet->enter($fleet->conninfo($name));
+    $fleet->ctl(qw(router t --key k));
+}
+$fleet->install_gates;
+
+my @move = qw(move 0 two --lock-timeout 90 --stall-timeout 1000);
+my @back = qw(move 0 one --lock-timeout 90);
+my $read = 'SELECT v FROM shard_0000.t';
+my $id   = $one->sql('SELECT id FROM shard_0000.t');
+
+sub behaviour {
+    my ($node) = @_;
+    return $node->sql(<<~'SQL');
+        SET search_path = shard_0000;
+        BEGIN; DELETE FROM users; DELETE FROM teams; ROLLBACK;
+        SELECT string_agg(day::text, ' ' ORDER BY day) FROM (SELECT day FROM visits UNION ALL TABLE days) d;
+        SELECT obj_description(oid), convalidated FROM pg_constraint WHERE conname = 'b' AND conrelid = 'games_all'::regclass;
+        SQL
+}
+
+note 'A moved shard behaves as it did';
+my $visit = q{INSERT INTO shard_0000.visits VALUES ('2020-01-0%s 12:00 UTC'); REFRESH MATERIALIZED VIEW shard_0000.days};
+$one->sql(sprintf $visit, 1);
+my $run = $fleet->start_until(two => 'CREATE INDEX', @move);
+$one->sql(sprintf $visit =~ s/VIEW/VIEW CONCURRENTLY/r, 5);
+my $expected = "2020-01-02 2020-01-02 2020-01-06 2020-01-06\nstays|t";
+is behaviour($one), $expected, 'on the source';
+$fleet->open_gate($run);
+is(($fleet->finish($run))[0], 0, 'it moves online');
+is behaviour($two), $expected, '... and its keys act in their order, and its days are those of its users';
+$two->sql(q{ALTER DATABASE postgres SET TimeZone = 'Pacific/Kiritimati'});
+$one->sql('ALTER DATABASE postgres RESET TimeZone');
+$fleet->ctl(@back, '--offline');
+is behaviour($one), $expected, 'the same offline';
+$one->sql(q{ALTER DATABASE postgres SET TimeZone = 'Pacific/Kiritimati'});
+
+note 'idgenctl dies just after the handover';
+for my $method ([], [qw(--offline --skip-rehearsal)]) {
+    $run = $fleet->start_until(two => 'UPDATE idgen_shards', @move, @{$method});
+    $run->{harness}->signal('STOP');
+    $fleet->open_gate($run);
+    $two->wait_until(q{SELECT shard_node(0) = 'two'});
+    $fleet->kill_run($run);
+    is $two->error('UPDATE shard_0000.t SET v = v + 1'), q{}, "the target takes writes (@{$method})";
+    like $one->error($_), qr/42P01/, "... and the old copy gives no rows: $_" for $read, "SELECT v FROM t WHERE id = $id";
+    $fleet->ctl(@{$_}) for \@move, \@back;
+}
+
+note 'A transaction that has read the old copy';
+my $reader = $one->session;
+for my $method ([], [qw(--offline --skip-rehearsal)]) {
+    $run = $fleet->start_until(two => 'CREATE INDEX', @move, @{$method});
+    $reader->query_safe("BEGIN; $read");
+    $fleet->open_gate($run);
+    $fleet->await_output($run, qr/waiting for process/);
+    is $two->sql('SELECT shard_node(0)'), 'one', "holds the handover up (@{$method})";
+    like $two->error($read), qr/55000: shard 0 had not moved/, '... and the new copy cannot be read yet' if !@{$method};
+    $reader->query_safe('COMMIT');
+    is(($fleet->finish($run))[0], 0, '... until it ends');
+    $fleet->ctl(@back);
+}
+$reader->quit;
+
+note 'A transaction that waits at a router on the target';
+$run = $fleet->start_until(two => 'CREATE INDEX', @move);
+my ($late, $waiter, $keeper) = ($one->session, $two->session, $two->session);
+$late->query_safe('BEGIN; LOCK shard_0000.t IN SHARE UPDATE EXCLUSIVE MODE');
+$keeper->query_safe(q{SELECT pg_advisory_lock(hashtext('UPDATE idgen_shards'))});
+$fleet->open_gate($run);
+$one->wait_until('SELECT count(*) > 0 FROM pg_locks WHERE NOT granted');
+$late->query_safe('UPDATE shard_0000.t SET v = 77; COMMIT');
+$two->wait_until(q{SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted});
+$waiter->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ');
+$two->blocked_session("SELECT v FROM t WHERE id = $id", 'relation', session => $waiter);
+$keeper->quit;
+$fleet->await_output($run, qr/dropping the old copy/);
+is $two->error_in($waiter, q{}), q{}, 'goes on through the router';
+like $two->error_in($waiter, $read), qr/shard 0 had not moved/, '... but cannot read the shard under its old snapshot';
+is $two->sql($read), 77, 'a new one can';
+$_->quit for $waiter, $late;
+is(($fleet->finish($run))[0], 0, 'the move ends with it');
+is $two->sql(q{SELECT count(*) FROM pg_statistic_ext WHERE stxname ~ '^fence'}), 0, '... and leaves no fence';
+
+note 'A pg_dump that is newer than the target';
+my $bindir = $one->config_data('--bindir');
+chmod 0755, $fleet->file(psql => qq{#!/bin/sh\nexec $bindir/psql "\$@"\n}), $fleet->file(pg_dump => <<~"SH");
+    #!/bin/sh
+    [ "\$1" = --version ] && exec echo 'pg_dump (PostgreSQL) 99.1'
+    $bindir/pg_dump "\$@" && echo "\$NOVELTY"
+    SH
+{
+    local $ENV{NOVELTY} = 'CREATE NOVELTY;';
+    $fleet->ends([ @back, '--bindir', $fleet->{files} ], 3, qr/version 99, newer.*rehearsal.*NOVELTY/s,
+        'what the target cannot parse is refused');
+}
+$fleet->ends([ @back, '--bindir', $fleet->{files} ], 0, qr/moved/, 'anything else moves');
+is $fleet->findings, q{}, 'all is well';
+
+done_testing;
