@@ -115,6 +115,12 @@ $_->quit for $waiter, $late;
 is(($fleet->finish($run))[0], 0, 'the move ends with it');
 is $two->sql(q{SELECT count(*) FROM pg_statistic_ext WHERE stxname ~ '^fence'}), 0, '... and leaves no fence';
 
+note 'A search_path that names a shard which has left';
+like $one->error("SET search_path = $_->[0], public; $_->[1]"), qr/3F000: search_path names shard_0000/, "an error: @{$_}"
+  for [ shard_0000 => 'DELETE FROM t' ], [ '"shard_0000"' => 'TABLE t' ], [ 'pg_temp, SHARD_0000' => 'TRUNCATE t' ],
+  [ shard_0000 => 'INSERT INTO t_in (k) VALUES (0)' ];
+is $two->sql('SET search_path = shard_0000, public; SELECT count(*) FROM public.t'), 2, 'one that is there keeps nobody from the router';
+
 note 'A pg_dump that is newer than the target';
 my $bindir = $one->config_data('--bindir');
 chmod 0755, $fleet->file(psql => qq{#!/bin/sh\nexec $bindir/psql "\$@"\n}), $fleet->file(pg_dump => <<~"SH");

@@ -123,7 +123,7 @@ resumes("a table takes a sequence's name", $run, sub {
     $source->wait_until(q{SELECT count(*) > 0 FROM pg_locks WHERE NOT granted});
     $session->query_safe('COMMIT');
     $session->quit;
-}, qr/keeps the shard.*error: shard_0000.s is no longer a sequence/s);
+}, qr/keeps the shard.*error: shard_0000."s" is no longer a sequence/s);
 $source->sql('DROP TABLE shard_0000.s');
 
 # The mover's record says that the target may have the shard, and its own open transaction there does.

@@ -16,7 +16,7 @@ namespace {
 constexpr int64_t most_keyless_bytes = 2 << 20;
 
 // How long to watch a table's statistics for writes. Busy sessions report them about once a second.
-constexpr int sample_ms = 2200;
+constexpr double sample_seconds = 2.2;
 
 constexpr const char* writes_query = R"(
     SELECT pg_stat_get_tuples_inserted($1::regclass) + pg_stat_get_tuples_updated($1)
@@ -50,14 +50,17 @@ void add_busy_keyless_tables(const Move& move, Strings& reasons) {
             writes[table.name] = source.value(writes_query, table.name);
         }
     }
-    if (!writes.empty()) {
-        sleep_ms(sample_ms);
-    }
-    for (const auto& [name, before] : writes) {
-        if (source.value(writes_query, name) != before) {
-            reasons.push_back(
-                compose("%s is large and busy, and has no unique key on NOT NULL columns", name));
-        }
+    for (const Stopwatch watching; !writes.empty() && watching.elapsed() < sample_seconds;) {
+        sleep_ms(100);
+        std::erase_if(writes, [&](const auto& table) {
+            const bool is_busy = source.value(writes_query, table.first) != table.second;
+            if (is_busy) {
+                reasons.push_back(
+                    compose("%s is large and busy, and has no unique key on NOT NULL columns",
+                            table.first));
+            }
+            return is_busy;
+        });
     }
 }
 

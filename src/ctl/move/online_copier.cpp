@@ -64,6 +64,7 @@ private:
     std::string definitions_;
     Suspension suspension_;
     std::string users_settings_;
+    std::string own_settings_;
     std::string views_;  // the materialized ones, and their files before the copy, as two oid[]
     std::string view_files_;
 };
@@ -124,6 +125,7 @@ void OnlineCopier::make_first_copy() {
     RestorePlan plan = plan_restore(move_, Method::online);
     plan.at_end.push_back(copy_freeze(move_));
     users_settings_ = plan.settings;
+    own_settings_ = own_settings(target_);
     suspension_ = plan_suspension(move_);
 
     copy_schema(move_, plan, [&] { return ", backlog " + pretty_bytes(log_.bytes()); });
@@ -141,7 +143,7 @@ bool OnlineCopier::finish_copy(Replay& replay, const std::function<void()>& stag
     }
     const Snapshots snapshots(target_);
     target_.query(Sql("BEGIN; %s %s %s %s", hastened_deadlock_check(target_), users_settings_,
-                      join(suspension_.reinstate, "\n"), own_settings(target_)));
+                      join(suspension_.reinstate, "\n"), own_settings_));
     for (const std::string& refresh : source_.column(refreshes_query, views_, view_files_)) {
         chores_.add({{refresh, ""}});
     }

@@ -115,7 +115,7 @@ void check_clock(const Move& move, Strings& obstacles) {
             horizon)) {
         obstacles.push_back(
             compose(R"(the ids of node "%s" reach %s, over a minute ahead of "%s": )"
-                    "set the clocks right, or use --force",
+                    "wait, set the clocks right, or use --force",
                     move.source.name, horizon, move.target.name));
     }
 }

@@ -77,11 +77,33 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION idgen_private.require_original() IS 'refuse to use a router in a copy of a node';
 
+-- With "shard_0005, public" as its path, a client means that shard's table. If the shard is not on
+-- this node, the same name leads to the router, and so to the rows of all shards.
+CREATE FUNCTION idgen_private.require_shards(wanted text, resolved name[]) RETURNS boolean
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    absent text;
+BEGIN
+    SELECT found_name[1] INTO absent
+    FROM regexp_matches(lower(wanted), '(?:^|,)\s*"?(shard_[0-9]{4,5})"?\s*(?=,|$)', 'g') found_name
+    WHERE found_name[1] <> ALL (resolved);
+    IF FOUND THEN
+        RAISE invalid_schema_name USING
+            MESSAGE = format('search_path names %s, which is not available on this node', absent),
+            DETAIL = 'The statement would have used a router, and so all shards.',
+            HINT = 'Look the shard''s node up again and retry the transaction.';
+    END IF;
+    RETURN true;
+END $$;
+COMMENT ON FUNCTION idgen_private.require_shards(text, name[])
+    IS 'refuse to use a router in place of a shard that is not here';
+
 -- A router's table has this call in a trigger's WHEN clause, for writes. No trigger fires for a read,
 -- so it is also an expression in the table's extended statistics. The planner evaluates that for
 -- every scan, but only because the function is declared immutable.
 CREATE FUNCTION idgen_private.admit_to_router() RETURNS boolean LANGUAGE sql IMMUTABLE
-    RETURN idgen_private.require_original();
+    RETURN idgen_private.require_original() AND (strpos(lower(current_setting('search_path')), 'shard_') = 0
+        OR idgen_private.require_shards(current_setting('search_path'), current_schemas(false)));
 COMMENT ON FUNCTION idgen_private.admit_to_router() IS 'fails if a router must not be used here';
 
 -- postgres_fdw sends NULL for a column that has no default, and the shard would store that.
