@@ -64,6 +64,7 @@ CREATE SEQUENCE a_id_seq;
 CREATE SEQUENCE b_id_seq;
 CREATE FUNCTION ticket() RETURNS bigint LANGUAGE sql AS $$SELECT nextval('b_id_seq')$$;
 SELECT convert('{a,b}');
+SELECT count(*) > 0 FROM idgen_convert_columns('{a,b}', '{id,id}', 5, force => true);
 SELECT nextval('a_id_seq');
 SELECT ticket();
 DROP TABLE a, b;

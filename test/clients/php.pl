@@ -21,14 +21,20 @@ for my $client (qw(pdo IDENTITY SEQUENCE)) {
         };
         is $sign_up->('before'), 1, "$client, before";
 
-        my $said = $way eq 'online'
-          ? $fleet->ctl(qw(convert --shard 5 users.id))
-          : ($node->psql($db[1], q{SELECT FROM idgen_convert_column('users', 'id', 5)}))[2];
+        my $convert = sub {
+            return $node->error(q{SELECT FROM idgen_convert_column('users', 'id', 5)}, @db) if $way eq 'blocking';
+            return join q{ }, $fleet->run(qw(convert --shard 5 users.id));
+        };
+        if ($client eq 'SEQUENCE') {
+            my ($remedy) = $convert->() =~ /first run (ALTER TABLE .*?[)]),.* strategy IDENTITY/;
+            ok $remedy, "$way: it is refused, with the remedy";
+            $node->sql($remedy, @db);
+        }
+        $convert->();
         my $answer = $sign_up->('after');
         $php->finish;
         if ($client eq 'SEQUENCE') {
-            like "$said $answer", qr/strategy IDENTITY.*maximum value of sequence "users_id_seq"/s,
-              "$way: it was warned, and cannot bypass idgen";
+            like $answer, qr/maximum value of sequence "users_id_seq"/, "$way: and with half of that cannot bypass idgen";
             next;
         }
         is $node->sql(q{SELECT user_id, id_shard(user_id) FROM users u JOIN posts ON user_id = u.id WHERE name = 'after'}, @db),

@@ -45,7 +45,7 @@ function with_pdo()
 function with_doctrine()
 {
     $config = Doctrine\ORM\ORMSetup::createAttributeMetadataConfiguration([], true);
-    $where = ['driver' => 'pdo_pgsql', 'dbname' => getenv('PGDATABASE')];
+    $where = ['driver' => 'pdo_pgsql', 'dbname' => getenv('PGDATABASE'), 'user' => getenv('PGUSER')];
     $db = Doctrine\DBAL\DriverManager::getConnection($where, $config);
     $manager = new Doctrine\ORM\EntityManager($db, $config);
     $classes = array_map([$manager, 'getClassMetadata'], [User::class, Post::class]);

@@ -16,10 +16,10 @@ subtest 'awkward writes to both tables' => sub {
         CREATE EXTENSION idgen;
         CREATE TABLE t (id serial PRIMARY KEY, email text UNIQUE, seat integer UNIQUE DEFERRABLE, hits integer DEFAULT 0);
         CREATE TABLE refs (t integer REFERENCES t ON DELETE CASCADE, during int4range, EXCLUDE USING gist (during WITH &&));
-        CREATE TABLE scratch (t integer PRIMARY KEY REFERENCES t);
+        CREATE TABLE scratch (t integer PRIMARY KEY REFERENCES t, place integer UNIQUE DEFERRABLE);
         INSERT INTO t (email, seat) SELECT n, n FROM generate_series(1, 10) n;
         INSERT INTO refs SELECT id, int4range(id, id + 1) FROM t;
-        INSERT INTO scratch VALUES (1);
+        INSERT INTO scratch VALUES (1, 1), (4, 2);
         CREATE FUNCTION again() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
             UPDATE t SET email = 'second' WHERE id = NEW.id;
             INSERT INTO t (email) VALUES (NEW.email);
@@ -36,7 +36,10 @@ subtest 'awkward writes to both tables' => sub {
       [ q{UPDATE t SET email = 'first' WHERE id = 1},          'a trigger changes the row again' ],
       [ 'UPDATE refs SET during = int4range(t + 50, t + 51); DELETE FROM t WHERE id = 2', 'a table without a key' ],
       [ "COPY t FROM STDIN;\n-77\tcopied\t77\t0\n\\.\n",          'COPY without a list of columns' ],
-      [ 'TRUNCATE scratch; INSERT INTO scratch VALUES (3)',    'TRUNCATE' ];
+      [ 'BEGIN; UPDATE scratch SET place = place + 1; TRUNCATE scratch; INSERT INTO scratch VALUES (3); COMMIT', 'TRUNCATE' ];
+    $node->sql('CREATE ROLE almighty LOGIN IN ROLE pg_read_all_data, pg_write_all_data');
+    is $node->error(q{INSERT INTO t VALUES (-1); UPDATE t SET id = -2 WHERE id = -1; UPDATE refs SET t = 1; DELETE FROM t WHERE id = 9},
+        db => 'awkward', user => 'almighty'), q{}, 'a role whose word is not taken';
     like $node->error('UPDATE t SET seat = 1', @app), qr/23505.*"t_seat_key"/, 'a constraint still fails by its own name';
 
     my $script = $fleet->file(upsert => <<~'SQL');
@@ -65,7 +68,7 @@ subtest 'REPEATABLE READ' => sub {
     my $begin = 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1';
 
     # The row's copy comes with a batch that the early snapshot cannot see.
-    my $run = hold_at($fleet, 'repeatable', '^CREATE FUNCTION idgen_convert.mirror', @convert);
+    my $run = hold_at($fleet, 'repeatable', '^CREATE FUNCTION \S+do_nothing', @convert);
     $node->sql('INSERT INTO t (on_call) VALUES (true)', @db);
     $early->query_safe($begin);
     hold_at($fleet, 'repeatable', $mirroring, $run);
@@ -88,6 +91,27 @@ subtest 'REPEATABLE READ' => sub {
     is $late->query_safe('SELECT pg_typeof(min(id)), array_agg(id ORDER BY id), (TABLE m) FROM t'), 'bigint|{1,2}|2',
       'a snapshot that spans the swap sees its own rows, and a filled materialized view';
     $late->quit;
+};
+
+subtest 'a REFRESH after the view was filled' => sub {
+    my @db  = owned_database($fleet, 'refreshed', "$doctors CREATE UNIQUE INDEX ON m (count)");
+    my $run = hold_at($fleet, 'refreshed', 'REFRESH MATERIALIZED VIEW idgen', @convert);
+    $node->sql('INSERT INTO t DEFAULT VALUES; REFRESH MATERIALIZED VIEW CONCURRENTLY m', @db);
+    $fleet->finish(release($run));
+    is $node->sql('TABLE m', @db), 3, 'is not undone';
+};
+
+subtest 'a constraint that is dropped while the conversion waits' => sub {
+    my @db       = owned_database($fleet, 'dropped', "$doctors ALTER TABLE t ALTER on_call SET NOT NULL");
+    my $snapshot = $node->session(@db);
+    my $run      = hold_at($fleet, 'dropped', '^CREATE FUNCTION \S+do_nothing', @convert);
+    $snapshot->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+    $fleet->await_output(release($run), qr/comparing/);
+    $node->sql('ALTER TABLE t ALTER on_call DROP NOT NULL', @db);
+    $fleet->await_output($run, qr/starting again.*copying/s);
+    is $node->error('INSERT INTO t DEFAULT VALUES', @db), q{}, 'is soon no longer enforced by the shadow';
+    $snapshot->quit;
+    is + ($fleet->finish($run))[0], 0, 'and the conversion ends';
 };
 
 subtest 'SERIALIZABLE' => sub {

@@ -88,14 +88,14 @@ subtest 'DDL along the way' => sub {
         [ $logging,   'TRUNCATE t CASCADE; INSERT INTO t (a) VALUES (5)',                      qr/were altered/ ],
         [ $mirroring, 'ALTER TABLE t ADD c integer DEFAULT 1; ALTER TABLE t RENAME a TO z; UPDATE t SET z = 8', qr/were altered/ ],
         [ $mirroring, 'DELETE FROM keyless WHERE ctid = $$(0,1)$$; VACUUM FULL keyless; UPDATE keyless SET n = n + 1', qr/starting again/ ],
-        [ 'REFRESH',  $hidden,                                                                 qr/were altered/ ],
+        [ 'REFRESH MATERIALIZED VIEW idgen', $hidden,                                                                 qr/were altered/ ],
         [ $mirroring, 'CREATE INDEX ON t (a); CREATE TABLE more (t integer REFERENCES t)',     qr/were altered/ ],
         [ $mirroring, 'GRANT SELECT ON t TO reader; CREATE VIEW v AS TABLE t',                 qr/\A(?!.*starting again)/s ],
       )
     {
         my ($step, $sql, $said) = @{$case};
         $node->sql('DROP DATABASE altered (FORCE); CREATE DATABASE altered TEMPLATE unaltered OWNER owner');
-        $node->sql('CREATE MATERIALIZED VIEW m AS SELECT id FROM t', @db) if $step eq 'REFRESH';
+        $node->sql('CREATE MATERIALIZED VIEW m AS SELECT id FROM t', @db) if $step =~ /REFRESH/;
         my $run = hold_at($fleet, 'altered', $step, qw(convert --shard 5 t.id));
         $node->sql($sql, @db);
         my $expected = $node->sql($state, @db) =~ s/^integer/bigint/r;
@@ -178,8 +178,8 @@ subtest 'a superuser among the objects of other roles' => sub {
     $node->sql('ALTER TABLE t DISABLE ROW LEVEL SECURITY; CREATE ROLE auditor LOGIN IN ROLE pg_read_all_data', @db);
     my $run    = hold_at($fleet, 'shared', $mirroring, qw(convert --shard 5 t.id));
     my $mirror = $node->sql(q{SELECT 'idgen_convert.mirror_' || 't'::regclass::oid}, @db);
-    like $node->error("SELECT $mirror('D', NULL, '(0,1)')", @db, user => 'auditor'), qr/42501/,
-      'lets a role that may read all data write none';
+    $node->sql("SELECT $mirror('D', NULL, '(0,1)'), $mirror('I', (7, now(), '(0,7)'), NULL)", @db, user => 'auditor');
+    is $node->sql('SELECT id FROM idgen_shadow_public.t', @db), 1, 'lets a role that may read all data forge none';
     is + ($fleet->finish(release($run)))[0], 0, q{does not run a reader's view as itself};
     is $node->sql('TABLE days', @db), '1|2020-01-02|t', q{and fills the view in the user's time zone};
 };
@@ -198,6 +198,9 @@ subtest 'refusals' => sub {
         CREATE INDEX by_weight ON t (weight(t));
         CREATE MATERIALIZED VIEW weights AS SELECT weight(t) FROM t;
 
+        CREATE FUNCTION inner_check(text) RETURNS boolean RETURN true;
+        CREATE FUNCTION outer_check(text) RETURNS boolean STRICT LANGUAGE plpgsql AS 'BEGIN RETURN inner_check($1); END';
+        CREATE TABLE pathless (id serial, note text CHECK (outer_check(note)));
         CREATE TABLE named (id serial);
         CREATE TABLE registry AS SELECT 'named'::regclass AS rel;
         CREATE TABLE parent (id serial);
@@ -217,6 +220,7 @@ subtest 'refusals' => sub {
     $fleet->ends([ 'convert', split q{ }, $_->[0] ], @{$_}[ 1, 2 ], $_->[0])
       for [ '--shard 5 named.id', 3, qr/column rel of table public.registry holds the OID/ ],
       [ '--shard 5 parent.id -n',      3, qr/public.child has its own and its inherited columns in an order/ ],
+      [ '--shard 5 pathless.id',       3, qr/outer_check.text. names inner_check without a schema/ ],
       [ '--shard 5 unindexed.id',      3, qr/has no index/ ],
       [ '--keep-sequence --no-lastval t.id', 2, qr/do not go with/ ],
       [ '--shard 5 ahead.id',          3, qr/do not fit layout/ ],

@@ -1,4 +1,5 @@
 // convert: moves columns onto the generator while the application goes on using their tables.
+#include "ctl/catalog/keys.h"
 #include "ctl/commands/command.h"
 #include "ctl/convert/analysis.h"
 #include "ctl/convert/request.h"
@@ -16,6 +17,9 @@ namespace {
 struct ConvertArguments {
     Strings columns;
     Strings also;
+    Strings schemas;
+    bool all = false;
+    bool force = false;
     int shard = -1;
     bool node = false;
     std::string layout = "default";
@@ -25,18 +29,41 @@ struct ConvertArguments {
     double max_pause = 0.5;
     bool abort = false;
     bool dry_run = false;
+
+    bool chooses_keys() const { return all || !schemas.empty(); }
 };
 
-ConvertRequest request_of(Db& db, const ConvertArguments& options) {
+// The keys that were named, and those that --all or --schema chooses.
+Strings keys_of(Db& db, const ConvertArguments& options) {
+    if (!options.chooses_keys()) {
+        return options.columns;
+    }
+    Strings found;
+    for (const Row& key : generated_keys(db)) {
+        found.push_back(key.text("key"));
+    }
+    Strings keys = db.column(R"(
+        SELECT DISTINCT key COLLATE "C" FROM unnest($1::text[]) key, parse_ident(key) name
+        JOIN pg_class c ON c.oid = format('%I.%I', name[1], name[2])::regclass
+        WHERE ($2 OR relnamespace = ANY ($3::regnamespace[])) AND name[1] !~ '^idgen_'
+            AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (c.tableoid, c.oid, 'e'))
+        ORDER BY 1)",
+                             found, options.all, options.schemas);
+    keys.insert(keys.end(), options.columns.begin(), options.columns.end());
+    return keys;
+}
+
+ConvertRequest request_of(Db& db, const ConvertArguments& options, const Strings& keys) {
     ConvertRequest request{.tables = {},
                            .columns = {},
-                           .keys = options.columns.size(),
+                           .keys = keys.size(),
                            .shard = options.shard,
                            .layout = options.layout,
                            .keep_sequence = options.keep_sequence,
                            .keep_lastval = !options.no_lastval,
-                           .allow_publications = options.allow_publications};
-    for (const Strings& names : {options.columns, options.also}) {
+                           .allow_publications = options.allow_publications,
+                           .force = options.force};
+    for (const Strings& names : {keys, options.also}) {
         for (const std::string& name : names) {
             add_column(db, request, name);
         }
@@ -72,10 +99,11 @@ auto refusing(Db& db, const Check& check) {
 
 void check_usage(const ConvertArguments& options) {
     const int targets = int{options.shard >= 0} + int{options.node} + int{options.keep_sequence};
-    if (!options.abort && (options.columns.empty() || targets != 1)) {
-        throw Error(Exit::usage,
-                    "TABLE.COLUMN is required, and one of --shard, --node and --keep-sequence",
-                    "Try \"idgenctl convert --help\".");
+    if (!options.abort && ((options.columns.empty() && !options.chooses_keys()) || targets != 1)) {
+        throw Error(
+            Exit::usage,
+            "TABLE.COLUMN or --all is required, and one of --shard, --node and --keep-sequence",
+            "Try \"idgenctl convert --help\".");
     }
     if (options.keep_sequence && (options.layout != "default" || options.no_lastval)) {
         throw Error(Exit::usage, "--layout and --no-lastval do not go with --keep-sequence");
@@ -129,21 +157,33 @@ Exit run(const Settings& common, const ConvertArguments& options) {
         return Exit::ok;
     }
 
-    const ConvertRequest request = refusing(db, [&] { return request_of(db, options); });
-    bool is_done = false;
-    if (is_past_swap(db)) {
+    const bool was_unfinished = is_past_swap(db);
+    if (was_unfinished) {
         say(options.dry_run ? "would finish an earlier run" : "finishing an earlier run");
         if (!options.dry_run) {
             finish_conversion(db, settings);
         }
-        is_done = refusing(db, [&] { return is_fulfilled(db, request); });
     }
-    if (!is_done) {
-        refusing(db, [&] { analyze_conversion(db, request); });
-        options.dry_run ? describe_conversion(db, request) : convert_online(db, request, settings);
+    const Strings keys = refusing(db, [&] { return keys_of(db, options); });
+    if (keys.empty()) {
+        say("there is no key to convert");
+        return Exit::ok;
+    }
+
+    std::vector<ConvertRequest> parts;
+    refusing(db, [&] {
+        const ConvertRequest request = request_of(db, options, keys);
+        if (!was_unfinished || !is_fulfilled(db, request)) {
+            parts = options.chooses_keys() ? split_request(db, request) : std::vector{request};
+            analyze_conversion(db, request, parts);
+        }
+    });
+    for (const ConvertRequest& part : parts) {
+        options.dry_run ? describe_conversion(db, part) : convert_online(db, part, settings);
     }
     if (!options.dry_run) {
-        say("converted " + join(options.columns, ", "));
+        say("converted " +
+            (options.chooses_keys() ? counted(keys.size(), "key") : join(keys, ", ")));
     }
     return Exit::ok;
 }
@@ -158,11 +198,13 @@ Command convert_command() {
         .examples =
             "  idgenctl convert --shard 5 --dry-run users.id posts.id\n"
             "  idgenctl convert --node users.id --also likes.likeable_id\n"
-            "  idgenctl convert --keep-sequence users.id\n"
+            "  idgenctl convert --keep-sequence --all\n"
             "  idgenctl convert --abort",
         .options =
             {
                 {"TABLE.COLUMN", &options.columns, "The keys to convert"},
+                {"--all", &options.all, "Convert every serial and identity key"},
+                {"--schema", &options.schemas, "Convert those of this schema", "NAME"},
                 {.names = "--shard",
                  .value = &options.shard,
                  .help = "The default becomes next_shard_id(N)",
@@ -183,6 +225,7 @@ Command convert_command() {
                  .help = "Let clients queue for half of this at most (default: 0.5)",
                  .value_name = "SECONDS",
                  .range = Range{0.01, 1e6, "a number of seconds from 0.01 to 1000000"}},
+                {"--force", &options.force, "Convert although a trigger or the inserts will fail"},
                 {"--abort", &options.abort, "Undo the database's unfinished conversion"},
                 dry_run_option(options.dry_run),
             },

@@ -1,5 +1,7 @@
 #include "ctl/convert/analysis.h"
 
+#include <set>
+
 #include "ctl/convert/swap.h"
 #include "ctl/copy/chores.h"
 #include "ctl/db/transaction.h"
@@ -60,49 +62,87 @@ void check_subscribers(Db& db, const ConvertRequest& request, const Strings& nee
     say(message);
 }
 
-}  // namespace
-
-void refuse_obstacles(Db& db, const ConvertRequest& request, const Scope& scope) {
+Strings obstacles_to(Db& db, const ConvertRequest& request, const Scope& scope) {
     Strings obstacles =
         db.column("SELECT pg_temp.shadow_obstacles($1, $2)", scope.linked, scope.replaced);
     if (!request.keep_sequence) {
         append(obstacles, db.column("SELECT idgen_private.adoption_obstacles($1, $2, $3)",
                                     scope.linked, request.shard, request.layout));
     }
-    refuse(db, scope, obstacles);
+    return obstacles;
 }
 
-void analyze_conversion(Db& db, const ConvertRequest& request) {
-    const Scope scope(db, request);
-    refuse_obstacles(db, request, scope);
-    refuse(db, scope,
-           db.column(R"(SELECT pg_temp.convert_rehearse($1)
-                        UNION ALL SELECT pg_temp.convert_row_obstacles($1, $2))",
-                     scope.linked, scope.replaced));
-    if (!request.keep_sequence) {
-        db.query("SELECT idgen_private.convert_advance($1, $2, $3, true)", scope.linked,
-                 request.shard, request.layout);
-    }
-    if (scope.replaced != "{}") {
-        check_subscribers(db, request, rehearse_shadows(db, scope));
-    }
-
+// Warnings that share a hint come as one.
+void warn_of_hazards(Db& db, const ConvertRequest& request, const Scope& scope) {
     for (const Row& hazard :
          db.query(Sql(R"(
-            SELECT * FROM (SELECT * FROM pg_temp.convert_hazards($1) %s) hazards
-            ORDER BY hint, message COLLATE "C")",
+                 SELECT hint, string_agg(message, E'\n  ' ORDER BY message COLLATE "C") AS messages
+                 FROM (SELECT * FROM pg_temp.convert_hazards($1)
+                     UNION SELECT * FROM pg_temp.swap_hazards($1, $2) %s) hazards
+                 GROUP BY hint ORDER BY hint)",
                       request.keep_sequence ? ""
                                             : "UNION SELECT * FROM idgen_private.sequence_hazards("
                                               "$1::text::idgen_private.linked_column[])"),
-                  scope.linked)) {
-        warn(hazard.text("message"), hazard.text("hint"));
+                  scope.linked, scope.replaced)) {
+        warn(hazard.text("messages"), hazard.text("hint"));
     }
-    if (scope.replaced != "{}") {
+    if (!request.keep_sequence &&
+        db.test("SELECT idgen_private.sample_id($1, $2) > 2 ^ 53", request.shard, request.layout)) {
+        say("the new ids exceed 2^53, so JavaScript must get them as strings; "
+            "--layout js53 and --keep-sequence avoid that");
+    }
+}
+
+}  // namespace
+
+void refuse_obstacles(Db& db, const ConvertRequest& request, const Scope& scope) {
+    refuse(db, scope, obstacles_to(db, request, scope));
+}
+
+void analyze_conversion(Db& db, const ConvertRequest& request,
+                        const std::vector<ConvertRequest>& parts) {
+    const Scope whole(db, request);
+    std::vector<Scope> scopes;
+    Strings obstacles;
+    for (const ConvertRequest& part : parts) {
+        append(obstacles, obstacles_to(db, part, scopes.emplace_back(db, part)));
+    }
+    if (!request.force) {
+        append(obstacles, db.column("SELECT pg_temp.broken_calls($1)", whole.linked));
+    }
+    if (!request.force && !request.keep_sequence) {
+        append(obstacles, db.column("SELECT idgen_private.broken_inserts($1)", whole.linked));
+    }
+    refuse(db, whole, obstacles);
+
+    for (const Scope& scope : scopes) {
+        append(obstacles, db.column(R"(SELECT pg_temp.convert_rehearse($1)
+                                       UNION ALL SELECT pg_temp.convert_row_obstacles($1, $2))",
+                                    scope.linked, scope.replaced));
+    }
+    refuse(db, whole, obstacles);
+    if (!request.keep_sequence) {
+        db.query("SELECT idgen_private.convert_advance($1, $2, $3, true)", whole.linked,
+                 request.shard, request.layout);
+    }
+
+    std::set<std::string> needed;
+    for (const Scope& scope : scopes) {
+        if (scope.has_shadows()) {
+            const Strings statements = rehearse_shadows(db, scope);
+            needed.insert(statements.begin(), statements.end());
+        }
+    }
+    if (whole.has_shadows()) {
+        check_subscribers(db, request, {needed.begin(), needed.end()});
+    }
+    warn_of_hazards(db, request, whole);
+    if (whole.has_shadows()) {
         say(db.value(R"(
             SELECT format('the copies need about %s of disk until the swap, and write as much WAL',
                 pg_size_pretty(coalesce(sum(pg_temp.shadow_bytes($1, rel)), 0)))
             FROM unnest($2::regclass[] || $3::regclass[]) rel)",
-                     scope.linked, scope.replaced, scope.early));
+                     whole.linked, whole.replaced, whole.early));
     }
 }
 

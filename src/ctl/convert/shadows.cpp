@@ -5,7 +5,7 @@
 #include "ctl/copy/fingerprint.h"
 #include "ctl/db/transaction.h"
 #include "ctl/util/console.h"
-#include "ctl/util/stopwatch.h"
+#include "ctl/util/error.h"
 
 namespace idgen::ctl {
 namespace {
@@ -91,6 +91,14 @@ void Shadows::fill(Db& db) const {
 
 bool Shadows::update(Db& db, const Backlog& backlog) {
     const KeyedTable& table = backlog.table;
+    if (std::isfinite(deadline_)) {
+        // The timeout applies to each of the two statements.
+        db.query(Sql("SET LOCAL statement_timeout = %s",
+                     std::max(1L, std::lround((deadline_ - age_.elapsed()) * 500))));
+        if (age_.elapsed() > deadline_) {
+            throw Error(Exit::busy, "the last batch took too long");
+        }
+    }
     if (backlog.is_whole) {
         db.query(Sql("%s TRUNCATE ONLY %s; %s", backlog.planning(true), table.copy,
                      insertion(table, table.from + " t")));

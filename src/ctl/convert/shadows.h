@@ -1,9 +1,11 @@
 // The rows of the shadow tables: copying them, keeping them up to date, and comparing them.
 #pragma once
 
+#include <cmath>
 #include <string>
 
 #include "ctl/copy/replay.h"
+#include "ctl/util/stopwatch.h"
 
 namespace idgen::ctl {
 
@@ -18,6 +20,9 @@ public:
     // Copies each table under a snapshot of its own. The change log must have been started.
     void fill(Db& db) const;
 
+    // Makes a batch give way after that many seconds from now.
+    void limit(double seconds) { deadline_ = age_.elapsed() + seconds; }
+
     bool update(Db& db, const Backlog& backlog) override;
     bool writes_to_source() const override { return true; }
 
@@ -27,6 +32,8 @@ public:
 
 private:
     KeyedTables tables_;
+    Stopwatch age_;
+    double deadline_ = HUGE_VAL;
 };
 
 }  // namespace idgen::ctl

@@ -1,6 +1,7 @@
 #include "ctl/convert/steps.h"
 
 #include <cmath>
+#include <utility>
 
 #include "ctl/convert/analysis.h"
 #include "ctl/convert/shadows.h"
@@ -22,7 +23,7 @@ constexpr int most_attempts = 3;
 // The copies can no longer be trusted, and the conversion must start again.
 struct Spoiled : Error {
     explicit Spoiled(const std::string& why)
-        : Error(Exit::failed, why, "Keep migrations away from the tables, and try again.") {}
+        : Error(Exit::failed, why, "Try again when nothing alters these tables.") {}
 };
 
 // A long transaction delays a conversion for as long as it lasts.
@@ -58,23 +59,31 @@ public:
           log_(copier_, work_schema),
           replay_(copier_, log_, shadows_.tables(), shadows_, [&](Db& source) {
               // A batch holds all its tables, so it gives way rather than deadlock with a TRUNCATE.
-              source.query("SET LOCAL lock_timeout = 200");
+              if (&source == &copier_) {
+                  source.query("SET LOCAL lock_timeout = 200");
+              }
           }) {}
 
     void run() {
-        if (scope_.replaced != "{}") {
+        if (scope_.has_shadows()) {
             copy();
             build();
             Snapshots(db_).outwait(HUGE_VAL);  // now, rather than while writers pay for two tables
             mirror();
             verify();
+            fill_views();
         }
-        swap_shadows(db_, request_, limits_, [&] { require_unaltered(); });
+        swap_shadows(db_, request_, limits_, [&] {
+            require_unaltered();
+            return lost_refreshes();
+        });
     }
 
     void require_unaltered() {
-        if (version() != version_ || (!mirrors_.empty() && mirrors() != mirrors_)) {
-            throw Spoiled("the tables were altered during the copy");
+        if (version() != version_ ||
+            (!triggers_version_.empty() && triggers_version() != triggers_version_)) {
+            throw Spoiled(
+                "the tables were altered, or one without a key was truncated or rewritten");
         }
     }
 
@@ -85,7 +94,7 @@ private:
     }
 
     // Disabling a trigger for a moment leaves its row with another xmin.
-    std::string mirrors() {
+    std::string triggers_version() {
         return db_.value(R"(
             SELECT ARRAY(SELECT (oid, xmin) FROM pg_trigger
                          WHERE oid IN (SELECT oid FROM pg_temp.work_triggers()) ORDER BY oid))");
@@ -119,7 +128,7 @@ private:
     }
 
     void catch_up() {
-        for (;;) {
+        for (shadows_.limit(HUGE_VAL);;) {
             try {
                 replay_.catch_up(0.02);
                 return;
@@ -132,64 +141,78 @@ private:
     }
 
     // Writers wait for the last batch. If it proves long, as after a large transaction, they are
-    // let through, and the next attempt catches up first.
+    // let through again.
     void mirror() {
         say("catching up");
-        catch_up();
-        db_.query(Sql("%s", db_.value("SELECT pg_temp.mirror_helpers()")));
         const Row mirrors = db_.row(R"(
-            SELECT array_agg(DISTINCT rel) AS tables,
-                string_agg(statement, ';' ORDER BY rel, n) FILTER (WHERE is_function) AS functions,
-                string_agg(statement, ';' ORDER BY rel, n) FILTER (WHERE NOT is_function) AS triggers
-            FROM pg_temp.shadow_tables($1), pg_temp.define_mirror(rel) WITH ORDINALITY m (statement, n),
-                starts_with(statement, 'CREATE FUNCTION') is_function
-            WHERE has_rows)",
+            SELECT array_agg(rel) AS tables, string_agg(functions, ';') AS functions,
+                string_agg(triggers, ';') AS triggers
+            FROM (SELECT rel FROM pg_temp.shadow_tables($1) WHERE has_rows OFFSET 0) tables,
+                pg_temp.define_mirror(rel))",
                                     scope_.replaced);
         if (mirrors.is_null("tables")) {
             return;
         }
-        db_.query(Sql("%s", mirrors.text("functions")));
+        db_.query(Sql(R"(CREATE FUNCTION %I.do_nothing() RETURNS trigger LANGUAGE plpgsql
+                             AS 'BEGIN RETURN NULL; END'; %s)",
+                      work_schema, mirrors.text("functions")));
+
+        Stopwatch since_caught_up;
+        bool has_failed = false;
         const auto ready = [&] {
-            mirrors_.clear();
+            // A long backlog is not replayed here, where a client's TRUNCATE would wait for it.
+            if (has_failed || since_caught_up.elapsed() > 3) {
+                return false;
+            }
             require_unaltered();
-            replay_.catch_up(0.02);
+            replay_.run_batch();
             return true;
         };
+        std::string made;
         const auto work = [&] {
-            db_.query(Sql(R"(SET LOCAL idle_in_transaction_session_timeout = '5s';
-                             SET LOCAL statement_timeout = %s)",
-                          std::lround(limits_.pause * 500)));
+            has_failed = true;
+            db_.query("SET LOCAL idle_in_transaction_session_timeout = '5s'");
+            shadows_.limit(limits_.pause / 2);
             replay_.run_last_batch(db_);
             db_.query(Sql("SET LOCAL statement_timeout = 0; %s", mirrors.text("triggers")));
-            mirrors_ = this->mirrors();
+            made = triggers_version();
         };
-        with_locks(db_, {mirrors.text("tables"), Excludes::writers}, limits_, work, ready);
+        do {
+            catch_up();
+            since_caught_up = Stopwatch();
+            has_failed = false;
+        } while (
+            !with_locks(db_, {mirrors.text("tables"), Excludes::writers}, limits_, work, ready));
+        triggers_version_ = made;
     }
 
     // After the swap, a snapshot from before the mirroring would see the shadows as they were then,
     // so all such snapshots must have ended. VACUUM finds the marker's row visible to all only once
-    // they have. It also logs that finding, upon which a standby that sends no feedback cancels its
-    // own older snapshots.
+    // they have: the two waits before it only serve to say who is awaited. VACUUM also logs its
+    // finding, upon which a standby that sends no feedback cancels its own older snapshots.
     void verify() {
         db_.query(Sql("CREATE TABLE %I.marker AS SELECT 1 AS n", work_schema));
-        const Snapshots older(db_);
+        const Snapshots older(copier_);
+
+        // A shadow goes on enforcing a constraint that a migration has dropped, so look often.
+        Stopwatch since_looked;
+        const Lookout lookout([&] {
+            if (since_looked.elapsed() > 1) {
+                require_unaltered();
+                since_looked = Stopwatch();
+            }
+        });
         say("comparing");
         if (const std::string difference = shadows_.difference(copier_); !difference.empty()) {
             throw Spoiled(difference);
-        }
-        for (const Row& view : db_.query("SELECT * FROM pg_temp.shadow_refills($1, $2)",
-                                         scope_.replaced, scope_.early)) {
-            say("filling " + view.text("view"));
-            db_.query(Sql("SET LOCAL lc_monetary TO DEFAULT; %s", view.text("statements")));
         }
 
         older.outwait(HUGE_VAL);
         older.outwait_standbys(HUGE_VAL);
         for (int tries = 1;; tries++) {
-            db_.query(Sql("VACUUM FREEZE %I.marker", work_schema));
-            if (db_.test("SELECT relallvisible > 0 FROM pg_class WHERE oid = ($1 || "
-                         "'.marker')::regclass",
-                         work_schema)) {
+            copier_.query(Sql("VACUUM FREEZE %I.marker", work_schema));
+            if (copier_.test("SELECT relallvisible > 0 FROM pg_class WHERE oid = $1::regclass",
+                             compose("%I.marker", work_schema))) {
                 return;
             }
             if (tries == 20) {
@@ -199,6 +222,35 @@ private:
             check_interrupt();
             sleep_ms(std::min(tries * 10, 1000));
         }
+    }
+
+    std::string filling(const std::string& view) {
+        return db_.value("SELECT pg_temp.filling_version($1)", view);
+    }
+
+    void fill_views() {
+        for (const Row& view : db_.query(R"(
+                 SELECT view, pg_temp.shadow(view)
+                 FROM unnest($1::regclass[]) WITH ORDINALITY e (view, n) JOIN pg_class ON oid = view
+                 WHERE relkind = 'm' AND relispopulated ORDER BY n)",
+                                         scope_.early)) {
+            say("filling " + view.text("view"));
+            fillings_.emplace_back(view.text("view"), filling(view.text("view")));
+            db_.query(Sql(
+                "SET LOCAL lc_monetary TO DEFAULT; REFRESH MATERIALIZED VIEW %1$s; ANALYZE %1$s",
+                view.text("shadow")));
+        }
+    }
+
+    // The swap would undo a REFRESH that came after the shadow was filled.
+    std::vector<Chore> lost_refreshes() {
+        std::vector<Chore> chores;
+        for (const auto& [view, was] : fillings_) {
+            if (filling(view) != was) {
+                chores.push_back({db_.value("SELECT pg_temp.define_refresh($1)", view), ""});
+            }
+        }
+        return chores;
     }
 
     Db& db_;
@@ -211,7 +263,8 @@ private:
     Shadows shadows_;
     ChangeLog log_;
     Replay replay_;
-    std::string mirrors_;
+    std::string triggers_version_;  // once they mirror
+    std::vector<std::pair<std::string, std::string>> fillings_;
 };
 
 // DDL on a table shows first as some error in the copy.
@@ -272,7 +325,8 @@ void convert_online(Db& db, const ConvertRequest& request, const Settings& setti
             attempt(db, request, settings);
             break;
         } catch (Error& error) {
-            if (attempts < most_attempts && dynamic_cast<const Spoiled*>(&error) != nullptr) {
+            if (attempts < most_attempts && dynamic_cast<const Spoiled*>(&error) != nullptr &&
+                db.recover(5) && !is_past_swap(db)) {
                 say(compose("starting again: %s", error.what()));
                 continue;
             }

@@ -59,7 +59,7 @@ void carry_out(Db& db, const ConvertRequest& request, const Attempt& attempt) {
                               : db.column("SELECT idgen_private.convert_advance($1, $2, $3, false)",
                                           attempt.scope.linked, request.shard, request.layout);
     run_all(db, attempt.plan.widening);
-    if (attempt.scope.replaced != "{}") {
+    if (attempt.scope.has_shadows()) {
         require_same_outline(db, attempt);
         run_all(db, db.column("SELECT pg_temp.serializable_fence($1)", attempt.scope.replaced));
     }
@@ -100,20 +100,21 @@ SwapPlan::SwapPlan(Db& db, const ConvertRequest& request, const Scope& scope) {
 }
 
 void swap_shadows(Db& db, const ConvertRequest& request, const LockLimits& limits,
-                  const std::function<void()>& require_unaltered) {
+                  const std::function<std::vector<Chore>()>& prepare) {
     say("swapping");
     std::optional<double> held;
     while (!held) {
         const std::string locked = relations_to_lock(db, Scope(db, request));
         std::optional<Attempt> attempt;
         const auto ready = [&] {
-            require_unaltered();
+            const std::vector<Chore> first = prepare();
             const Scope scope(db, request);
             attempt.emplace(db, request, scope, locked);
             refuse_obstacles(db, request, scope);
-            if (scope.replaced != "{}") {
+            if (scope.has_shadows()) {
                 const Chores chores(db, work_schema);
                 chores.create();
+                chores.add(first);
                 chores.add(attempt->plan.chores);
             }
             return relations_to_lock(db, scope) == locked;

@@ -19,8 +19,9 @@ struct SwapPlan {
     std::vector<Chore> chores;
 };
 
-// require_unaltered is called once DDL on the tables has been locked out.
+// prepare is called once DDL on the tables has been locked out. It throws if the shadows are no
+// longer right, and returns chores that come before the swap's own.
 void swap_shadows(Db& db, const ConvertRequest& request, const LockLimits& limits,
-                  const std::function<void()>& require_unaltered);
+                  const std::function<std::vector<Chore>()>& prepare);
 
 }  // namespace idgen::ctl

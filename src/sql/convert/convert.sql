@@ -34,7 +34,7 @@ COMMENT ON FUNCTION idgen_private.adoption_statements(idgen_private.linked_colum
 -- request for that. So the argument's default is -1, which also means "none" in idgen.node_shard.
 CREATE FUNCTION @extschema@.idgen_convert_columns(tbls regclass[], cols name[],
         shard integer DEFAULT -1, layout @extschema@.id_layout DEFAULT 'default',
-        dry_run boolean DEFAULT false, keep_lastval boolean DEFAULT true)
+        dry_run boolean DEFAULT false, keep_lastval boolean DEFAULT true, force boolean DEFAULT false)
     RETURNS TABLE (statement text, rewrites_table boolean)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET DateStyle = 'ISO' SET jit = off
     SET IntervalStyle = 'postgres' SET extra_float_digits = 3 SET default_tablespace = ''
@@ -47,7 +47,8 @@ DECLARE
 BEGIN
     PERFORM idgen_private.require('tbls', tbls), idgen_private.require('cols', cols),
         idgen_private.require('shard', shard), idgen_private.require('layout', layout),
-        idgen_private.require('dry_run', dry_run), idgen_private.require('keep_lastval', keep_lastval);
+        idgen_private.require('dry_run', dry_run), idgen_private.require('keep_lastval', keep_lastval),
+        idgen_private.require('force', force);
     IF array_ndims(tbls) IS DISTINCT FROM 1 OR array_dims(tbls) IS DISTINCT FROM array_dims(cols) THEN
         RAISE invalid_parameter_value USING
             MESSAGE = 'tbls and cols must be lists of the same length, and not empty',
@@ -75,7 +76,9 @@ BEGIN
     END IF;
 
     PERFORM idgen_private.convert_refuse(linked, ARRAY(SELECT idgen_private.rewrite_obstacles(linked)
-        UNION SELECT idgen_private.adoption_obstacles(linked, shard, layout)));
+        UNION SELECT idgen_private.adoption_obstacles(linked, shard, layout)
+        UNION SELECT idgen_private.broken_calls(linked) WHERE NOT force
+        UNION SELECT idgen_private.broken_inserts(linked) WHERE NOT force));
     -- ALTER TYPE finds its own faults at once. Those of a view would show only after the rewrite.
     IF dry_run OR 'remade' IN (SELECT fate FROM idgen_private.convert_dependents(linked)) THEN
         PERFORM idgen_private.convert_refuse(linked,
@@ -118,7 +121,7 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION @extschema@.idgen_convert_columns(regclass[], name[], integer,
-        @extschema@.id_layout, boolean, boolean)
+        @extschema@.id_layout, boolean, boolean, boolean)
     IS 'move several columns onto the generator, rewriting each table once';
 
 CREATE FUNCTION @extschema@.idgen_convert_column(tbl regclass, col name, shard integer DEFAULT -1,
@@ -128,7 +131,7 @@ CREATE FUNCTION @extschema@.idgen_convert_column(tbl regclass, col name, shard i
 AS $$
 BEGIN
     RETURN QUERY SELECT *
-    FROM @extschema@.idgen_convert_columns(ARRAY[tbl], ARRAY[col], shard, layout, dry_run, true);
+    FROM @extschema@.idgen_convert_columns(ARRAY[tbl], ARRAY[col], shard, layout, dry_run, true, false);
 END
 $$;
 COMMENT ON FUNCTION @extschema@.idgen_convert_column(regclass, name, integer,

@@ -100,6 +100,19 @@ $$;
 COMMENT ON FUNCTION idgen_private.sequence_obstacles(idgen_private.linked_column[])
     IS 'why the keys'' sequences cannot be retired';
 
+-- A key with no default gets its numbers from the application, and those are about to stop.
+CREATE FUNCTION idgen_private.broken_inserts(linked idgen_private.linked_column[])
+    RETURNS SETOF text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('the application seems to draw from sequence %1$s itself: first run ALTER TABLE %2$s '
+        'ALTER %3$I SET DEFAULT nextval(%1$L), and have it leave the id to that default, as with the '
+        'strategy IDENTITY of Doctrine and Hibernate', seq, rel, name)
+    FROM idgen_private.key_sequences(linked) JOIN pg_attribute ON (attrelid, attname) = (rel, name)
+    WHERE link = 'x' AND NOT atthasdef
+$$;
+COMMENT ON FUNCTION idgen_private.broken_inserts(idgen_private.linked_column[])
+    IS 'the keys whose inserts will fail once their sequences are retired';
+
 CREATE FUNCTION idgen_private.sequence_hazards(linked idgen_private.linked_column[])
     RETURNS TABLE (message text, hint text)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -107,11 +120,6 @@ AS $$
     SELECT format('sequence %s stays in use, and will not follow column %I of table %s', seq, name, rel),
         'The application must not call nextval() or currval() on it for this column.'
     FROM idgen_private.key_sequences(linked) WHERE is_shared
-    UNION
-    SELECT format('the application seems to draw from sequence %s itself, which will fail', seq),
-        'Have it leave the id to the column''s default, as with the strategy IDENTITY of Doctrine '
-        'and Hibernate.'
-    FROM idgen_private.key_sequences(linked) WHERE link = 'x' AND NOT idgen_private.is_retired(seq)
 $$;
 COMMENT ON FUNCTION idgen_private.sequence_hazards(idgen_private.linked_column[])
     IS 'what may break once the keys have left their sequences';

@@ -81,6 +81,23 @@ AS $$
     ) remade (class, object, owner)
     WHERE NOT pg_has_role(owner, 'USAGE')
     UNION
+    -- A row is mirrored with only pg_catalog on the path, and the old rows may never reach that name.
+    SELECT format('%s names %I without a schema, and is run for each row of table %s: '
+        'give it a search_path with ALTER FUNCTION', pg_describe_object(refclassid, refobjid, 0), name, rel)
+    FROM (SELECT tableoid, oid, conrelid::regclass FROM pg_constraint
+        UNION ALL SELECT 'pg_class'::regclass, indexrelid, indrelid FROM pg_index
+        UNION ALL SELECT a.tableoid, a.oid, adrelid FROM pg_attrdef a
+        JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum) WHERE attgenerated <> ''
+    ) parts (class, object, rel)
+    JOIN pg_depend ON (classid, objid, refclassid) = (class, object, 'pg_proc'::regclass)
+    JOIN pg_proc p ON p.oid = refobjid,
+        regexp_matches(lower(prosrc), '(?<![\w."])(\w+)\s*\(|\m(?:from|join)\s+(\w+)\M(?!\.)', 'g') word,
+        coalesce(word[1], word[2]) name
+    WHERE rel = ANY (replaced) AND concat(proconfig) !~ 'search_path=' AND CASE WHEN word[1] IS NULL
+        THEN to_regclass(quote_ident(name)) IS NULL AND EXISTS (SELECT FROM pg_class WHERE relname = name)
+        ELSE (SELECT bool_and(pronamespace <> 'pg_catalog'::regnamespace) FROM pg_proc WHERE proname = name)
+        END
+    UNION
     -- The swap locks each object that it drops or makes. With no room left for locks, the
     -- application's statements would fail too.
     SELECT format('the swap takes about %s locks, which needs max_locks_per_transaction = %s',
@@ -101,6 +118,23 @@ AS $$
             SELECT FROM pg_index JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[0])
             WHERE (indrelid, attname) = (member, name) AND indisvalid AND indpred IS NULL
                 AND pg_index_column_has_property(indexrelid, 1, 'orderable'))
+$$;
+
+-- No lock covers a function, or a session's memory of a sequence.
+CREATE FUNCTION idgen_private.swap_hazards(linked idgen_private.linked_column[], replaced regclass[])
+    RETURNS TABLE (message text, hint text) LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('%s is made again in the swap', label),
+        'A call that is under way at that moment can fail once.'
+    FROM idgen_private.convert_dependents(linked, replaced) WHERE class = 'pg_proc'::regclass
+    UNION
+    SELECT format('the identity''s sequence %s is made again in the swap', seq),
+        'lastval() and currval() fail once if the swap comes between them and their INSERT, unless '
+        'one transaction holds both.'
+    FROM (SELECT seq, link FROM idgen_private.owned_sequences(replaced)
+        UNION SELECT seq, link FROM idgen_private.key_sequences(linked)
+        WHERE NOT current_setting('idgenctl.keep_sequence')::boolean) sequences
+    WHERE link = 'i'
 $$;
 
 -- For the rehearsal, once it has made the shadows. A child's columns come in the order in which they
@@ -159,4 +193,13 @@ AS $$
         ARRAY(SELECT pg_relation_filenode(rel) FROM idgen_private.shadow_tables(replaced) WHERE by_ctid)
     ), 'UTF8')), 'hex')
     FROM idgen_private.replaced_tables(linked) replaced, idgen_private.early_views(replaced) early
+$$;
+
+-- For each key, the relations that its conversion changes. Keys that share one are swapped together.
+CREATE FUNCTION idgen_private.changed_relations(tbl regclass, col name) RETURNS SETOF oid
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT unnest(idgen_private.replaced_tables(linked) || ARRAY(SELECT rel FROM unnest(linked)))
+    FROM idgen_private.convert_linked(ARRAY[tbl], ARRAY[col], 1) linked
+    UNION SELECT seq FROM idgen_private.convert_sequences(tbl, col)
 $$;

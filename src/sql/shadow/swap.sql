@@ -26,6 +26,7 @@ CREATE FUNCTION idgen_private.swap_tables(replaced regclass[], early regclass[])
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
+    RETURN QUERY SELECT 'SELECT idgen_private.seclude()' WHERE replaced <> '{}';
     RETURN QUERY SELECT idgen_private.define_shadow_identity(rel, name, seq)
     FROM idgen_private.owned_sequences(replaced) WHERE link = 'i';
     RETURN QUERY SELECT format('ALTER SEQUENCE %s OWNED BY NONE', seq)

@@ -91,13 +91,14 @@ AS $$
 $$;
 
 -- Default privileges must not let other roles into the work, where no policy or grant of the
--- originals holds.
+-- originals holds. A rehearsal leaves alone the work of a conversion that is running.
 CREATE FUNCTION idgen_private.seclude() RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    schemas constant oid[] := to_regnamespace('idgen_convert')::oid
-        || ARRAY(SELECT oid FROM idgen_private.shadow_schemas());
+    schemas constant oid[] := array_agg(oid) FROM pg_namespace
+        WHERE (nspname = 'idgen_convert' OR oid IN (SELECT oid FROM idgen_private.shadow_schemas()))
+            AND current_setting('idgenctl.shadows', true) IS DISTINCT FROM 'rehearsal';
     statement text;
 BEGIN
     FOR statement IN
@@ -231,7 +232,7 @@ AS $$
         SELECT 1, format('index %s', indexrelid::regclass), idgen_private.define_shadow_index(indexrelid)
         FROM pg_index WHERE indrelid = ANY (relations)
         UNION ALL
-        SELECT 2, NULL, format('CREATE INDEX idgen_ctid_%s ON %s (idgen_ctid)', rel::oid, shadow)
+        SELECT 2, NULL, format('CREATE UNIQUE INDEX idgen_ctid_%s ON %s (idgen_ctid)', rel::oid, shadow)
         FROM idgen_private.shadow_tables(relations) WHERE by_ctid
         UNION ALL
         SELECT 1000 - (SELECT count(*) FROM pg_partition_ancestors(indexrelid)), NULL,

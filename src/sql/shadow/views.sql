@@ -56,18 +56,31 @@ AS $$
     SELECT statements FROM idgen_private.shadow_indexes(early)
     UNION ALL
     SELECT 'SELECT idgen_private.seclude()'
+    UNION ALL
+    -- A view reads with its owner's privileges, which the shadows otherwise get only in the swap.
+    (SELECT DISTINCT format('GRANT SELECT ON %s TO %s', idgen_private.shadow(refobjid), relowner::regrole)
+    FROM pg_rewrite w JOIN pg_depend ON (classid, objid) = (w.tableoid, w.oid), pg_class c
+    WHERE ev_class = ANY (early) AND rulename = '_RETURN' AND refobjid = ANY (replaced || early)
+        AND c.oid = ANY (early) ORDER BY 1)
 $$;
 
--- A view reads with its owner's privileges, which the shadows have only from the swap on. No other
--- session sees them granted here.
-CREATE FUNCTION idgen_private.shadow_refills(replaced regclass[], early regclass[])
-    RETURNS TABLE (view regclass, statements text)
+-- Changes with each REFRESH of a materialized view, even one that is CONCURRENTLY.
+CREATE FUNCTION idgen_private.filling_version(view regclass, OUT version text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF relispopulated AND has_table_privilege(view, 'SELECT') FROM pg_class WHERE oid = view THEN
+        EXECUTE format('SELECT (count(*), sum(hashint8(xmin::text::bigint)))::text FROM %s', view)
+            INTO version;
+    END IF;
+    version := concat(pg_relation_filenode(view), version);
+END
+$$;
+
+CREATE FUNCTION idgen_private.define_refresh(view regclass) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT view, format('%s; REFRESH MATERIALIZED VIEW %s; ANALYZE %2$s; SELECT idgen_private.seclude()',
-        (SELECT format('GRANT SELECT ON %s TO %s', string_agg(idgen_private.shadow(rel), ', '),
-            (SELECT string_agg(DISTINCT relowner::regrole::text, ', ') FROM pg_class WHERE oid = ANY (early)))
-        FROM unnest(replaced || early) rel), idgen_private.shadow(view))
-    FROM unnest(early) WITH ORDINALITY e (view, n) JOIN pg_class c ON c.oid = view
-    WHERE relkind = 'm' AND relispopulated ORDER BY n
+    SELECT format('REFRESH MATERIALIZED VIEW %s%s;', (SELECT 'CONCURRENTLY ' FROM pg_index
+        WHERE indrelid = view AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
+        LIMIT 1), view)
 $$;

@@ -26,7 +26,7 @@ AS $$
     )
     SELECT ARRAY(SELECT rel FROM relations JOIN pg_class c ON c.oid = rel
         WHERE NOT pg_is_other_temp_schema(relnamespace) AND CASE WHEN relkind IN ('r', 'p')
-            THEN has_table_privilege(rel, 'UPDATE, DELETE, TRUNCATE')
+            THEN has_table_privilege(rel, 'UPDATE, DELETE, TRUNCATE') OR rel = ANY (replaced)
             ELSE pg_has_role(relowner, 'USAGE') END
         GROUP BY rel ORDER BY min(rank), rel::text COLLATE "C")
 $$;

@@ -168,6 +168,57 @@ $$;
 COMMENT ON FUNCTION idgen_private.column_hazards(idgen_private.linked_column[])
     IS 'the narrow columns that may be given the new ids';
 
+-- Whether a call finds its function, as seen from that search path. Nothing is run.
+CREATE FUNCTION idgen_private.call_resolves(call text, path text) RETURNS boolean
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    query constant text := format('SELECT CASE WHEN false THEN %s END IS NULL', call);
+BEGIN
+    PERFORM set_config('search_path', path, true);
+    EXECUTE query;
+    RETURN true;
+EXCEPTION WHEN undefined_function THEN
+    RETURN false;
+WHEN OTHERS THEN
+    RETURN true;  -- such as a procedure, which is found but cannot be called in this way
+END
+$$;
+COMMENT ON FUNCTION idgen_private.call_resolves(text, text) IS 'whether the server finds a call''s function';
+
+-- This is no guess: a trigger passes a widened column to a function that the server finds for the old
+-- type, and not for bigint. Arguments that are not plain columns of the row are left untyped.
+CREATE FUNCTION idgen_private.broken_calls(linked idgen_private.linked_column[]) RETURNS SETOF text
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH calls AS MATERIALIZED (
+        SELECT tgrelid, tgfoid, call[1] AS name, call[3] AS arguments, coalesce(
+            (SELECT substr(s, 13) FROM unnest(proconfig) s WHERE s ^@ 'search_path='),
+            (SELECT reset_val FROM pg_settings WHERE name = 'search_path')) AS path
+        FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid,
+            regexp_matches(regexp_replace(prosrc, $re$'[^']*'|--[^\n]*|/\*(?:[^*]|\*+[^*/])*\*+/$re$, ' ', 'g'),
+                $re$((?:\w+\.)?(\w+))\s*\(([^();]*\m(?:new|old)\.[^();]*)\)$re$, 'gi') call
+        WHERE tgrelid IN (SELECT rel FROM unnest(linked) WHERE narrow) AND tgenabled IN ('O', 'A')
+            AND tgparentid = 0 AND EXISTS (SELECT FROM pg_proc WHERE proname = lower(call[2])::name)
+    ), typed AS MATERIALIZED (
+        SELECT calls.*, narrowly, widely FROM calls, LATERAL (
+            SELECT string_agg(concat('NULL', '::' || format_type(atttypid, NULL)), ', ' ORDER BY n),
+                string_agg(concat('NULL', '::' || CASE WHEN narrow THEN 'bigint'
+                    ELSE format_type(atttypid, NULL) END), ', ' ORDER BY n)
+            FROM string_to_table(arguments, ',') WITH ORDINALITY a (argument, n)
+            LEFT JOIN pg_attribute ON attrelid = tgrelid AND attname =
+                (parse_ident(substring(argument FROM '(?i)^\s*(?:new|old)\.([a-z_]\w*|"[^"]+")\s*$')))[1]
+            LEFT JOIN unnest(linked) l ON (rel, num) = (attrelid, attnum)) types (narrowly, widely)
+        WHERE narrowly <> widely
+    )
+    SELECT DISTINCT format('function %s passes a widened column to %s(), whose argument must become a bigint',
+        tgfoid::regprocedure, name)
+    FROM typed WHERE idgen_private.call_resolves(format('%s(%s)', name, narrowly), path)
+        AND NOT idgen_private.call_resolves(format('%s(%s)', name, widely), path)
+$$;
+COMMENT ON FUNCTION idgen_private.broken_calls(idgen_private.linked_column[])
+    IS 'the calls in triggers that will fail once the columns are widened';
+
 CREATE FUNCTION idgen_private.convert_hazards(linked idgen_private.linked_column[])
     RETURNS TABLE (message text, hint text)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
