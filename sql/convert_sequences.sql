@@ -77,7 +77,22 @@ CREATE FUNCTION by_column() RETURNS bigint LANGUAGE sql AS $$SELECT nextval(pg_g
 CREATE FUNCTION innocent() RETURNS bigint LANGUAGE sql
     AS $$SELECT nextval(pg_get_serial_sequence('c', 'other')) + currval('c_id_seq')$$;
 CREATE VIEW drawing AS SELECT nextval('c_id_seq');
+CREATE VIEW through AS TABLE c;
+ALTER VIEW through ALTER id SET DEFAULT nextval('c_id_seq');
+CREATE FUNCTION generic() RETURNS trigger LANGUAGE plpgsql
+    AS $$BEGIN NEW.id := nextval(pg_get_serial_sequence(TG_TABLE_NAME, 'id')); RETURN NEW; END$$;
+CREATE TRIGGER generic BEFORE INSERT ON c FOR EACH ROW EXECUTE FUNCTION generic();
 SELECT convert('{c}');
+
+-- So is a default that reads the id of its own row. Another table's may read it.
+CREATE TABLE d (id serial PRIMARY KEY, root int DEFAULT currval('d_id_seq'), label text DEFAULT 'no. ' || lastval(),
+    serial text DEFAULT currval(pg_get_serial_sequence('d', 'id')));
+CREATE TABLE e (d int REFERENCES d DEFAULT currval('d_id_seq'));
+SELECT convert('{d}');
+ALTER TABLE d DROP root, DROP label, DROP serial;
+SELECT count(*) > 0 FROM convert('{d}');
+INSERT INTO d DEFAULT VALUES RETURNING id \gset
+INSERT INTO e DEFAULT VALUES RETURNING d = :id;
 
 SET client_min_messages = warning;
 DROP SCHEMA shop CASCADE;

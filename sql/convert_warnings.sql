@@ -34,7 +34,11 @@ CREATE RULE record AS ON DELETE TO categories DO ALSO INSERT INTO history (what)
 CREATE TABLE likes (likeable_id int, likeable_type text, "parentCategoryId" smallint, category_ids int[],
     categories int);
 
+-- A view whose values change.
+CREATE VIEW mean AS SELECT sum(id) / count(*) AS mean, array_agg(id) FROM categories;
+
 -- None of these is in danger.
+CREATE FUNCTION rank_of(i bigint) RETURNS numeric BEGIN ATOMIC SELECT rank::numeric FROM categories WHERE id = i; END;
 CREATE FUNCTION just_made() RETURNS bigint LANGUAGE sql AS $$SELECT currval('categories_id_seq')$$;
 CREATE FUNCTION add(a int, b int) RETURNS int LANGUAGE sql AS 'SELECT a + b';
 CREATE FUNCTION wide(category_id bigint) RETURNS bigint LANGUAGE sql AS 'SELECT id FROM categories';

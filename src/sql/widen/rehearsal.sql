@@ -94,9 +94,9 @@ AS $$
                 ELSE (SELECT idgen_private.define(class, object) LIMIT 1) END
         FROM remade WHERE rel IS NOT NULL
         UNION ALL
-        SELECT step, NULL, false, label, format('CREATE %s pg_temp.idgen_%s%s', kind, object,
-            substr(whole, length(format('CREATE OR REPLACE %s %s.%I(', kind,
-                pronamespace::regnamespace, proname))))
+        SELECT step, NULL, false, label, format('CREATE %s pg_temp.%s; DROP ROUTINE pg_temp.%I(%s)', kind,
+            substr(whole, 1 + length(format('CREATE OR REPLACE %s %s.', kind, pronamespace::regnamespace))),
+            proname, pg_get_function_identity_arguments(object))
         FROM remade JOIN pg_proc p ON (p.tableoid, p.oid) = (class, object),
             pg_get_functiondef(object) whole
         WHERE prosqlbody IS NOT NULL
@@ -113,6 +113,7 @@ AS $$
 DECLARE
     step record;
     made regclass[] := '{}';
+    change text;
 BEGIN
     IF NOT EXISTS (SELECT FROM unnest(linked) JOIN pg_class c ON c.oid = rel
         WHERE narrow AND relpersistence <> 't')
@@ -142,6 +143,21 @@ BEGIN
                     RETURN NEXT format('%s cannot be made again: %s', step.label, SQLERRM);
                 END IF;
             END;
+        END LOOP;
+
+        -- The sum of a bigint is a numeric, for instance, which divides in another way.
+        FOR change IN
+            SELECT format('column %I of view %s will have type %s, not %s', was.attname, rel,
+                now.atttypid::regtype, was.atttypid::regtype)
+            FROM unnest(made) rel JOIN pg_attribute was ON was.attrelid = rel AND was.attnum > 0
+            JOIN pg_attribute now ON now.attname = was.attname
+                AND now.attrelid = to_regclass('pg_temp.' || idgen_private.stand_in(rel))
+            JOIN pg_type t ON t.oid = now.atttypid
+            WHERE now.atttypid <> ALL (was.atttypid || '{bigint, bigint[]}'::regtype[]::oid[])
+                AND typnamespace <> pg_my_temp_schema()
+            ORDER BY 1
+        LOOP
+            RAISE WARNING USING MESSAGE = change, HINT = 'If its values must stay as they are, cast them.';
         END LOOP;
         RAISE transaction_rollback;
     EXCEPTION WHEN transaction_rollback THEN

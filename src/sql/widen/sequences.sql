@@ -41,8 +41,9 @@ $$;
 COMMENT ON FUNCTION idgen_private.convert_sequences(regclass, name)
     IS 'the sequences behind a column, in its table or in a child';
 
--- A sequence is shared if it serves more than these keys, or is not the caller's to alter. One that
--- was found by its name alone is left out if anything else in the database uses it.
+-- A sequence is shared if it serves more than these keys, or is not the caller's to alter. A view's
+-- default does not count, nor one that only calls currval(). A sequence that was found by its name
+-- alone is left out if anything else in the database uses it.
 CREATE FUNCTION idgen_private.key_sequences(linked idgen_private.linked_column[])
     RETURNS TABLE (rel regclass, name name, seq regclass, link "char", is_shared boolean)
     LANGUAGE sql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp
@@ -61,7 +62,9 @@ AS $$
     LATERAL (SELECT NOT pg_has_role(relowner, 'USAGE') OR idgen_private.citus_holds_sequence(seq, rel)
         OR EXISTS (SELECT FROM pg_depend LEFT JOIN pg_attrdef f ON (f.tableoid, f.oid) = (classid, objid)
             WHERE (refclassid, refobjid) = (s.tableoid, seq) AND (classid = 'pg_type'::regclass
-                OR (f.oid IS NOT NULL AND (adrelid, adnum) NOT IN (TABLE keys))))
+                OR (f.oid IS NOT NULL AND (adrelid, adnum) NOT IN (TABLE keys)
+                    AND adrelid NOT IN (SELECT oid FROM pg_class WHERE relkind = 'v')
+                    AND pg_get_expr(adbin, adrelid) ~ 'nextval|^(?!.*currval)')))
         OR EXISTS (SELECT FROM pg_depend WHERE (classid, objid) = (s.tableoid, seq)
             AND (deptype = 'e' OR (refobjsubid > 0 AND (refobjid, refobjsubid) NOT IN (TABLE keys))))
     ) uses (is_shared)
