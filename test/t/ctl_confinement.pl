@@ -30,7 +30,7 @@ in($_, <<~'SQL') for qw(a b);
     SQL
 in('b', q{CREATE TABLE users (name text); INSERT INTO users VALUES ('kept')});
 
-sub everything { return [ map { split /\n/, $server->dump_text($_, '--create') =~ s/^.*setval.*//mgr } qw(a b) ] }
+sub everything { return [ map { split /\n/, $server->dump_text($_, '--create') } qw(a b) ] }
 
 my $files = 0;
 sub migrate { my ($text) = @_; return ('migrate', '--file', $fleet->file(++$files . '.sql', $text)) }
@@ -39,6 +39,7 @@ my $before = everything();
 my @init   = (qw(init --shards 8 --file), $fleet->file('schema.sql', 'DROP TABLE IF EXISTS users; CREATE TABLE users ();'));
 $fleet->ends([ @init, @{$_} ], 3, qr/node "b".*would drop "public.users".*--per-node/s, "init @{$_} spares a table on one node")
   for ['--dry-run'], [];
+$fleet->ends([ qw(init --shards 4 --file), $fleet->file('typo.sql', 'CREATE TABEL t ()') ], 3, qr/syntax error/, 'a typo makes no map');
 is_deeply everything(), $before, '... and nothing has changed';
 
 $fleet->ctl(qw(init --shards 8 --file), $fleet->file('schema.sql', <<~'SQL'));
@@ -94,7 +95,8 @@ for my $case (split /\n/, <<~'CASES') {
     write to "shard_0001.notes"      | DELETE FROM shard_0001.notes
     create "public.answer"           | CREATE FUNCTION public.answer() RETURNS integer RETURN 1
     create "public.notes"            | ALTER TABLE notes SET SCHEMA public
-    create something                 | ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO guest
+    set sequence public.numbers      | SELECT pg_catalog.setval('numbers', 500)
+    create default privileges        | ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO guest
     change the catalog pg_db_role    | ALTER DATABASE a SET work_mem = '1GB'
     CASES
     my ($complaint, $statement) = split / *[|] /, $case;
@@ -107,8 +109,12 @@ $fleet->ends([ migrate('TRUNCATE audit; SELECT 1 / 0'), qw(--per-node --dry-run)
 
 for my $case ([ 'DELETE FROM countries WHERE false', qr/would write to "public.countries"/ ],
     [ 'DROP TABLE IF EXISTS nothing, audit', qr/would drop "public.audit"/ ],
+    [ 'DROP FUNCTION IF EXISTS audit()', qr/would drop "public.audit"/ ],
+    [ 'ALTER TYPE mood RENAME TO temper', qr/would alter "public.mood"/ ],
+    [ 'DROP TABLE notes CASCADE', qr/would drop "reports.notes"/ ],
+    [ q{SELECT setval('public.numbers', 500)}, qr/would set sequence/ ],
     [ 'BEGIN; TRUNCATE audit; COMMIT', qr/one transaction/ ],
-    [ 'CREATE INDEX CONCURRENTLY ON countries (name)', qr/one transaction.*:schema/ ])
+    [ 'CREATE INDEX CONCURRENTLY ON countries (name)', qr/one transaction.*its schema/ ])
 {
     $fleet->ends([ qw(exec --shards 0 -c), $case->[0] ], 1, $case->[1], "exec: $case->[0]");
 }

@@ -116,13 +116,23 @@ TEST(Scanner, FindsTheRelationsThatAStatementChanges) {
     const std::set<std::string> found = scan_script("f", R"(
         DROP TABLE IF EXISTS A, public.qualified, "B"; TRUNCATE c;
         DO 'BEGIN DELETE FROM d USING used; END'; CREATE INDEX CONCURRENTLY ON e (first, second);
-        UPDATE ONLY f SET n = 1 FROM source; INSERT INTO g SELECT one, two FROM source)");
+        UPDATE ONLY f SET n = 1 FROM source; INSERT INTO g SELECT one, two FROM source)")
+                                            .names;
     for (const char* name : {"a", "B", "c", "d", "e", "f", "g"}) {
         EXPECT_TRUE(found.contains(name)) << name;
     }
     for (const char* name : {"qualified", "used", "first", "second", "source", "two"}) {
         EXPECT_FALSE(found.contains(name)) << name;
     }
+}
+
+TEST(Scanner, FindsSequencesAndCascades) {
+    const Targets found = scan_script("f", R"(
+        SELECT setval('a', 1), pg_catalog.SETVAL( 'public."B"', 2), setval(:'schema' || '.c', 3);
+        CREATE TABLE t (u int REFERENCES v ON DELETE CASCADE))");
+    EXPECT_EQ(found.sequences, (std::set<std::string>{"a", "public.\"B\""}));
+    EXPECT_FALSE(found.reaches_further);
+    EXPECT_TRUE(scan_script("f", "DROP TABLE t CASCADE").reaches_further);
 }
 
 TEST(PsqlMessages, GiveTheLastSqlstateInAnyLanguage) {

@@ -1,5 +1,5 @@
 // init: makes the map of shards, and runs a script in each.
-#include <map>
+#include <set>
 
 #include "ctl/commands/command.h"
 #include "ctl/fleet/fleet.h"
@@ -37,16 +37,17 @@ Exit run(const Settings& settings, const InitArguments& options) {
         }
     }
     const ShardMap map = first_map(fleet, options.shards);
-    // The number of shards cannot be changed later. So first rehearse the file in each node's last
-    // shard, to see that it stays inside, and that its layouts have room for that number.
+    // The number of shards cannot be changed later. So first see that the file works in each node's
+    // first shard, and that its layouts have room for the last.
     if (!has_made_shards(fleet)) {
-        std::map<std::string, int> last_shards;
+        std::set<std::string> rehearsed;
         for (const auto& [shard, owner] : map) {
-            last_shards[owner] = shard;
-        }
-        for (const auto& [owner, last] : last_shards) {
-            Migration(fleet.node(owner), script, "", settings)
-                .rehearse(last, Migration::Errors::lasting);
+            const bool is_first = rehearsed.insert(owner).second;
+            if (is_first || shard == map.rbegin()->first) {
+                Migration(fleet.node(owner), script, "", settings)
+                    .rehearse(shard,
+                              is_first ? Migration::Errors::all : Migration::Errors::lasting);
+            }
         }
     }
     if (!options.dry_run) {

@@ -25,8 +25,8 @@ constexpr const char* null = "\x01idgenctl null\x01";
 // psql's own session holds the locks, since it can outlive idgenctl. The script's statements get no
 // lock_timeout, which would leave the index of a CREATE INDEX CONCURRENTLY invalid.
 //
-// If a name that the script may change falls through the search_path to a table outside the shard,
-// the script is confined as a migration is. That takes a single transaction.
+// If what the script changes may lie outside the shard, as when a name falls through the
+// search_path, it is confined as a migration is. That takes a single transaction.
 constexpr const char* shard_script = R"(
 \set shard %1$s
 \set schema %2$s
@@ -46,11 +46,17 @@ SELECT :"idgen_schema".shard_node(:shard) IS DISTINCT FROM :"idgen_schema".idgen
     DO $$ BEGIN RAISE SQLSTATE %5$L USING MESSAGE = 'the shard has left this node'; END $$;
 \endif
 SET client_encoding = :'idgen_encoding';
-SELECT pg_catalog.min(relname) AS shared
-FROM pg_catalog.pg_class
-WHERE relname = ANY (%6$L::pg_catalog.name[]) AND pg_catalog.pg_table_is_visible(oid)
-    AND relnamespace::pg_catalog.regnamespace::pg_catalog.text NOT IN (:'schema', 'pg_catalog') \gset idgen_
-\if :{?idgen_shared}
+%8$s
+SELECT %7$s OR EXISTS (
+    SELECT FROM (SELECT relname, relnamespace FROM pg_catalog.pg_class
+                 WHERE relname = ANY (%6$L) AND pg_catalog.pg_table_is_visible(oid)
+                 UNION ALL SELECT typname, typnamespace FROM pg_catalog.pg_type
+                 WHERE typname = ANY (%6$L) AND pg_catalog.pg_type_is_visible(oid)
+                 UNION ALL SELECT proname, pronamespace FROM pg_catalog.pg_proc
+                 WHERE proname = ANY (%6$L) AND pg_catalog.pg_function_is_visible(oid)) found
+    WHERE relnamespace::pg_catalog.regnamespace::pg_catalog.text NOT IN (:'schema', 'pg_catalog')
+) AS confined \gset idgen_
+\if :idgen_confined
     SET default_transaction_read_only = on;
     BEGIN READ WRITE;
     DECLARE idgen_guard CURSOR WITH HOLD FOR SELECT idgen_private.refuse_commit();
@@ -58,9 +64,10 @@ WHERE relname = ANY (%6$L::pg_catalog.name[]) AND pg_catalog.pg_table_is_visible
 \endif
 \include :idgen_file
 \set ON_ERROR_STOP on
-\if :{?idgen_shared}
+\if :idgen_confined
     CLOSE idgen_guard;
     SET CONSTRAINTS ALL IMMEDIATE;
+    CALL idgen_private.require_fit_shard(%1$s, '%2$s');
     CALL idgen_private.end_confinement('%2$s');
     COMMIT;
 \endif
@@ -118,9 +125,12 @@ void exec_in_shard(const Node& node, int shard, const Script& script, const Sett
              compose("--pset=title=%s", title), compose("--pset=null=%s", null),
              compose("--field-separator=%s", separator)}),
         Process::Listen::to_output, Process::Feed::to_file);
-    psql.write(compose(shard_script, shard, shard_schema(shard), settings.lock_timeout_ms(),
-                       keep_in_place(shard), shard_has_left,
-                       *Parameter(Strings(script.targets().begin(), script.targets().end())).text));
+    const Targets& targets = script.targets();
+    psql.write(
+        compose(shard_script, shard, shard_schema(shard), settings.lock_timeout_ms(),
+                keep_in_place(shard), shard_has_left,
+                Parameter(Strings(targets.names.begin(), targets.names.end())).text.value_or(""),
+                targets.reaches_further, require_own_sequences(script)));
     read_results(psql.read_to_end(), results);
     const bool succeeded = psql.finish();
 
@@ -129,8 +139,8 @@ void exec_in_shard(const Node& node, int shard, const Script& script, const Sett
     if (messages.sqlstate == sqlstate::active_sql_transaction ||
         messages.sqlstate == sqlstate::invalid_transaction_termination) {
         text +=
-            "\nA script runs in one transaction if a name in it leads outside the shard. Write "
-            ":schema.name for the shard's own table.";
+            "\nA script runs in one transaction if it has CASCADE, or a name that leads outside "
+            "the shard. Give that name its schema, or run this statement by itself.";
     }
     if (!succeeded) {
         throw psql_error(messages.sqlstate, text.empty() ? "psql was ended" : text);

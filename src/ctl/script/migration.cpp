@@ -50,6 +50,7 @@ SELECT idgen_private.begin_migration(:shard, :'idgen_name'::pg_catalog.text,
     %5$s
     CALL idgen_private.begin_confinement(:'schema');
     SET client_encoding = :'idgen_encoding';
+    %7$s
     \include :idgen_file
     \set ON_ERROR_STOP on
     CLOSE idgen_guard;
@@ -144,7 +145,7 @@ std::string Migration::run(int shard, bool is_rehearsal) {
         shard == whole_node
             ? compose(node_script, shard, is_rehearsal, done_marker, checks_.before, checks_.after)
             : compose(shard_script, shard, shard_schema(shard), is_rehearsal, done_marker,
-                      checks_.before, checks_.after));
+                      checks_.before, checks_.after, require_own_sequences(script_)));
 
     std::string output;
     while (!output.ends_with(done)) {

@@ -16,6 +16,16 @@ Strings psql_arguments(const Node& node, const std::string& conninfo, const Scri
     return own;
 }
 
+std::string require_own_sequences(const Script& script) {
+    Strings sequences;
+    for (const std::string& name : script.targets().sequences) {
+        sequences.push_back(compose("pg_catalog.to_regclass(%L)", name));
+    }
+    return compose(
+        "CALL idgen_private.require_own_sequences(:'schema', ARRAY[%s]::pg_catalog.regclass[]);",
+        join(sequences, ", "));
+}
+
 Error psql_error(const std::string& state, const std::string& message) {
     Error error(state == sqlstate::lock_not_available ? Exit::busy : Exit::failed, message);
     error.sqlstate = state;

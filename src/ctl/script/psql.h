@@ -16,6 +16,9 @@ namespace idgen::ctl {
 Strings psql_arguments(const Node& node, const std::string& conninfo, const Script& script,
                        Strings own);
 
+// A psql command that fails if the script's setval() would reach outside the shard :schema.
+std::string require_own_sequences(const Script& script);
+
 // The error for a psql that stopped with this SQLSTATE, which is "" if the error was psql's own.
 Error psql_error(const std::string& state, const std::string& message);
 

@@ -92,10 +92,9 @@ size_t token_length(std::string_view text) {
 struct Scanner {
     void scan(const fs::path& path, std::string_view text);
     void read_command(const fs::path& path, std::string_view before, const std::string& command);
-    void find_targets(std::string_view text);
 
     std::set<fs::path> included;
-    std::set<std::string> targets;
+    Targets targets;
 };
 
 // NOLINTNEXTLINE(misc-no-recursion): each file is read once
@@ -125,36 +124,13 @@ void Scanner::read_command(const fs::path& path, std::string_view before,
     }
 }
 
-// Quotes are searched too, since they may hold the body of a DO block.
-void Scanner::find_targets(std::string_view text) {
-    static const std::set<std::string> leads = {
-        "concurrently", "copy",     "delete", "exists",   "index",  "into", "on",
-        "only",         "sequence", "table",  "truncate", "update", "view"};
-    const auto is_name_part = [](char c) { return is_word_part(c) || c == '.' || c == '"'; };
-    bool is_expected = false;
-    bool follows_target = false;
-    for (size_t at = 0, end = 0; at < text.size(); at = std::max(end, at + 1)) {
-        end = std::find_if_not(text.begin() + at, text.end(), is_name_part) - text.begin();
-        if (end == at) {
-            is_expected = text[at] == ',' ? follows_target : is_expected && text[at] != ';';
-            continue;
-        }
-        const std::string word(text.substr(at, end - at));
-        if (is_expected && word.find('.') == std::string::npos) {
-            targets.insert(word.starts_with('"') ? replace_all(word, "\"", "") : lower(word));
-        }
-        follows_target = is_expected;
-        is_expected = leads.contains(lower(word)) || (is_expected && lower(word) == "from");
-    }
-}
-
 // NOLINTNEXTLINE(misc-no-recursion)
 void Scanner::scan(const fs::path& path, std::string_view text) {
     static const std::regex copy(R"(\\?copy\b[^]*\bfrom\s+stdin\b[^]*)", std::regex::icase);
     constexpr size_t none = std::string_view::npos;
     constexpr size_t longest = 1000;  // std::regex recurses for each character
 
-    find_targets(text);
+    targets.add(text);
     size_t start = none;  // of the statement's first word
     for (size_t at = 0, next = 0; at < text.size(); at = next) {
         next = at + token_length(text.substr(at));
@@ -179,7 +155,7 @@ void Scanner::scan(const fs::path& path, std::string_view text) {
 
 }  // namespace
 
-std::set<std::string> scan_script(const std::string& path, std::string_view text) {
+Targets scan_script(const std::string& path, std::string_view text) {
     Scanner scanner;
     scanner.scan(path, text);
     return std::move(scanner.targets);

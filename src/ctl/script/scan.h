@@ -2,9 +2,10 @@
 // for a terminal. The search is only approximate. What it misses fails when the file runs.
 #pragma once
 
-#include <set>
 #include <string>
 #include <string_view>
+
+#include "ctl/script/targets.h"
 
 namespace idgen::ctl {
 
@@ -12,8 +13,7 @@ namespace idgen::ctl {
 constexpr size_t longest_script = size_t{16} * 1024 * 1024;
 
 // Searches a script's text, and the files that it includes by a literal name. Refuses the psql
-// commands that cannot work in a migration. Returns the names without a schema that stand where a
-// statement names a relation to change.
-std::set<std::string> scan_script(const std::string& path, std::string_view text);
+// commands that cannot work in a migration.
+Targets scan_script(const std::string& path, std::string_view text);
 
 }  // namespace idgen::ctl

@@ -1,8 +1,9 @@
 // A migration file, as editors on any system save it.
 #pragma once
 
-#include <set>
 #include <string>
+
+#include "ctl/script/targets.h"
 
 namespace idgen::ctl {
 
@@ -27,8 +28,7 @@ public:
     const std::string& encoding() const { return encoding_; }
     const std::string& path_for_psql() const { return copy_.empty() ? path_ : copy_; }
 
-    // The relations that the file may change, and names without their schemas.
-    const std::set<std::string>& targets() const { return targets_; }
+    const Targets& targets() const { return targets_; }
 
     // psql's message, naming the user's file rather than the copy.
     std::string with_own_path(const std::string& message) const;
@@ -39,7 +39,7 @@ private:
     std::string text_;
     std::string encoding_ = "UTF8";
     std::string copy_;
-    std::set<std::string> targets_;
+    Targets targets_;
 };
 
 }  // namespace idgen::ctl

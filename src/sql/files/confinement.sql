@@ -189,7 +189,8 @@ BEGIN
         SELECT concat_ws('.', min(nspname), min(value) FILTER (WHERE key ~ '^...name$')) INTO object
         FROM jsonb_each_text(own_row)
             LEFT JOIN pg_namespace n ON key ~ 'namespace$' AND n.oid::text = value;
-        object := CASE object WHEN '' THEN 'something' ELSE format('"%s"', object) END;
+        object := CASE WHEN own_row ? 'defaclacl' THEN 'default privileges that have no IN SCHEMA :schema'
+            WHEN object = '' THEN 'something' ELSE format('"%s"', object) END;
     ELSE
         -- Roles, databases and the like are in no schema, and some of their catalogs are secret. The
         -- counts include earlier transactions of the session, but those have passed this same test.
@@ -205,9 +206,8 @@ BEGIN
     IF verb IS NOT NULL THEN
         RAISE SQLSTATE 'IDG01' USING
             MESSAGE = format('the file would %s %s, which is outside %s', verb, object, schema),
-            DETAIL = CASE WHEN verb <> 'create'
-                THEN 'A name that the shard lacks is looked up in the rest of the search_path.'
-                ELSE 'A name with a schema, as in the output of pg_dump, stays in that schema.' END,
+            DETAIL = 'A name that the shard lacks is looked up in the rest of the search_path, and one '
+                'with a schema, as in the output of pg_dump, stays in that schema.',
             HINT = 'Change what the shards share with "idgenctl migrate --per-node". '
                 'To name only the shard''s own object, write :schema.name.';
     END IF;

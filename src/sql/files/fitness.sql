@@ -1,4 +1,4 @@
--- What a shard's file can create that would go wrong only later.
+-- What a shard's file must not do, besides the changes that confinement.sql finds.
 
 CREATE PROCEDURE idgen_private.require_fit_shard(shard integer, schema name)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -30,3 +30,20 @@ BEGIN
 END $$;
 COMMENT ON PROCEDURE idgen_private.require_fit_shard(integer, name)
     IS 'fails if a file has put an extension in a shard, or a layout that has no room for it';
+
+-- No rollback undoes a setval(), so this comes before the file runs.
+CREATE PROCEDURE idgen_private.require_own_sequences(schema name, sequences regclass[])
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    outside constant regclass := min(oid) FROM pg_class
+        WHERE oid = ANY (sequences) AND relnamespace IS DISTINCT FROM to_regnamespace(schema);
+BEGIN
+    IF outside IS NOT NULL THEN
+        RAISE SQLSTATE 'IDG01' USING
+            MESSAGE = format('the file would set sequence %s, which is outside %s', outside, schema),
+            HINT = 'Change what the shards share with "idgenctl migrate --per-node". '
+                'To name only the shard''s own sequence, write :''schema'' || ''.name''.';
+    END IF;
+END $$;
+COMMENT ON PROCEDURE idgen_private.require_own_sequences(name, regclass[])
+    IS 'fails if a shard''s file would set a sequence that is not the shard''s';

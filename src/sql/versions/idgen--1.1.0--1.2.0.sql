@@ -1066,7 +1066,8 @@ BEGIN
         SELECT concat_ws('.', min(nspname), min(value) FILTER (WHERE key ~ '^...name$')) INTO object
         FROM jsonb_each_text(own_row)
             LEFT JOIN pg_namespace n ON key ~ 'namespace$' AND n.oid::text = value;
-        object := CASE object WHEN '' THEN 'something' ELSE format('"%s"', object) END;
+        object := CASE WHEN own_row ? 'defaclacl' THEN 'default privileges that have no IN SCHEMA :schema'
+            WHEN object = '' THEN 'something' ELSE format('"%s"', object) END;
     ELSE
         -- Roles, databases and the like are in no schema, and some of their catalogs are secret. The
         -- counts include earlier transactions of the session, but those have passed this same test.
@@ -1082,9 +1083,8 @@ BEGIN
     IF verb IS NOT NULL THEN
         RAISE SQLSTATE 'IDG01' USING
             MESSAGE = format('the file would %s %s, which is outside %s', verb, object, schema),
-            DETAIL = CASE WHEN verb <> 'create'
-                THEN 'A name that the shard lacks is looked up in the rest of the search_path.'
-                ELSE 'A name with a schema, as in the output of pg_dump, stays in that schema.' END,
+            DETAIL = 'A name that the shard lacks is looked up in the rest of the search_path, and one '
+                'with a schema, as in the output of pg_dump, stays in that schema.',
             HINT = 'Change what the shards share with "idgenctl migrate --per-node". '
                 'To name only the shard''s own object, write :schema.name.';
     END IF;
@@ -1122,6 +1122,22 @@ BEGIN
 END $$;
 COMMENT ON PROCEDURE idgen_private.require_fit_shard(integer, name)
     IS 'fails if a file has put an extension in a shard, or a layout that has no room for it';
+
+CREATE PROCEDURE idgen_private.require_own_sequences(schema name, sequences regclass[])
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    outside constant regclass := min(oid) FROM pg_class
+        WHERE oid = ANY (sequences) AND relnamespace IS DISTINCT FROM to_regnamespace(schema);
+BEGIN
+    IF outside IS NOT NULL THEN
+        RAISE SQLSTATE 'IDG01' USING
+            MESSAGE = format('the file would set sequence %s, which is outside %s', outside, schema),
+            HINT = 'Change what the shards share with "idgenctl migrate --per-node". '
+                'To name only the shard''s own sequence, write :''schema'' || ''.name''.';
+    END IF;
+END $$;
+COMMENT ON PROCEDURE idgen_private.require_own_sequences(name, regclass[])
+    IS 'fails if a shard''s file would set a sequence that is not the shard''s';
 
 CREATE FUNCTION idgen_private.revoke_all(object text, acl aclitem[]) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
