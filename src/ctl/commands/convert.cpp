@@ -222,7 +222,7 @@ Command convert_command() {
                  "The subscribers of publications for all tables are prepared"},
                 {.names = "--max-pause",
                  .value = &options.max_pause,
-                 .help = "Let clients queue for half of this at most (default: 0.5)",
+                 .help = "The longest that a request for locks holds clients up (default: 0.5)",
                  .value_name = "SECONDS",
                  .range = Range{0.01, 1e6, "a number of seconds from 0.01 to 1000000"}},
                 {"--force", &options.force, "Convert although a trigger or the inserts will fail"},
