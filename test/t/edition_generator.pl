@@ -98,8 +98,8 @@ subtest 'the lock' => sub {
     is next_time(), '2030-01-01 00:02:00.001+00', 'and others go on';
 
     $open->query_safe('PREPARE unchecked AS SELECT FROM idgen_private.clock_lock FOR UPDATE');
-    is $node->error(q{SET lock_timeout = '10s'; SELECT FROM next_shard_ids(5, 2000)}, @owner), q{},
-      'a lock that needs no privilege holds nobody up';
+    my $other = $node->session(@owner);
+    is $other->query_safe('SELECT count(*) FROM next_shard_ids(5, 2000)'), 2000, 'a lock that needs no privilege holds nobody up';
 
     # With the wall clock at a standstill, this waits for as long as it can count.
     my $slow = q{next_shard_id(5, 'default tick_ms=1000 sequence_bits=0 time_bits=35')};
@@ -108,10 +108,9 @@ subtest 'the lock' => sub {
     my $pid = $open->query_safe('SELECT pg_backend_pid()');
     $node->send_to($open, "SELECT $slow FROM generate_series(1, 1000)");
     $node->wait_until("SELECT state = 'active' FROM pg_stat_activity WHERE pid = $pid");
-    is $node->error(q{SET lock_timeout = '2s'; SELECT FROM next_shard_ids(5, 3000)}, @owner), q{},
-      q{nor does a slow layout's wait};
+    is $other->query_safe('SELECT count(*) FROM next_shard_ids(5, 3000)'), 3000, q{nor does a slow layout's wait};
     sql("SELECT pg_cancel_backend($pid)");
-    $_->quit for $open, $stalled;
+    $_->quit for $open, $stalled, $other;
 };
 
 subtest 'layouts' => sub {
@@ -224,6 +223,7 @@ subtest 'a promotion' => sub {
     $standby->promote;
     $standby->wait_for_catchup($second, 'replay', $standby->lsn('flush'));
     $second->stop;
+    is sql('SELECT idgen_horizon()', $standby), '2031-04-01 00:02:00+00', 'once promoted, with a margin';
     cmp_ok $early->query_safe('SELECT next_shard_id(5)'), '>', $lost, 'a lagging one with a slow clock skips what it missed';
     is next_time($standby), '2031-04-01 00:02:00.001+00', 'by two minutes, once';
     like slurp_file($standby->logfile), qr/LOG:  idgen skips from 2031-04-01 00:00:00.* to 2031-04-01 00:02:00/,

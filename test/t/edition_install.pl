@@ -105,8 +105,19 @@ subtest 'other roles' => sub {
       (map {"SELECT setval('idgen_private.$_', 1)"} qw(clock opened timeline cutoff)), 'SELECT idgen_private.set_clock(1, 0)',
       'SELECT idgen_private.skip_inherited(1)', 'BEGIN; LOCK idgen_private.clock_lock', 'CREATE TABLE idgen_private.t ()',
       'INSERT INTO idgen_private.restores VALUES (true)';
+
+    # Default privileges apply again in a restore.
+    my $strays = q{SELECT has_sequence_privilege('idgen_private.clock', 'USAGE, UPDATE')
+        OR has_table_privilege('idgen_private.clock_lock', 'UPDATE') OR has_schema_privilege('idgen_private', 'CREATE')};
+    for my $case ([ whole => q{} ], [ schema_only => 'SELECT idgen.next_shard_id(5) \gset', '--schema-only' ]) {
+        my ($name, $first_use, @options) = @{$case};
+        my $granting = join q{}, map {"ALTER DEFAULT PRIVILEGES GRANT ALL ON $_ TO ordinary;"} qw(TABLES SEQUENCES SCHEMAS);
+        $node->sql($granting . $node->dump_text('roles', @options), owned_database($node, $name));
+        is $node->sql("$first_use\n$strays", db => $name, user => 'ordinary'), 'f', "nor after a restore: $name";
+    }
+
     $node->sql('DROP TABLE posts', @owner);
-    like $node->error('SELECT idgen.idgen_uninstall()', @ordinary), qr/42501/, 'or drop idgen';
+    like $node->error('SELECT idgen.idgen_uninstall()', @ordinary), qr/42501/, 'it cannot drop idgen';
 
     $node->sql(<<~'SQL', @ordinary);
         SELECT idgen_private.next_id(0, jsonb_populate_record(idgen_private.default_layout(), '{"tick_ms": 2000000000, "unusable": -1, "sequence_bits": 0}'))

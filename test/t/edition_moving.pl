@@ -76,6 +76,12 @@ subtest 'restoring data into a database that is in use' => sub {
     like shell('psql -X -v ON_ERROR_STOP=1 -f data.sql hosted'), qr/will not let this restore.*out of bounds for sequence "clock"/s,
       'cannot take the clock back';
     goes_on_above('hosted', 'so ids go on');
+
+    my $open = $node->session(@hosted);
+    $open->query_safe('BEGIN; SELECT idgen.next_shard_id(5)');
+    my $load = $node->blocked_session('SET client_min_messages = error; INSERT INTO idgen_private.restores VALUES (true)', 'PgSleep', @hosted);
+    goes_on_above('hosted', 'also while it waits for a long transaction');
+    $_->quit for $open, $load;
     is $node->sql(q{SET client_min_messages = error; SELECT FROM idgen.idgen_reset_horizon(now()); SELECT idgen.idgen_horizon() < now() + '1 s'},
         @hosted), 't', 'which idgen_reset_horizon still can';
 

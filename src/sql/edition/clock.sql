@@ -77,23 +77,32 @@ CREATE FUNCTION idgen_private.set_clock(ms bigint, count integer) RETURNS bigint
             AND setval('idgen_private.opened', ms # idgen_private.run_stamp()) IS NOT NULL
         THEN (ms << 20) | count END;
 
--- How far another run of the server may have got beyond what this one inherited. The caller holds
--- the lock. A burst leads the clock by a second at most, and a crash loses less than a second of
--- WAL. The margin for each promotion covers a standby's lag, and a clock that is slow.
+-- The promotions since the clock was last set, or null if the host does not tell. A dump may be
+-- restored on a timeline that has nothing to do with its own, hence the limit.
+CREATE FUNCTION idgen_private.promotions() RETURNS bigint LANGUAGE sql
+    RETURN (SELECT int8smaller(5,
+            timeline - coalesce(pg_sequence_last_value('idgen_private.timeline'), timeline))
+        FROM idgen_private.current_timeline() timeline);
+
+-- How far another run of the server may have got beyond what this one inherited. A burst leads the
+-- wall clock by a second at most, and a crash loses less than a second of WAL. The margin for each
+-- promotion covers a standby's lag, and a clock that is slow.
+CREATE FUNCTION idgen_private.beyond_inherited(now_ms bigint, promotions bigint) RETURNS bigint
+    LANGUAGE sql
+    RETURN CASE idgen_private.clock_ms() WHEN 0 THEN 0
+        ELSE greatest(idgen_private.clock_ms(), now_ms) + greatest(2000, 120000 * promotions) END;
+
+-- The caller holds the lock.
 CREATE FUNCTION idgen_private.skip_inherited(now_ms bigint) RETURNS bigint
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     inherited constant bigint := idgen_private.clock_ms();
-    timeline constant bigint := idgen_private.current_timeline();
-    promotions constant bigint := CASE WHEN timeline IS NULL THEN 1
-        ELSE timeline - coalesce(pg_sequence_last_value('idgen_private.timeline'), timeline) END;
-    -- A dump may be restored on a timeline that has nothing to do with its own.
-    skipped constant bigint := CASE inherited WHEN 0 THEN 0
-        ELSE greatest(inherited, now_ms) + greatest(2000, 120000 * least(promotions, 5)) END;
+    skipped constant bigint :=
+        idgen_private.beyond_inherited(now_ms, coalesce(idgen_private.promotions(), 1));
 BEGIN
     PERFORM idgen_private.set_clock(skipped, 65536);
-    PERFORM setval('idgen_private.timeline', timeline);
+    PERFORM setval('idgen_private.timeline', idgen_private.current_timeline());
     IF skipped > 0 THEN
         RAISE LOG 'idgen skips from % to % after a restart, a promotion or a restore',
             idgen_private.time_at(inherited), idgen_private.time_at(skipped);
@@ -122,26 +131,31 @@ BEGIN
 END
 $$;
 
--- Default privileges must not let other roles set the clock, hold its lock, or add to this schema.
-DO $$
+-- Default privileges would let other roles set the clock, hold its lock, or add to this schema.
+-- They apply again whenever a dump is restored, so this is also called then.
+CREATE FUNCTION idgen_private.revoke_strays() RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
 DECLARE
     statement text;
 BEGIN
     FOR statement IN
-        SELECT DISTINCT format('REVOKE %s FROM %s CASCADE', what,
+        SELECT DISTINCT format('REVOKE %s ON %s FROM %s CASCADE', privilege_type, object,
             CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
-        FROM (SELECT 'ALL ON ' || oid::regclass, relacl, relowner FROM pg_class
-              WHERE relnamespace = 'idgen_private'::regnamespace AND relname
-                  IN ('clock', 'opened', 'timeline', 'cutoff', 'last_shard_id', 'clock_lock')
+        FROM (SELECT oid::regclass::text, relacl, relowner, 'SELECT' FROM pg_class
+              WHERE relnamespace = 'idgen_private'::regnamespace AND relname IN ('clock', 'opened',
+                  'timeline', 'cutoff', 'last_shard_id', 'clock_lock', 'restores')
               UNION ALL
-              SELECT 'CREATE ON SCHEMA idgen_private', nspacl, nspowner FROM pg_namespace
-              WHERE nspname = 'idgen_private') objects (what, acl, owner), aclexplode(acl)
-        WHERE grantee <> owner
+              SELECT 'SCHEMA idgen_private', nspacl, nspowner, 'USAGE' FROM pg_namespace
+              WHERE nspname = 'idgen_private') objects (object, acl, owner, harmless),
+            aclexplode(acl)
+        WHERE grantee NOT IN (owner, 'pg_database_owner'::regrole) AND privilege_type <> harmless
     LOOP
         EXECUTE statement;
     END LOOP;
 END
 $$;
+
 GRANT SELECT ON idgen_private.clock, idgen_private.opened, idgen_private.timeline,
     idgen_private.cutoff, idgen_private.last_shard_id TO PUBLIC;
 GRANT UPDATE ON idgen_private.clock, idgen_private.opened, idgen_private.timeline,

@@ -113,6 +113,7 @@ DECLARE
     sequence bigint := 0;
     wait_ms bigint;
     waited_for bigint;
+    is_first boolean;
     id bigint;
 BEGIN
     LOOP
@@ -131,6 +132,7 @@ BEGIN
             END IF;
             IF last_ms IS DISTINCT FROM idgen_private.open_ms() THEN
                 last_ms := idgen_private.skip_inherited(now_ms);
+                is_first := true;
             END IF;
 
             ms := greatest(last_ms + 1, now_ms);
@@ -161,6 +163,10 @@ BEGIN
         PERFORM idgen_private.let_pass(wait_ms);
         waited_for := ms;
     END LOOP;
+
+    IF is_first THEN
+        PERFORM idgen_private.revoke_strays();  -- for a restore of the schema alone
+    END IF;
     RETURN id;
 END
 $$;

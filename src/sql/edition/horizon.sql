@@ -1,7 +1,10 @@
 -- The horizon, which is the clock's millisecond, and how it gets through a dump.
 
+-- A promoted server skips only at its first id, and the horizon must cover lost ids before then.
 CREATE FUNCTION @extschema@.idgen_horizon() RETURNS timestamptz LANGUAGE sql
-    RETURN idgen_private.time_at(idgen_private.clock_ms());
+    RETURN idgen_private.time_at(CASE WHEN idgen_private.promotions() > 0
+        THEN idgen_private.beyond_inherited(idgen_private.now_ms(), idgen_private.promotions())
+        ELSE idgen_private.clock_ms() END);
 COMMENT ON FUNCTION @extschema@.idgen_horizon() IS 'a time that no issued id has passed';
 
 -- The functions that move it run with their caller's privileges, so EXECUTE gives nothing away.
@@ -128,16 +131,24 @@ GRANT INSERT ON @extschema@.idgen_restored_horizons TO pg_database_owner;
 -- sequences are set, so the constraint below can first make the clock's position its minimum. The
 -- setval() then fails unless it goes forward. A trigger would be skipped by --disable-triggers.
 CREATE FUNCTION idgen_private.hold_clock() RETURNS boolean
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms'
 AS $$
 BEGIN
+    PERFORM idgen_private.revoke_strays();
     IF pg_sequence_last_value('idgen_private.last_shard_id') IS NULL
         AND idgen_private.clock_ms() <= idgen_private.now_ms()
     THEN
         RETURN true;
     END IF;
-    -- The first statement waits for those who draw from the clock, and keeps them out.
-    ALTER SEQUENCE idgen_private.clock NO CYCLE;
+    -- Keeps out those who draw from the clock, without making them queue behind a long transaction.
+    LOOP
+        BEGIN
+            ALTER SEQUENCE idgen_private.clock NO CYCLE;
+            EXIT;
+        EXCEPTION WHEN lock_not_available THEN
+            PERFORM pg_sleep(0.5);
+        END;
+    END LOOP;
     EXECUTE format('ALTER SEQUENCE idgen_private.clock MINVALUE %1$s START %1$s',
         coalesce(pg_sequence_last_value('idgen_private.clock'), 0));
     RAISE WARNING 'idgen will not let this restore move its clock back' USING
@@ -151,6 +162,7 @@ CREATE TABLE idgen_private.restores (held boolean CHECK (idgen_private.hold_cloc
 COMMENT ON TABLE idgen_private.restores IS 'has a row, so that idgen notices a restore of data';
 GRANT SELECT ON idgen_private.restores TO PUBLIC;
 INSERT INTO idgen_private.restores VALUES (true);  -- install only
+SELECT idgen_private.revoke_strays();
 
 -- Gives has_leapt() a time to measure from.
 SELECT @extschema@.idgen_advance_to(clock_timestamp() - interval '1 s', false);  -- install only
