@@ -108,7 +108,10 @@ void remember_windows() {
     find_counter_slot(sequence, slot_name).skip_to(latest);
 }
 
-void inherit_windows() { raise_window_floor(earlier_bound(slot_name)); }
+void inherit_windows() {
+    if (const UnixMs time = earlier_bound(slot_name); time > 0)
+        raise_window_floor(time);
+}
 
 void lower_window_floor(UnixMs time) {
     with_floor([time](CounterSlot& slot, Reservation& floor) {
