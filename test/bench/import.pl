@@ -33,13 +33,14 @@ for my $case (split q{ }, $ENV{BENCH_IMPORTS} // '1000000:16 10000000:16 1000000
         '-f', $fleet->file(insert => "\\set n random(1, $users)\nINSERT INTO orders (user_id) VALUES (:n);"),
         '-f', $fleet->file(update => "\\set n random(1, $orders)\nUPDATE orders SET note = 'new' WHERE id = :n;"));
     my @import = ('import', '--from', $fleet->conninfo('old'), qw(--table users:id orders:user_id));
-    my ($first, $finish) = map { run_measured($fleet, @import, @{$_}) } [], ['--finish'];
+    my ($dry, $first, $finish) = map { run_measured($fleet, @import, @{$_}) } ['--dry-run'], [], ['--finish'];
     finish_load($load);
 
     my $count = 0;
     $count += $_->{values}{count} for @{ $fleet->json(qw(exec --jobs 2 -c), 'SELECT count(*) FROM orders')->{rows} };
     is $count, $old->sql('SELECT count(*) FROM orders'), 'every order is there';
     my $title = "Importing $rows rows into $shards shards";
+    figure("$title, the dry run",       $dry->{seconds},                                      's');
     figure("$title, the first run",     $first->{seconds},                                    's');
     figure("$title, idgenctl's memory", $first->{kilobytes},                                  'kB');
     figure("$title, --finish",          $finish->{seconds},                                   's');

@@ -185,7 +185,7 @@ my $new = $one->sql(q{INSERT INTO users (name) VALUES ('newcomer') RETURNING id}
 is $one->sql("INSERT INTO orders (user_id) VALUES ($new); SELECT count(*) FROM orders WHERE user_id = $new"), 1, '... and a new one';
 like $one->error(q{INSERT INTO shard_0000.users VALUES (100000), (100001), (100002)}), qr/23514/, 'no row can be put where it would be missed';
 $fleet->ends([qw(router orders --key user_id --by id)], 3, qr/would miss rows/, 'nor is there a router by id');
-$one->sql(q{INSERT INTO idgen_imports SELECT substr(conname, 14), 'x', 'y' FROM pg_constraint WHERE conname ~ '^idgen_import' LIMIT 1});
+$one->sql(q{INSERT INTO idgen_imports SELECT substr(conname, 14), 'x', 'y' FROM pg_constraint WHERE conname ~ '^idgen_import_' LIMIT 1});
 $fleet->ends([ @from, '--abort' ], 3, qr/the source has finished this import/, "an old backup's mark empties no shard");
 $one->sql('DELETE FROM idgen_imports');
 my $copies = copies();

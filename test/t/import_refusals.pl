@@ -49,10 +49,10 @@ sub passes {
 note 'Data outside the columns';
 my $holders = <<~'SQL';
     CREATE DOMAIN lo AS oid; CREATE DOMAIN image AS lo; CREATE TYPE file AS (name text, pages image[]);
-    CREATE TABLE t (k int, a oid, b image, c file[], d text, e text);
+    CREATE TABLE t (k int, a oid, b image, c file[], d text, e text, f bigint);
     SQL
-tables("$holders; INSERT INTO t (k, d, e) SELECT n, lo_from_bytea(0, 'text'), n FROM generate_series(1, 20) n", $holders);
-refused 'large objects, wherever their numbers are kept', qr/"a" of app.t may refer to large objects.*"b".*"c".*"d" of [^\n]*\n(?!.*"e")/s;
+tables("$holders; INSERT INTO t (k, d, f, e) SELECT n, lo_create(0), lo_create(0), n FROM generate_series(1, 20) n", $holders);
+refused 'large objects, wherever their numbers are kept', qr/"a" of app.t may refer to large objects.*"b".*"c".*"d" of [^\n]*\n *column "f"/s;
 in('old', 'SELECT lo_unlink(oid) FROM pg_largeobject_metadata');
 
 tables('CREATE TABLE t (k int); CREATE TABLE child (secret text) INHERITS (t)', 'CREATE TABLE t (k int); CREATE TABLE child (k int)');
@@ -62,18 +62,18 @@ refused 'a child beside its parent', qr/app.child would be imported twice/, 'app
 
 note 'Constraints that the shards cannot keep';
 tables(<<~'OLD', <<~'NEW');
-    CREATE TABLE t (id int PRIMARY KEY, k int, email text UNIQUE, n serial UNIQUE, token uuid UNIQUE, during int4range,
+    CREATE TABLE t (id int PRIMARY KEY, k int, email text UNIQUE, n serial UNIQUE, token uuid, during int4range,
                     nick text, UNIQUE (k, nick), CONSTRAINT covering UNIQUE (nick) INCLUDE (k), EXCLUDE USING gist (during WITH &&));
     CREATE UNIQUE INDEX folded ON t (lower(nick), (k + 0));
     CREATE TABLE lines (k int, t_id int REFERENCES t, line int, PRIMARY KEY (t_id, line));
     OLD
     CREATE TABLE t (id bigint PRIMARY KEY DEFAULT next_shard_id(:shard), k int, email text UNIQUE, n serial UNIQUE,
-                    token uuid DEFAULT gen_random_uuid(), during int4range, nick text);
+                    token uuid UNIQUE DEFAULT gen_random_uuid(), during int4range, nick text);
     CREATE TABLE lines (k int, t_id bigint REFERENCES t, line int, PRIMARY KEY (t_id, line));
     NEW
-my @unkept = qw(covering folded t_during_excl t_email_key t_n_key);
-refused 'unique keys without the key', qr/"t_email_key" of app.t lacks the key "k".*--unique-per-shard @unkept\n/s, 'app.lines:k';
-refused '... each of which must be accepted', qr/--unique-per-shard covering\n/, 'app.lines:k', '--unique-per-shard', @unkept[ 1 .. 4 ];
+my @unkept = qw(covering folded t_during_excl t_email_key t_n_key t_token_key);
+refused 'unique keys without the key', qr/"t_email_key" of "t" lacks the key "k".*--unique-per-shard @unkept\n/s, 'app.lines:k';
+refused '... each of which must be accepted', qr/--unique-per-shard covering\n/, 'app.lines:k', '--unique-per-shard', @unkept[ 1 .. $#unkept ];
 refused 'triggers that this user cannot silence', qr/session_replication_role/, 'app.lines:k';
 $server->sql('ALTER ROLE app SUPERUSER');
 passes '... and then it passes', 'app.lines:k', '--unique-per-shard', @unkept;
@@ -84,6 +84,22 @@ $fleet->ends([ @import, qw(--table app.t:k --finish --unique-per-shard), @unkept
 
 tables('CREATE TABLE t (k int); INSERT INTO t VALUES (1), (1)', 'CREATE TABLE t (k int UNIQUE DEFERRABLE)');
 refused 'a constraint that only a trigger checks', qr/deferrable UNIQUE [(]k[)] is not on app.t/;
+
+SKIP: {
+    skip 'the server has no ICU', 2 if $server->error(q{CREATE COLLATION probe (provider = icu, locale = 'und')});
+    tables(<<~'OLD', 'CREATE TABLE t (k text)');
+        CREATE COLLATION loose (provider = icu, locale = '@colStrength=secondary', deterministic = false);
+        CREATE TABLE t (k text); CREATE UNIQUE INDEX any_case ON t (k COLLATE loose);
+        OLD
+    refused 'an index that takes different keys for equal', qr/"any_case" of "t" lacks the key/;
+}
+
+tables('CREATE TABLE t (k int); ALTER TABLE t ENABLE ROW LEVEL SECURITY', 'CREATE TABLE t (k int)');
+refused 'row security that the shards lack', qr/app.t has row security/;
+in('old', 'ALTER TABLE app.t DISABLE ROW LEVEL SECURITY');
+in('two', 'SET client_min_messages = error; CREATE PUBLICATION everything FOR ALL TABLES');
+refused 'a table that takes no DELETE', qr/shard_000\d.t is published/;
+in('two', 'DROP PUBLICATION everything');
 
 in('two', 'CREATE TABLE t (k int UNIQUE); CREATE VIEW recent AS TABLE t');
 $fleet->ends([ qw(import --from), at('two'), qw(--table t:k --finish) ], 3, qr/view public.recent would show the old rows/,

@@ -5,7 +5,8 @@ use warnings;
 use Idgen::Fleet;
 use Test::More;
 
-my $fleet = Idgen::Fleet->new(one => { conf => 'max_prepared_transactions = 1' }, two => { init => [ allows_streaming => 1, extra => [ '--encoding=UTF8', '--locale=C' ] ] });
+my %server = (conf => 'max_prepared_transactions = 1', init => [ allows_streaming => 1, extra => [ '--encoding=UTF8', '--locale=C' ] ]);
+my $fleet  = Idgen::Fleet->new(one => \%server, two => \%server);
 my ($one, $two) = map { $fleet->node($_) } qw(one two);
 $one->sql('CREATE DATABASE old');
 sub old { my ($sql) = @_; return $one->error($sql, db => 'old') }
@@ -91,7 +92,7 @@ $one->restart('immediate');
 $keeper = $one->session(db => 'old');
 $fleet->ends([ @import, qw(--finish --lock-timeout 0.2) ], 5, qr/(?<!equal\n)idgenctl: .*a prepared transaction/,
     'the rows are not compared until it has ended, since the log has lost it');
-old(q{COMMIT PREPARED 'survivor'});
+old(q{COMMIT PREPARED 'survivor'; ALTER TABLE events DETACH PARTITION events_b});
 
 note 'A standby that lags';
 my $standby = $two->create_standby('standby');
@@ -104,6 +105,15 @@ kill 'CONT', $receiver;
 like $outcome, qr/\A5: (?!.*ready).*gave up waiting for standby "standby"/s, 'the import does not finish without it';
 is $dry_code, 5, '... as a dry run tells';
 is old('DELETE FROM users WHERE id = 2100'), q{}, '... and the source takes writes again';
+
+my $spare = $one->create_standby('spare');
+$one->wait_for_catchup($spare);
+$receiver = $spare->sql('SELECT pid FROM pg_stat_wal_receiver');
+kill 'STOP', $receiver;
+old('UPDATE users SET country = NULL WHERE id = 10');
+$fleet->ends([ @import, qw(--finish --lock-timeout 0.5) ], 5, qr/the source: gave up waiting for standby "spare"/, "nor without the source's");
+kill 'CONT', $receiver;
+$spare->stop;
 
 note 'Killed between two nodes';
 $two->sql(<<~'SQL');
@@ -133,6 +143,9 @@ my @writes = (
 );
 like old($_), qr/55000.*has been imported/s, "refused: $_" for @writes;
 like old('CREATE TABLE more (id int NOT NULL, user_id int); ALTER TABLE more INHERIT orders'), qr/idgen_seal/, '... and a table that would become a child';
+is old(q{INSERT INTO events_b VALUES (1, 'b')}), q{}, 'a partition that was detached in time is not sealed';
+$one->sql('CREATE DATABASE restored');
+is $one->error($one->dump_text('old'), db => 'restored'), q{}, 'its dump can be restored';
 is old(join q{;}, 'SET client_min_messages = warning; DROP SCHEMA idgen_imported CASCADE', @writes), q{}, 'dropping the seal lets them all in';
 $keeper->quit;
 

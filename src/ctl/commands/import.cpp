@@ -61,7 +61,7 @@ Command import_command() {
                 {"--table", &options.tables,
                  "Its tables, each with the column that chooses a row's shard", "TABLE:KEY"},
                 {"--unique-per-shard", &options.unique_per_shard,
-                 "Unique keys of the source that need hold only within each shard", "INDEX"},
+                 "Unique keys that need hold only within each shard", "INDEX"},
                 {"--finish", &options.finish, "Make those tables read-only, and copy the rest"},
                 {"--abort", &options.abort, "Undo an unfinished import"},
                 dry_run_option(options.dry_run),

@@ -58,6 +58,13 @@ void Barrier::define(bool is_closed) const {
 // A statement on a table's parent fires only its row triggers, so those always fire too. Each root
 // comes last, and so has the triggers only if all its family does.
 void Barrier::cover(const Strings& tables, const Settings& settings) const {
+    for (const std::string& detached : db.column(Sql(R"(
+             SELECT tgrelid::regclass FROM pg_trigger WHERE tgfoid = to_regprocedure($2)
+             EXCEPT SELECT oid::regclass FROM (%s) c)",
+                                                     family_query),
+                                                 tables, name + "()")) {
+        drop_triggers(db, settings, detached, refusing_trigger_names(trigger));
+    }
     for (const Row& member : db.query(Sql(R"(
              SELECT oid::regclass AS name, relkind = 'r' AS holds_rows FROM (%s) c
              WHERE (SELECT count(*) FROM pg_trigger WHERE (tgrelid, tgenabled) = (c.oid, 'A')
@@ -93,23 +100,12 @@ void Barrier::drop_checks(const Settings& settings) const {
 // The schema may have the functions of an earlier import too.
 void Barrier::remove(const Settings& settings) const {
     drop_checks(settings);
-    for (const std::string& table : db.column(
-             "SELECT DISTINCT tgrelid::regclass FROM pg_trigger WHERE tgfoid = to_regprocedure($1)",
-             name + "()")) {
-        drop_triggers(db, settings, table, refusing_trigger_names(trigger));
-    }
+    cover({}, settings);
     db.query(Sql("DROP FUNCTION IF EXISTS %1$s(), %1$s(regclass) CASCADE; DROP VIEW IF EXISTS %1$s",
                  name));
     if (!db.test("SELECT true FROM pg_proc WHERE pronamespace = to_regnamespace($1)", schema)) {
         db.query(Sql("DROP SCHEMA IF EXISTS %I", schema));
     }
-}
-
-std::string sealed_by(Db& source, const SourceTable& table) {
-    return source.value(R"(
-        SELECT substr(proname, 6) FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid
-        WHERE tgrelid = $1 AND tgname = 'idgen_seal')",
-                        table.oid);
 }
 
 }  // namespace idgen::ctl

@@ -28,7 +28,7 @@ struct Barrier {
     bool is_closed() const;
     void define(bool is_closed) const;
 
-    // Adds the triggers that these tables, their partitions and their children lack.
+    // Puts the triggers on these tables, their partitions and their children, and on no others.
     void cover(const Strings& tables, const Settings& settings) const;
 
     // A child that is made later inherits no trigger, but does inherit a CHECK. This adds one that
@@ -45,8 +45,5 @@ struct Barrier {
     std::string condition;  // the triggers' WHEN clause
     std::string refusal;    // arguments for RAISE, in which %s stands for the table
 };
-
-// The token of the import whose seal is on this table, or "".
-std::string sealed_by(Db& source, const SourceTable& table);
 
 }  // namespace idgen::ctl

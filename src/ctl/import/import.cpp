@@ -57,14 +57,6 @@ const SourceTable* Import::find(const std::string& name) const {
     return found == tables.end() ? nullptr : &*found;
 }
 
-std::set<int> Import::shards() const {
-    std::set<int> numbers;
-    for (const auto& [shard, node] : map) {
-        numbers.insert(shard);
-    }
-    return numbers;
-}
-
 Strings Import::originals() const {
     Strings oids;
     std::ranges::transform(tables, std::back_inserter(oids), &SourceTable::oid);

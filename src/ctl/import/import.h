@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -31,14 +30,13 @@ struct Import {
     const Fleet& fleet;
     ShardMap map;
     Db& source;
-    Strings unique_per_shard;  // the source's unique indexes that the user does without
+    Strings unique_per_shard;  // indexes that need hold only within each shard
     std::vector<SourceTable> tables = {};
 
     // Adds the table that TABLE:KEY names, or refuses.
     void add_table(const std::string& argument);
     const SourceTable* find(const std::string& name) const;
 
-    std::set<int> shards() const;
     Db& owner(int shard) const { return fleet.node(map.at(shard)).db(); }
 
     // The tables in the source, and in a node's shards. Each is fit to be a regclass[].

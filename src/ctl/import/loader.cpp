@@ -24,9 +24,9 @@ Sums by_shard(const Rows& rows) {
 }
 
 // A FROM clause for the source's rows that belong in these shards.
-std::string rows_for(const Import& import, const SourceTable& table, const std::set<int>& shards) {
+std::string rows_for(const Import& import, const SourceTable& table, const ShardMap& shards) {
     Strings numbers;
-    for (const int shard : shards) {
+    for (const auto& [shard, node] : shards) {
         numbers.push_back(std::to_string(shard));
     }
     return shards.size() == import.map.size()
@@ -83,7 +83,7 @@ void load_rows(const Import& import, const SourceTable& table, const std::string
     flush();
 }
 
-void compare_and_mend(const Import& import, const SourceTable& table, std::set<int> shards) {
+void compare_and_mend(const Import& import, const SourceTable& table, ShardMap shards) {
     show_progress(compose("%s: comparing", table.name));
     Background<Sums> reading([&, rows = rows_for(import, table, shards)] {
         return by_shard(import.source.query(
@@ -100,7 +100,9 @@ void compare_and_mend(const Import& import, const SourceTable& table, std::set<i
                        : "";
         }));
         originals = reading.get();
-        std::erase_if(shards, [&](int shard) { return originals[shard] == copies[shard]; });
+        std::erase_if(shards, [&](const auto& shard) {
+            return originals[shard.first] == copies[shard.first];
+        });
     };
     keep_differing();
     if (originals.contains(-1)) {
@@ -113,7 +115,7 @@ void compare_and_mend(const Import& import, const SourceTable& table, std::set<i
     }
 
     size_t rows = 0;
-    for (const int shard : shards) {
+    for (const auto& [shard, node] : shards) {
         if (!copies[shard].empty()) {
             import.owner(shard).query(Sql("DELETE FROM %s", table.in_shard(shard)));
         }
@@ -126,14 +128,14 @@ void compare_and_mend(const Import& import, const SourceTable& table, std::set<i
               static_cast<int64_t>(rows));
 
     // Without statistics, the next batch's DELETEs might read whole tables.
-    for (const int shard : shards) {
+    for (const auto& [shard, node] : shards) {
         import.owner(shard).query(Sql("ANALYZE %s", table.in_shard(shard)));
     }
     keep_differing();
     if (!shards.empty()) {
         throw Error(Exit::failed,
                     compose(R"(table "%s" of shard %s differs from its rows in the source)",
-                            table.name, *shards.begin()),
+                            table.name, shards.begin()->first),
                     "Look for generated columns and types that the shards define differently.");
     }
 }

@@ -1,7 +1,6 @@
 // Spreading a table's rows over the shards, in bounded memory.
 #pragma once
 
-#include <set>
 #include <string>
 
 #include "ctl/import/import.h"
@@ -21,6 +20,6 @@ void load_rows(const Import& import, const SourceTable& table, const std::string
 
 // Compares the table in these shards with the source, and copies it afresh where it differs. The
 // source's transaction must keep one snapshot.
-void compare_and_mend(const Import& import, const SourceTable& table, std::set<int> shards);
+void compare_and_mend(const Import& import, const SourceTable& table, ShardMap shards);
 
 }  // namespace idgen::ctl

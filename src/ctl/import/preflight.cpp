@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "ctl/db/type_names.h"
 #include "ctl/import/marks.h"
@@ -25,11 +26,13 @@ constexpr const char* columns_query = R"(
                 UNION SELECT unnest(ARRAY[typbasetype, typelem] || ARRAY(
                     SELECT f.atttypid FROM pg_attribute f WHERE f.attrelid = typrelid AND f.attnum > 0))
                 FROM part JOIN pg_type ON oid = type)
-            SELECT 'oid'::regtype IN (TABLE part)) AS has_oid
+            SELECT 'oid'::regtype IN (TABLE part)) AS has_oid,
+        EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND attnum = ANY (indkey)) AS is_indexed
     FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
     WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped)";
 
-// Hibernate, for one, keeps the number of a large object in a text column.
+// Hibernate, for one, keeps the number of a large object in a text column. An id may equal one by
+// chance, so the caller leaves indexed integers out.
 constexpr const char* large_objects_query = R"(
     SELECT count(DISTINCT m.oid) > 0.9 * count(*)
     FROM (SELECT %1$I::text COLLATE "C" FROM %2$s WHERE %1$I IS NOT NULL LIMIT 1000) sample (number)
@@ -47,13 +50,16 @@ constexpr const char* tables_query = R"(
         FROM (%s) c) c, LATERAL (VALUES
         ('%%s is not a table of the source''s own', NOT $2 AND relkind NOT IN ('r', 'p')),
         ('this user does not own %%s', NOT pg_has_role(relowner, 'USAGE')),
-        ('row security hides rows of %%s from this user', row_security_active(oid)),
+        ('row security hides rows of %%s from this user, who needs BYPASSRLS', row_security_active(oid)),
         ('%%s would be imported twice: name only its parent', roots > 1),
         ('%%s has columns that its parent lacks: add them there and in the shards', NOT $2 AND EXISTS (
             SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
             EXCEPT SELECT attname FROM pg_attribute WHERE attrelid = root)),
         ('this user needs INSERT and DELETE on %%s', $2 AND NOT (
             has_table_privilege(root, 'INSERT') AND has_table_privilege(root, 'DELETE'))),
+        ('%%s is published, so its rows cannot be replaced until it has a replica identity', $2
+            AND relreplident <> 'f' AND pg_get_replica_identity_index(oid) IS NULL AND oid IN (
+                SELECT relid FROM pg_publication, pg_get_publication_tables(pubname) WHERE pubdelete)),
         ('%%s has a trigger or rule that would fire for imported rows', $2 AND firing && '{A,R}'),
         ('%%s has triggers or foreign keys, so on its node this user needs GRANT SET ON PARAMETER '
          'session_replication_role, or to be a superuser', $2 AND NOT $3 AND 'O' = ANY (firing))
@@ -66,21 +72,20 @@ constexpr const char* confined_query = R"(
     SELECT attname FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum),
         pg_get_expr(adbin, adrelid) filler
     WHERE attrelid = $1::regclass AND (
-        filler ~ '\m(gen_random_uuid|uuid_generate_v[14]|uuidv[47])\(\)$'
-        OR EXISTS (SELECT FROM idgen_private.generator_calls(filler) WHERE is_whole)
+        EXISTS (SELECT FROM idgen_private.generator_calls(filler) WHERE is_whole)
         OR EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND conkey = ARRAY[attnum]
                        AND confrelid = ANY ($2::regclass[]))))";
 
-// The unique and exclusion indexes of the tables $1 that compare none of the columns $2 by
-// equality.
+// The unique and exclusion indexes of the tables $1 that compare none of the columns $2 exactly.
 constexpr const char* unkept_query = R"(
     SELECT i.relname FROM (%s) c JOIN pg_index ON indrelid = c.oid JOIN pg_class i ON i.oid = indexrelid
     WHERE (indisunique OR indisexclusion) AND NOT (i.relispartition AND c.oid <> root) AND NOT EXISTS (
         SELECT FROM generate_series(1, indnkeyatts) n
             JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[n - 1])
-        WHERE attname = ANY ($2) AND NOT EXISTS (
-            SELECT FROM pg_constraint JOIN pg_operator o ON o.oid = conexclop[n]
-            WHERE (conrelid, conindid) = (indrelid, indexrelid) AND oprname <> '='))
+        WHERE attname = ANY ($2)
+            AND indcollation[n - 1] NOT IN (SELECT oid FROM pg_collation WHERE NOT collisdeterministic)
+            AND NOT EXISTS (SELECT FROM pg_constraint JOIN pg_operator o ON o.oid = conexclop[n]
+                            WHERE (conrelid, conindid) = (indrelid, indexrelid) AND oprname <> '='))
     ORDER BY 1)";
 
 // The unique and exclusion constraints of the tables $1, or only ($2) the deferrable ones.
@@ -145,7 +150,7 @@ void check_columns(const Import& import, const SourceTable& table, Obstacles& ob
                          table.relation, from, to);
         obstacles.add_if(
             original.flag("has_oid") ||
-                (is_text(from) &&
+                ((is_text(from) || (from == "bigint" && !original.flag("is_indexed"))) &&
                  import.source.test(Sql(large_objects_query, name, table.relation))),
             R"(column "%s" of %s may refer to large objects, which are not copied: make it bytea)",
             name, table.relation);
@@ -175,13 +180,18 @@ void check_unique_keys(const Import& import, Obstacles& obstacles) {
     for (const SourceTable& table : import.tables) {
         Strings confined = import.owner(0).column(confined_query, table.in_shard(0), in_shard);
         confined.push_back(table.key);
-        for (const std::string& index :
-             import.source.column(Sql(unkept_query, family_query), Strings{table.oid}, confined)) {
+        const Sql query(unkept_query, family_query);
+        std::set<std::string> indexes;
+        for (const Strings& names :
+             {import.source.column(query, Strings{table.oid}, confined),
+              import.owner(0).column(query, Strings{table.in_shard(0)}, confined)}) {
+            indexes.insert(names.begin(), names.end());
+        }
+        for (const std::string& index : indexes) {
             if (std::ranges::count(import.unique_per_shard, index) == 0) {
-                obstacles.add_if(
-                    true,
-                    R"("%s" of %s lacks the key "%s", so it would hold only within each shard)",
-                    index, table.relation, table.key);
+                obstacles.lines.push_back(compose(
+                    R"("%s" of "%s" lacks the key "%s", so it can hold only within each shard)",
+                    index, table.name, table.key));
                 unkept.push_back(compose("%Q", index));
             }
         }
@@ -231,6 +241,7 @@ void check_definitions(const Import& import, bool finishing) {
     Db& source = import.source;
     obstacles.add_if(!may_create(source), "this user cannot create a schema in the source");
     obstacles.add(source.column(Sql(tables_query, family_query), import.originals(), false, false));
+    obstacles.refuse();  // What follows reads the source's rows.
     bool is_node = false;
     for (const Node& node : import.fleet.nodes()) {
         Db& db = node.db();
@@ -250,6 +261,10 @@ void check_definitions(const Import& import, bool finishing) {
     Routes routes = read_routes(import.fleet);
     for (const SourceTable& table : import.tables) {
         check_columns(import, table, obstacles);
+        const char* secured = "SELECT relrowsecurity FROM pg_class WHERE oid = $1::regclass";
+        obstacles.add_if(
+            source.test(secured, table.oid) && !import.owner(0).test(secured, table.in_shard(0)),
+            "%s has row security: enable it in the shards too, with the policies", table.relation);
         obstacles.add_if(
             std::ranges::any_of(routes[table.name],
                                 [&](const Route& route) {

@@ -43,10 +43,16 @@ void stop_writers(const Import& import, Sync& sync, const Barrier& seal, Pause& 
     pause.begin(sync.replay(), {outwait, {}, attempt, resume}, {.least = 0.6, .attempts = 3});
 }
 
+// After this, no failover can lose the seal, or a row of the shards'.
+void outlast_failovers(const Import& import) {
+    await_standbys(import.source, import.fleet.settings().lock_timeout);
+    secure_copies(import.fleet);
+}
+
 // The standbys get the bulk of the rows before the pause, and the seal its CHECKs. Those come late
 // because no table can be attached as a partition while its parent has one.
 void finish(const Import& import, Sync& sync, const Barrier& seal, const Mark& mark) {
-    secure_copies(import.fleet);
+    outlast_failovers(import);
     sync.alter_source([&] {
         for (const SourceTable& table : import.tables) {
             seal.add_check(table.relation);
@@ -57,7 +63,7 @@ void finish(const Import& import, Sync& sync, const Barrier& seal, const Mark& m
         stop_writers(import, sync, seal, pause);
         sync.replay().run_batch();
         sync.old_ids().advance_shards();
-        secure_copies(import.fleet);
+        outlast_failovers(import);
     } catch (...) {
         const Grace grace;
         if (!import.source.recover(stall_timeout())) {
@@ -89,17 +95,26 @@ void tidy_up(const Import& import, const std::string& token) {
     say("the import is finished");
 }
 
+// The tokens of the seals on the source's tables, with "" if one has none.
+Strings seals_on(const Import& import) {
+    return import.source.column(R"(
+        SELECT DISTINCT substr(proname, 6) FROM unnest($1::oid[]) rel
+            LEFT JOIN pg_trigger ON (tgrelid, tgname) = (rel, 'idgen_seal')
+            LEFT JOIN pg_proc p ON p.oid = tgfoid)",
+                                import.originals());
+}
+
 // The token of the import that these tables were part of, if it got as far as making them
 // read-only. Otherwise "".
 std::string finished_token(const Import& import) {
-    const std::string token = sealed_by(import.source, import.tables.front());
-    const bool all = std::ranges::all_of(import.tables, [&](const SourceTable& table) {
-        return sealed_by(import.source, table) == token &&
-               import.owner(0).test(
-                   "SELECT true FROM pg_constraint WHERE conrelid = $1::regclass AND conname = $2",
-                   table.in_shard(0), import_check + token);
-    });
-    return all && Barrier::seal(import.source, token).is_closed() ? token : "";
+    const Strings tokens = seals_on(import);
+    const auto has_check = [&](const SourceTable& table) {
+        return import.owner(0).test(
+            "SELECT true FROM pg_constraint WHERE conrelid = $1::regclass AND conname = $2",
+            table.in_shard(0), import_check + tokens[0]);
+    };
+    const bool all = tokens.size() == 1 && std::ranges::all_of(import.tables, has_check);
+    return all && Barrier::seal(import.source, tokens[0]).is_closed() ? tokens[0] : "";
 }
 
 // Refuses if the import was finished although a node still has the mark: idgenctl was killed while
@@ -128,10 +143,9 @@ void require_own_source(const Import& import, const Mark& mark) {
         refuse_other_source();
     }
     require_unfinished(import.fleet, import.source, mark);
-    const bool has_others_seal = std::ranges::any_of(import.tables, [&](const SourceTable& table) {
-        const std::string token = sealed_by(import.source, table);
-        return !token.empty() && token != mark.token;
-    });
+    const bool has_others_seal = std::ranges::any_of(
+        seals_on(import),
+        [&](const std::string& token) { return !token.empty() && token != mark.token; });
     if (has_others_seal || (import.source.has_schema(import_log) &&
                             !Barrier::seal(import.source, mark.token).exists())) {
         throw Error(
@@ -168,10 +182,8 @@ void run_import(const Import& import, bool finish_now, bool dry_run) {
     }
     if (dry_run) {
         rehearse(import);
-        for (const Node& node : import.fleet.nodes()) {
-            if (finish_now) {
-                await_standbys(node.db(), import.fleet.settings().lock_timeout);
-            }
+        if (finish_now) {
+            outlast_failovers(import);
         }
         say(compose("would import %s into %s%s", counted(import.tables.size(), "table"),
                     counted(import.map.size(), "shard"),

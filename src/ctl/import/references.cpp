@@ -1,6 +1,7 @@
 #include "ctl/import/references.h"
 
 #include <algorithm>
+#include <set>
 
 #include "ctl/fleet/shard_names.h"
 #include "ctl/util/error.h"
@@ -112,9 +113,9 @@ void References::suspect(const SourceTable& table, int shard, const std::string&
     }
 }
 
-void References::suspect_rehearsed(const SourceTable& table, const std::set<int>& shards) {
+void References::suspect_rehearsed(const SourceTable& table, const ShardMap& shards) {
     for (Key& key : keys_) {
-        for (const int shard : shards) {
+        for (const auto& [shard, node] : shards) {
             if (key.parent == nullptr && key.child->name == table.name) {
                 key.suspects[shard].push_back(table.in_shard(shard, key.sql.text("child")));
             }

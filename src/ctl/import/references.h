@@ -3,7 +3,6 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -29,7 +28,7 @@ public:
     bool wants_old_rows(const SourceTable& table) const;
 
     // The table has been rehearsed in these shards, without the other imported tables.
-    void suspect_rehearsed(const SourceTable& table, const std::set<int>& shards);
+    void suspect_rehearsed(const SourceTable& table, const ShardMap& shards);
 
     // Throws if a suspect row refers to one that is not there.
     void verify();

@@ -35,14 +35,14 @@ void rehearse(const Import& import) try {
             for (const Node& node : import.fleet.nodes()) {
                 rolled_back.emplace_back(node.db());
             }
-            std::set<int> shards;
+            ShardMap shards;
             for (size_t twins = 0; twins < 200 && next != import.map.end(); next++) {
                 Db& owner = import.owner(next->first);
                 const Strings statements = owner.column(
                     twins_query, import.find(table.name)->in_shard(next->first), next->first);
                 owner.query(Sql("%s", join(statements, " ")));
                 twins += statements.size();
-                shards.insert(next->first);
+                shards.insert(*next);
             }
             compare_and_mend(import, table, shards);
             references.suspect_rehearsed(table, shards);

@@ -83,7 +83,7 @@ bool Sync::update(Db& source, const Backlog& backlog) {
     }
     if (in_doubt) {
         source.query(Sql("%s", backlog.planning(true)));
-        compare_and_mend(import_, table, import_.shards());
+        compare_and_mend(import_, table, import_.map);
         old_ids_.observe(table, table.relation);
         say(compose("%s: every row is equal", table.name));
     }

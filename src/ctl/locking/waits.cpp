@@ -9,6 +9,7 @@
 #include "ctl/util/error.h"
 #include "ctl/util/interrupt.h"
 #include "ctl/util/stopwatch.h"
+#include "ctl/util/version.h"
 
 namespace idgen::ctl {
 namespace {
@@ -103,11 +104,19 @@ void Snapshots::outwait_standbys(double limit) const {
 }
 
 // A standby that loses its connection meanwhile is still waited for, even if it has no slot.
+// An import's source may lack the extension. There only connected standbys count, if the role may
+// see them.
 void await_standbys(Db& db, double limit) {
     const std::string flushed = db.value("SELECT pg_current_wal_flush_lsn()");
+    const char* query =
+        parse_version(db.extension_version()) >= Version{1, 2, 0}
+            ? "SELECT * FROM idgen_private.standbys($1)"
+            : R"(SELECT format('standby "%s"', r.application_name) AS name, bool_or(flush_lsn < $1) AS is_behind
+                 FROM pg_stat_replication r JOIN pg_stat_activity USING (pid)
+                 WHERE datid IS NULL AND replay_lsn IS NOT NULL GROUP BY 1)";
     std::set<std::string> behind;
     const auto lagging = [&] {
-        for (const Row& row : db.query("SELECT * FROM idgen_private.standbys($1)", flushed)) {
+        for (const Row& row : db.query(query, flushed)) {
             behind.erase(row.text("name"));
             if (row.flag("is_behind")) {
                 behind.insert(row.text("name"));

@@ -36,7 +36,7 @@ private:
 };
 
 // Waits until each standby that is connected or holds a slot has all the WAL that this server has
-// flushed, so that no failover can lose a commit which came before. It needs the extension.
+// flushed, so that no failover can lose a commit which came before.
 void await_standbys(Db& db, double limit);
 
 }  // namespace idgen::ctl
