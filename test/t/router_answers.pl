@@ -23,7 +23,7 @@ sub migration { my ($sql, @options) = @_; return ('migrate', @options, '--file',
 sub migrate   { my (@arguments) = @_; return $fleet->ctl(migration(@arguments)) }
 sub tried     { my ($sql) = @_; return $router->sql("BEGIN; $sql; ROLLBACK") }
 
-# The command and its dry run both refuse, and change nothing.
+# The command refuses, and so does its dry run.
 sub refused {
     my ($command, $pattern, $name) = @_;
     local $Test::Builder::Level = $Test::Builder::Level + 1;
@@ -60,6 +60,11 @@ subtest 'migrations that a router could not follow' => sub {
     refused([ migration('ALTER TABLE t DROP price;') ], qr/column "price" of table "t".*view public.prices/s, 'a view needs the column');
     refused([ migration('ALTER TABLE t RENAME k TO key;') ], qr/partition key of the router public.t_in/, 'the key');
     refused([ migration('DROP TABLE t;') ], qr/change to table "t"/, 'the table');
+    refused([ migration('ALTER TABLE t RENAME price TO old; ALTER TABLE t ADD price numeric(12, 6);') ],
+        qr/column "price".*a file of its own/s, "the view's column cannot give its name away");
+    $router->sql('GRANT SELECT (label) ON t TO PUBLIC');
+    refused([ migration('ALTER TABLE t RENAME label TO tag;') ], qr/label has privileges of its own/, 'no grant is lost');
+    $router->sql('REVOKE SELECT (label) ON t FROM PUBLIC');
     $router->sql('DROP VIEW prices; CREATE VIEW prices AS SELECT price FROM t_in');
     refused([ migration(q{ALTER TABLE t ALTER visible TYPE int USING 0, ALTER visible SET DEFAULT nextval('s');}) ],
         qr/column "visible" of table "t".*view public.prices/s, 'a column before it cannot be left to the shard');

@@ -48,6 +48,11 @@ is options('idgen_a')->{options}, '-c lock_timeout=15s', '... but not PGOPTIONS'
 is $node->sql('SELECT count(*) FROM t', @app), 2, 'and works with them';
 is $fleet->findings, q{}, 'all is well';
 
+# A pooler turns away settings that it does not know, as a server does this one.
+$node->sql(q{ALTER SERVER idgen_b OPTIONS (SET options '-c unknown=1')}, @app);
+$fleet->ctl(qw(add-node b), $fleet->conninfo('b'));
+is $node->sql('SELECT count(*) FROM t', @app), 2, 'add-node drops options that the new address does not take';
+
 sub reaches_nothing {
     my ($server, $db, $pattern, $name) = @_;
     local $Test::Builder::Level = $Test::Builder::Level + 1;
@@ -62,6 +67,8 @@ for my $kind (qw(--create --schema-only)) {
     $node->sql('CREATE DATABASE staging');
     $node->sql($node->dump_text('app', $kind eq '--create' ? () : $kind), db => 'staging');
     reaches_nothing($node, 'staging', $nameless, $kind eq '--create' ? 'a restored dump' : 'a restored schema');
+    like $node->error('TRUNCATE idgen_router.t_shard_0001', db => 'staging'), qr/needs idgenctl detach/, '... nor do its partitions connect'
+      if $kind eq '--create';
     $node->sql('DROP DATABASE staging');
 }
 $node->sql('CREATE DATABASE staging TEMPLATE app');

@@ -155,7 +155,7 @@ void try_foreign_tables(Db& db) {
             }
         } catch (const Error& error) {
             warn(compose("the router cannot read through server %I yet: %s", foreign.server,
-                         error.what()),
+                         replace_all(error.what(), db.label() + ": ", "")),
                  compose("If it needs a password, run ALTER USER MAPPING FOR CURRENT_USER SERVER "
                          "%I OPTIONS (ADD password '...'). Otherwise mend the options of that "
                          "server or mapping.",

@@ -15,16 +15,16 @@ namespace idgen::ctl {
 namespace {
 
 // What cannot be altered in the parent $1.$2, as idgen_private.require_routable() takes it. $3 is
-// the shards' table, and $4 the key, whose type must stay as $5 says. $6 describes the router. If
-// it takes inserts ($7), a column that the shard begins to fill in is dropped and added again,
-// together with all after it.
+// the shards' table, and $4 the key, whose type must stay as $5 says. $6 describes the router, and
+// $7 says whether it takes inserts. Some changes drop a column together with all after it, so the
+// columns before a fixed one have limits too.
 constexpr const char* limits_query = R"(
     WITH parent AS (
         SELECT c.oid, relowner FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
         WHERE (nspname, relname) = ($1, $2)
     ), fixed (col, keeps, reason, cure) AS (
         SELECT $4::name, $5::text, format('Column %I is the partition key of %s.', $4, $6::text),
-            'Drop that table, and run "idgenctl router" again after the migration.'
+            'Drop that router, and run "idgenctl router" again after the migration.'
         UNION ALL
         SELECT attname, 'type',
             format('In %s, %s depends on %I.', $6, pg_describe_object(classid, objid, 0), attname),
@@ -32,14 +32,19 @@ constexpr const char* limits_query = R"(
         FROM parent JOIN pg_depend ON refobjid = oid
             JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid)
         WHERE refclassid = 'pg_class'::regclass AND deptype = 'n'
-            AND classid <> ALL ('{pg_attrdef, pg_constraint}'::regclass[]))
+            AND classid <> ALL ('{pg_attrdef, pg_constraint}'::regclass[])
+        UNION ALL
+        SELECT attname, 'name', format('In %s, column %I has privileges of its own.', $6, attname),
+            'Revoke them, and grant them again after the migration.'
+        FROM parent JOIN pg_attribute ON attrelid = oid WHERE attacl IS NOT NULL AND NOT attisdropped)
     SELECT jsonb_agg(to_jsonb(l) || jsonb_build_object('tbl', $3::text)) FROM (
         TABLE fixed
         UNION ALL
-        (SELECT DISTINCT ON (a.attname) a.attname, 'filling', reason, cure
-         FROM parent JOIN pg_attribute a ON a.attrelid = oid AND a.attnum > 0 AND $7
+        (SELECT DISTINCT ON (a.attname, kept) a.attname, kept, reason, cure
+         FROM parent JOIN pg_attribute a ON a.attrelid = oid AND a.attnum > 0
              JOIN pg_attribute f ON f.attrelid = oid AND f.attnum >= a.attnum
-             JOIN fixed ON col = f.attname)
+             JOIN fixed ON col = f.attname JOIN unnest('{place, filling}'::text[]) kept
+                 ON kept = 'place' OR $7)
         UNION ALL
         SELECT NULL, 'all', format('This user does not own %s.', $6),
             format('Run this command as a member of %s.', relowner::regrole)

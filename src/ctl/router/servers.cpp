@@ -79,9 +79,7 @@ bool takes_options(const Node& node, const std::string& options) {
     keywords["options"] = options;
     try {
         return Db(node.name, to_conninfo(keywords), 0).is_connected();
-    } catch (const Error& error) {
-        warn(compose("routers cannot set lock_timeout on node %s", error.what()),
-             "Set it there for the routers' roles, or a deadlock across nodes will not end.");
+    } catch (const Error&) {
         return false;
     }
 }
@@ -152,9 +150,13 @@ void secure_server(Db& db, const Node& node) {
                     R"(Run "idgenctl router" again.)");
     }
     const std::string options = trim(present["options"] + " " + lock_timeout);
-    if (present["options"].find("lock_timeout") == std::string::npos &&
-        takes_options(node, options)) {
+    const bool has_limit = present["options"].find("lock_timeout") != std::string::npos;
+    if (!has_limit && takes_options(node, options)) {
         set_options(db, node, {{"options", options}});
+    } else if (!has_limit) {
+        warn(compose(R"(routers cannot set lock_timeout on node "%s", as happens behind a pooler)",
+                     node.name),
+             "Set it there for the routers' roles, or a deadlock across nodes will not end.");
     }
     if (present.contains("async_capable")) {
         set_options(db, node, {{"async_capable", "false"}});
@@ -182,6 +184,9 @@ void define_server(Db& db, const Node& node) {
     if (present.contains("hostaddr") && !wanted.contains("hostaddr")) {
         // It would override the new host.
         db.query(Sql("ALTER SERVER %I OPTIONS (DROP hostaddr)", server_name(node)));
+    }
+    if (present.contains("options") && !takes_options(node, present.at("options"))) {
+        db.query(Sql("ALTER SERVER %I OPTIONS (DROP options)", server_name(node)));
     }
     if (!present.contains("connect_timeout")) {
         set_options(db, node, {{"connect_timeout", "10"}});

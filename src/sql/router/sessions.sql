@@ -106,6 +106,48 @@ CREATE FUNCTION idgen_private.admit_to_router() RETURNS boolean LANGUAGE sql IMM
         OR idgen_private.require_shards(current_setting('search_path'), current_schemas(false)));
 COMMENT ON FUNCTION idgen_private.admit_to_router() IS 'fails if a router must not be used here';
 
+-- Those checks are on a router's tables, and not on their partitions. So a restore, which loads the
+-- map into a database that has no name, also closes the foreign servers: libpq does not connect if it
+-- cannot find a service. Giving the database a name opens them again, whoever owns them.
+CREATE FUNCTION idgen_private.close_or_open_servers() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    service constant text := 'this copy needs idgenctl detach';
+    is_node constant boolean := EXISTS (
+        SELECT FROM idgen_private.identity JOIN pg_database d ON d.oid = database
+        WHERE datname = current_database());
+    command text;
+BEGIN
+    FOR command IN
+        SELECT format('ALTER SERVER %I OPTIONS (%s service %s)', srvname,
+            CASE WHEN is_node THEN 'DROP' WHEN present IS NULL THEN 'ADD' ELSE 'SET' END,
+            CASE WHEN NOT is_node THEN quote_literal(service) END)
+        FROM pg_foreign_server s
+            LEFT JOIN pg_options_to_table(srvoptions) o (name, present) ON name = 'service'
+        WHERE CASE WHEN is_node THEN present = service
+            ELSE srvname ^@ 'idgen_' AND EXISTS (
+                SELECT FROM pg_foreign_table JOIN pg_class c ON c.oid = ftrelid
+                WHERE ftserver = s.oid AND relnamespace = to_regnamespace('idgen_router')) END
+    LOOP
+        EXECUTE command;
+    END LOOP;
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION idgen_private.close_or_open_servers()
+    IS 'trigger that lets routers connect only from a database that is a node';
+
+CREATE TRIGGER idgen_close_servers AFTER INSERT ON @extschema@.idgen_nodes
+    FOR EACH STATEMENT EXECUTE FUNCTION idgen_private.close_or_open_servers();
+COMMENT ON TRIGGER idgen_close_servers ON @extschema@.idgen_nodes
+    IS 'keeps the routers of a restored dump from the original shards';
+ALTER TABLE @extschema@.idgen_nodes ENABLE ALWAYS TRIGGER idgen_close_servers;
+
+CREATE TRIGGER idgen_open_servers AFTER INSERT ON idgen_private.identity
+    FOR EACH STATEMENT EXECUTE FUNCTION idgen_private.close_or_open_servers();
+COMMENT ON TRIGGER idgen_open_servers ON idgen_private.identity
+    IS 'lets the routers of a restored dump connect once it is a node';
+ALTER TABLE idgen_private.identity ENABLE ALWAYS TRIGGER idgen_open_servers;
+
 -- postgres_fdw sends NULL for a column that has no default, and the shard would store that.
 CREATE FUNCTION idgen_private.no_default(col text) RETURNS text
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

@@ -446,6 +446,45 @@ CREATE FUNCTION idgen_private.admit_to_router() RETURNS boolean LANGUAGE sql IMM
         OR idgen_private.require_shards(current_setting('search_path'), current_schemas(false)));
 COMMENT ON FUNCTION idgen_private.admit_to_router() IS 'fails if a router must not be used here';
 
+CREATE FUNCTION idgen_private.close_or_open_servers() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    service constant text := 'this copy needs idgenctl detach';
+    is_node constant boolean := EXISTS (
+        SELECT FROM idgen_private.identity JOIN pg_database d ON d.oid = database
+        WHERE datname = current_database());
+    command text;
+BEGIN
+    FOR command IN
+        SELECT format('ALTER SERVER %I OPTIONS (%s service %s)', srvname,
+            CASE WHEN is_node THEN 'DROP' WHEN present IS NULL THEN 'ADD' ELSE 'SET' END,
+            CASE WHEN NOT is_node THEN quote_literal(service) END)
+        FROM pg_foreign_server s
+            LEFT JOIN pg_options_to_table(srvoptions) o (name, present) ON name = 'service'
+        WHERE CASE WHEN is_node THEN present = service
+            ELSE pg_has_role(srvowner, 'USAGE') AND EXISTS (
+                SELECT FROM pg_foreign_table JOIN pg_class c ON c.oid = ftrelid
+                WHERE ftserver = s.oid AND relnamespace = to_regnamespace('idgen_router')) END
+    LOOP
+        EXECUTE command;
+    END LOOP;
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION idgen_private.close_or_open_servers()
+    IS 'trigger that lets routers connect only from a database that is a node';
+
+CREATE TRIGGER idgen_close_servers AFTER INSERT ON @extschema@.idgen_nodes
+    FOR EACH STATEMENT EXECUTE FUNCTION idgen_private.close_or_open_servers();
+COMMENT ON TRIGGER idgen_close_servers ON @extschema@.idgen_nodes
+    IS 'keeps the routers of a restored dump from the original shards';
+ALTER TABLE @extschema@.idgen_nodes ENABLE ALWAYS TRIGGER idgen_close_servers;
+
+CREATE TRIGGER idgen_open_servers AFTER INSERT ON idgen_private.identity
+    FOR EACH STATEMENT EXECUTE FUNCTION idgen_private.close_or_open_servers();
+COMMENT ON TRIGGER idgen_open_servers ON idgen_private.identity
+    IS 'lets the routers of a restored dump connect once it is a node';
+ALTER TABLE idgen_private.identity ENABLE ALWAYS TRIGGER idgen_open_servers;
+
 CREATE FUNCTION idgen_private.no_default(col text) RETURNS text
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -790,6 +829,7 @@ CREATE FUNCTION idgen_private.routed_columns(schema text, tables text[]) RETURNS
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT jsonb_object_agg(name, (
         SELECT jsonb_object_agg(attname, jsonb_build_object(
+            'table', attrelid, 'number', attnum,
             'type', concat(format_type(atttypid, atttypmod), ' ' || nullif(attcollation, 0)),
             'default', expression,
             'is_drawn', attidentity <> '' OR expression ~ 'nextval\('
@@ -819,17 +859,25 @@ BEGIN
             LATERAL (SELECT before -> tbl -> col, after -> tbl -> col) c (was, becomes),
             LATERAL (SELECT ARRAY[was ->> 'type', becomes ->> 'type']) t (types)
         WHERE CASE keeps
-            WHEN 'all' THEN before -> tbl <> after -> tbl
+            WHEN 'all' THEN EXISTS (
+                SELECT FROM jsonb_each(nullif(before -> tbl, 'null')) b
+                    FULL JOIN jsonb_each(nullif(after -> tbl, 'null')) a USING (key)
+                WHERE b.value - '{table, number}'::text[]
+                    IS DISTINCT FROM a.value - '{table, number}'::text[])
+            WHEN 'name' THEN becomes IS NULL
+            WHEN 'place' THEN was -> 'table' = becomes -> 'table' AND was -> 'number' <> becomes -> 'number'
             WHEN 'filling' THEN (becomes ->> 'is_drawn')::boolean > (was ->> 'is_drawn')::boolean
             ELSE becomes IS NULL OR types[1] <> types[2]
                 AND NOT (keeps = 'kind' AND types <@ '{smallint, integer, bigint}') END
-        ORDER BY keeps = 'all'
+        ORDER BY keeps = 'all', keeps = 'place'
     LOOP
         RAISE SQLSTATE 'IDG01' USING
             MESSAGE = format('a router could not follow this change to %s',
                 concat('column "' || CASE WHEN NOT found_one.is_gone THEN found_one.col END || '" of ',
                     'table "', found_one.tbl, '"')),
-            DETAIL = found_one.reason, HINT = found_one.cure;
+            DETAIL = found_one.reason, HINT = CASE found_one.keeps
+                WHEN 'place' THEN 'Give that name to another column in a file of its own.'
+                ELSE found_one.cure END;
     END LOOP;
 
     SELECT string_agg(DISTINCT problem, E'\n') AS problems, string_agg(DISTINCT cure, E'\n') AS cures
@@ -838,7 +886,8 @@ BEGIN
         idgen_private.router_hazards(idgen_private.routed_table(schema, name), collations);
     IF found_one.problems IS NOT NULL THEN
         RAISE SQLSTATE 'IDG01' USING
-            MESSAGE = 'after this file, a router would not give the answer that the shard does',
+            MESSAGE = 'a router would not give the answer that the shard does, '
+                'whether this file causes that or only leaves it so',
             DETAIL = found_one.problems, HINT = found_one.cures;
     END IF;
 END $$;
