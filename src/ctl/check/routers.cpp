@@ -7,6 +7,7 @@
 #include "ctl/check/owners.h"
 #include "ctl/fleet/node.h"
 #include "ctl/router/foreign_tables.h"
+#include "ctl/router/hazards.h"
 #include "ctl/router/parents.h"
 #include "ctl/router/reach.h"
 #include "ctl/router/servers.h"
@@ -21,16 +22,13 @@ constexpr const char* renew_advice =
 
 void check_parent(Inspection& inspection, const Node& node, const Parent& parent) {
     const Fleet& fleet = inspection.fleet;
-    const std::string router =
-        compose(R"(the router %s.%s on node "%s")", parent.schema, parent.name, node.name);
-    const Node* owner = holder_of(fleet, 0);
-    if (owner == nullptr || holder_of(fleet, parent.route.shards - 1) == nullptr) {
+    const std::string router = parent.description(node);
+    if (holder_of(fleet, 0) == nullptr || holder_of(fleet, parent.route.shards - 1) == nullptr) {
         return;
     }
     try {
         std::set<std::string> named;
-        for (const Difference& difference :
-             differences(node.db(), parent, parent_columns(fleet, node, parent), owner->db())) {
+        for (const Difference& difference : differences(fleet, node, parent)) {
             if (difference.column.empty() || named.insert(difference.column).second) {
                 inspection.report({difference.column.empty() ? "stale-router" : "router-column",
                                    node.name, router + " " + difference.description, renew_advice});
@@ -72,8 +70,19 @@ void check_routers(Inspection& inspection, const Node& node) {
         }
     }
 
+    std::set<std::string> tables;
     for (const Parent& parent : read_parents(node.db())) {
         check_parent(inspection, node, parent);
+        if (!tables.insert(parent.shard_table).second) {
+            continue;
+        }
+        for (const Hazard& hazard : hazards(inspection.fleet, parent.shard_table,
+                                            collation_conflict(inspection.fleet, node))) {
+            inspection.report({hazard.kind, node.name,
+                               compose("%s can give another answer than the shard: %s",
+                                       parent.description(node), hazard.problem),
+                               hazard.cure});
+        }
     }
 
     // postgres_fdw's asynchronous scans can lose rows, hang, or crash the server.

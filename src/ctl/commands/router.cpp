@@ -12,6 +12,7 @@
 #include "ctl/router/foreign_tables.h"
 #include "ctl/router/guards.h"
 #include "ctl/router/parents.h"
+#include "ctl/router/reach.h"
 #include "ctl/router/renewal.h"
 #include "ctl/router/servers.h"
 #include "ctl/util/console.h"
@@ -88,9 +89,7 @@ void build_parent(const Fleet& fleet, const ShardMap& map, const Parent& wanted)
     const Parent parent = as_named_now(db, wanted);
     if (!exists(db, parent)) {
         const Columns columns = parent_columns(fleet, node, parent);
-        for (const Column& column : columns) {
-            define_substitutes(db, column.type.substitutes);
-        }
+        define_substitutes(db, columns);
         // It is by a partition that a later run knows the table for a router's.
         Transaction transaction(db);
         create_parent(db, parent, columns);
@@ -123,7 +122,11 @@ void build(const Fleet& fleet, const ShardMap& map, const std::vector<Parent>& p
         }
     }
     transaction.commit();
-    try_foreign_tables(db);
+    for (const Lockout& lockout : lockouts(fleet, fleet.entry_node())) {
+        warn("the router " + lockout.message,
+             "If it needs a password, run ALTER USER MAPPING FOR ... SERVER ... OPTIONS (ADD "
+             "password '...') for each node. Otherwise mend the options of the server or mapping.");
+    }
 }
 
 Exit run(const Settings& settings, RouterArguments options) {

@@ -79,6 +79,14 @@ const Node* holder_of(const Fleet& fleet, int shard) {
     return nullptr;
 }
 
+void define_substitutes(Db& router, const Columns& columns) {
+    for (const Column& column : columns) {
+        for (const Substitute& substitute : column.type.substitutes) {
+            define_substitute(router, substitute);
+        }
+    }
+}
+
 Column& require_column(Columns& columns, const std::string& name, const std::string& table) {
     const auto found = std::ranges::find(columns, name, &Column::name);
     if (found == columns.end()) {

@@ -29,6 +29,9 @@ Columns shard_columns(const Fleet& fleet, const std::string& table, int shards);
 // The same as a parent on that node must declare them. There, is_left_to_shard means GENERATED.
 Columns parent_columns(const Fleet& fleet, const Node& node, const Parent& parent);
 
+// Those that the columns need, on the router's node.
+void define_substitutes(Db& router, const Columns& columns);
+
 Column& require_column(Columns& columns, const std::string& name, const std::string& table);
 
 }  // namespace idgen::ctl

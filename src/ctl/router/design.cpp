@@ -118,23 +118,16 @@ void check_by_key(const Fleet& fleet, Db& first_owner, const RouterRequest& requ
     }
 }
 
-// The shards of a node are alike, but each node has its own copy of what they share.
-void refuse_hazards(const Fleet& fleet, const ShardMap& map, const std::string& table) {
-    const std::string collations = collation_conflict(fleet, fleet.entry_node());
-    std::set<std::string> seen;
-    for (const auto& [shard, owner] : map) {
-        Strings lines;
-        for (const Hazard& hazard : seen.insert(owner).second
-                                        ? hazards(fleet.node(owner).db(), shard, table, collations)
-                                        : std::vector<Hazard>{}) {
-            lines.push_back(compose("%s\n    %s", hazard.problem, hazard.cure));
-        }
-        if (!lines.empty()) {
-            throw Error(Exit::refused,
-                        compose("a router for \"%s\" would not give the answer that the shard "
-                                "does:\n  %s",
-                                table, join(lines, "\n  ")));
-        }
+void refuse_hazards(const Fleet& fleet, const std::string& table) {
+    std::string lines;
+    for (const Hazard& hazard :
+         hazards(fleet, table, collation_conflict(fleet, fleet.entry_node()))) {
+        lines += compose("\n  %s\n    %s", hazard.problem, hazard.cure);
+    }
+    if (!lines.empty()) {
+        throw Error(Exit::refused,
+                    compose(R"(a router for "%s" would not give the answer that the shard does:%s)",
+                            table, lines));
     }
 }
 
@@ -240,7 +233,7 @@ std::vector<Parent> design_router(const Fleet& fleet, const ShardMap& map,
         parents = {{schema, table, table, {id.name, "id", shards}, false, true},
                    {schema, table + "_in", table, route, true, route.rule == "id"}};
     }
-    refuse_hazards(fleet, map, table);
+    refuse_hazards(fleet, table);
     if (!request.is_imported) {  // there, a constraint keeps each row in its shard
         refuse_misplaced_rows(fleet, table, parents.front().route);
     }

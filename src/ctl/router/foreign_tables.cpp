@@ -1,14 +1,11 @@
 #include "ctl/router/foreign_tables.h"
 
-#include <set>
-
 #include "ctl/db/identifier.h"
 #include "ctl/db/transaction.h"
 #include "ctl/fleet/shard_names.h"
 #include "ctl/router/parents.h"
 #include "ctl/router/servers.h"
 #include "ctl/util/console.h"
-#include "ctl/util/error.h"
 
 namespace idgen::ctl {
 namespace {
@@ -114,53 +111,6 @@ void define_partitions(const Fleet& fleet, const ShardMap& map, const Parent& pa
 void repoint_shard(Db& db, int shard, const Node& owner) {
     for (const ForeignTable& foreign : foreign_tables(db, shard)) {
         repoint(db, foreign, owner);
-    }
-}
-
-Strings repointing_obstacles(Db& db, int shard, const Node& owner) {
-    const std::vector<ForeignTable> present = foreign_tables(db, shard);
-    if (present.empty()) {
-        return {};
-    }
-    const std::string server = server_name(owner);
-    if (!db.test("SELECT has_server_privilege(oid, 'USAGE') FROM pg_foreign_server "
-                 "WHERE srvname = $1",
-                 server)) {
-        return {compose(R"(has no server %I that this user may use: run "idgenctl router" again)",
-                        server)};
-    }
-    Strings obstacles;
-    for (const ForeignTable& foreign : present) {
-        if (!db.test("SELECT pg_has_role($1::regrole, 'USAGE')", foreign.owner)) {
-            obstacles.push_back(
-                compose("has a table %s that this user does not own", foreign.parent));
-        }
-    }
-    for (const std::string& user : db.column(R"(
-             SELECT usename FROM pg_user_mappings old
-             WHERE srvname = $1 AND NOT EXISTS (
-                 SELECT FROM pg_user_mappings WHERE srvname = $2 AND umuser IN (0, old.umuser)))",
-                                             present.front().server, server)) {
-        obstacles.push_back(compose("needs CREATE USER MAPPING FOR %I SERVER %I", user, server));
-    }
-    return obstacles;
-}
-
-void try_foreign_tables(Db& db) {
-    std::set<std::string> tried;
-    for (const ForeignTable& foreign : foreign_tables(db)) {
-        try {
-            if (tried.insert(foreign.server).second) {
-                db.query(Sql("SELECT FROM %s LIMIT 1", foreign.name));
-            }
-        } catch (const Error& error) {
-            warn(compose("the router cannot read through server %I yet: %s", foreign.server,
-                         replace_all(error.what(), db.label() + ": ", "")),
-                 compose("If it needs a password, run ALTER USER MAPPING FOR CURRENT_USER SERVER "
-                         "%I OPTIONS (ADD password '...'). Otherwise mend the options of that "
-                         "server or mapping.",
-                         foreign.server));
-        }
     }
 }
 

@@ -7,7 +7,6 @@
 #include "ctl/db/db.h"
 #include "ctl/fleet/fleet.h"
 #include "ctl/router/routes.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 
@@ -38,11 +37,5 @@ void repoint_shard(Db& db, int shard, const Node& owner);
 
 // Does that for one, in the caller's transaction.
 void replace_foreign_table(Db& db, ForeignTable foreign, const Node& owner);
-
-// Why repointing would fail, or would lock users out. Each continues the phrase "the router ...".
-Strings repointing_obstacles(Db& db, int shard, const Node& owner);
-
-// Warns of each server that cannot be read through.
-void try_foreign_tables(Db& db);
 
 }  // namespace idgen::ctl

@@ -103,28 +103,6 @@ void guard(Db& db, const RoutedTable& table, const std::set<Route>& routes) {
     }
 }
 
-size_t guard_node(const Fleet& fleet, const Node& node, const std::string& name,
-                  const std::set<Route>& routes, bool dry_run) {
-    std::vector<RoutedTable> tables = routed_tables(node.db(), name, routes);
-    std::erase_if(tables, [](const RoutedTable& table) { return table.is_guarded; });
-    size_t done = 0;
-    for (const RoutedTable& table : tables) {
-        if (!table.may_guard) {
-            throw Error(Exit::refused,
-                        compose(R"(this user may not add the router's guards to %s on node "%s")",
-                                table.name, node.name),
-                        "Run this command as the table's owner.");
-        }
-        show_progress(compose(R"(guarding "%s" on "%s")", name, node.name), done++, tables.size());
-        if (!dry_run) {
-            with_locks(node.db(), LockSet(Strings{table.name}, Excludes::writers),
-                       {.total = fleet.settings().lock_timeout},
-                       [&] { guard(node.db(), table, routes); });
-        }
-    }
-    return done;
-}
-
 }  // namespace
 
 std::vector<RoutedTable> routed_tables(Db& db, const std::string& table,
@@ -145,9 +123,26 @@ std::vector<RoutedTable> routed_tables(Db& db, const std::string& table,
 
 size_t guard_tables(const Fleet& fleet, const Routes& routed, bool dry_run) {
     size_t changed = 0;
-    for (const auto& [table, routes] : routed) {
+    for (const auto& [name, routes] : routed) {
         for (const Node& node : fleet.nodes()) {
-            changed += guard_node(fleet, node, table, routes, dry_run);
+            for (const RoutedTable& table : routed_tables(node.db(), name, routes)) {
+                if (table.is_guarded) {
+                    continue;
+                }
+                if (!table.may_guard) {
+                    throw Error(Exit::refused,
+                                compose(R"(this user may not guard %s on node "%s")", table.name,
+                                        node.name),
+                                "Run this command as the table's owner.");
+                }
+                changed++;
+                if (!dry_run) {
+                    show_progress("guarding " + table.name);
+                    with_locks(node.db(), LockSet(Strings{table.name}, Excludes::writers),
+                               {.total = fleet.settings().lock_timeout},
+                               [&, &routes = routes] { guard(node.db(), table, routes); });
+                }
+            }
         }
     }
     return changed;

@@ -1,7 +1,6 @@
 #include "ctl/router/hazards.h"
 
 #include "ctl/catalog/node_differences.h"
-#include "ctl/fleet/shard_names.h"
 
 namespace idgen::ctl {
 
@@ -15,13 +14,19 @@ std::string collation_conflict(const Fleet& fleet, const Node& router) {
     return "";
 }
 
-std::vector<Hazard> hazards(Db& owner, int shard, const std::string& table,
+std::vector<Hazard> hazards(const Fleet& fleet, const std::string& table,
                             const std::string& collations) {
+    std::set<std::string> seen;
     std::vector<Hazard> found;
-    for (const Row& row : owner.query(
-             "SELECT * FROM idgen_private.router_hazards(idgen_private.routed_table($1, $2), $3)",
-             shard_schema(shard), table, collations)) {
-        found.push_back({row.text("kind"), row.text("problem"), row.text("cure")});
+    for (const Node* node : fleet.reachable()) {
+        for (const Row& row : node->db().query(R"(
+                 SELECT *, regexp_replace(problem, 'shard_[0-9]+', '', 'g') AS in_any_shard
+                 FROM idgen_private.router_hazards(idgen_private.routed_table('', $1), $2))",
+                                               table, collations)) {
+            if (seen.insert(row.text("in_any_shard")).second) {
+                found.push_back({row.text("kind"), row.text("problem"), row.text("cure")});
+            }
+        }
     }
     return found;
 }

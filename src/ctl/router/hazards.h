@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "ctl/db/db.h"
 #include "ctl/fleet/fleet.h"
 
 namespace idgen::ctl {
@@ -18,8 +17,8 @@ struct Hazard {
 // How the default collation of a node with shards differs from that of a router's node, or "".
 std::string collation_conflict(const Fleet& fleet, const Node& router);
 
-// collations is such a difference.
-std::vector<Hazard> hazards(Db& owner, int shard, const std::string& table,
+// collations is such a difference. One shard on each node stands for the rest.
+std::vector<Hazard> hazards(const Fleet& fleet, const std::string& table,
                             const std::string& collations);
 
 }  // namespace idgen::ctl

@@ -150,7 +150,8 @@ void compare_column(Db& db, const std::string& table, const Row& old, const Colu
                      router_schema, table, column.name, base, type.name, type.collation),
              true});
     }
-    if (!are_current(db, type.substitutes)) {
+    if (std::ranges::any_of(type.substitutes,
+                            [&](const Substitute& one) { return !is_current(db, one); })) {
         found.push_back({name, compose("has an outdated type for column %I", name), "", false});
     }
     const bool is_changed = found.size() > before;
@@ -208,8 +209,9 @@ void create_parent(Db& db, const Parent& parent, const Columns& columns) {
                  partitioning(db, parent, columns)));
 }
 
-std::vector<Difference> differences(Db& db, const Parent& parent, const Columns& columns,
-                                    Db& owner) {
+std::vector<Difference> differences(const Fleet& fleet, const Node& node, const Parent& parent) {
+    Db& db = node.db();
+    const Columns columns = parent_columns(fleet, node, parent);
     const std::string table = parent.relation();
     const Row stored = db.row(parent_query, parent.schema, parent.name);
     std::vector<Difference> found =
@@ -224,7 +226,7 @@ std::vector<Difference> differences(Db& db, const Parent& parent, const Columns&
              false});
     }
     if (!stored.flag("notes_writes") &&
-        owner.test(deferred_query, shard_schema(0), parent.shard_table)) {
+        holder_of(fleet, 0)->db().test(deferred_query, shard_schema(0), parent.shard_table)) {
         found.push_back({"",
                          "could commit on one node although a deferred constraint fails on another",
                          compose(note_writes, table), false});

@@ -20,10 +20,8 @@ struct Difference {
     bool changes_shape;       // of the table's rows, which a view or a partition key may prevent
 };
 
-// In the order in which to mend them. An enum's labels are mended by define_substitutes(). owner
-// has shard 0.
-std::vector<Difference> differences(Db& db, const Parent& parent, const Columns& columns,
-                                    Db& owner);
+// In the order in which to mend them. An enum's labels are mended by define_substitutes().
+std::vector<Difference> differences(const Fleet& fleet, const Node& node, const Parent& parent);
 
 // The role that owns the table, as SQL.
 std::string owner_of(Db& db, const Parent& parent);

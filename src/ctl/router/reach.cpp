@@ -68,7 +68,8 @@ struct Attempt {
 };
 
 // Connects to the node as a router's user would. The result is empty if the connection's own user
-// may not make foreign tables, or may not act as that user.
+// may not make foreign tables, or may not act as that user. Each user needs a new session, or
+// postgres_fdw would reuse a connection made under a mapping for PUBLIC, and skip its checks.
 std::optional<Attempt> attempt(Db& db, const std::string& user, const Node& node) {
     // Seeing that a mapping is missing takes no privilege.
     if (db.test(lacks_mapping_query, user, server_name(node))) {
@@ -96,10 +97,30 @@ std::optional<Attempt> attempt(Db& db, const std::string& user, const Node& node
     }
 }
 
-// postgres_fdw would reuse a connection that it had made for another user under a mapping for
-// PUBLIC, and skip its checks. So each user gets a new session.
-std::unique_ptr<Db> new_session(const Fleet& fleet, const Node& router) {
-    return connect_node(router, fleet.settings());
+// Why these partitions could not be pointed at another node, or would then lock users out.
+Strings repointing_obstacles(Db& db, const std::vector<ForeignTable>& present, const Node& owner) {
+    const std::string server = server_name(owner);
+    if (!db.test("SELECT has_server_privilege(oid, 'USAGE') FROM pg_foreign_server "
+                 "WHERE srvname = $1",
+                 server)) {
+        return {compose(R"(has no server %I that this user may use: run "idgenctl router" again)",
+                        server)};
+    }
+    Strings obstacles;
+    for (const ForeignTable& foreign : present) {
+        if (!db.test("SELECT pg_has_role($1::regrole, 'USAGE')", foreign.owner)) {
+            obstacles.push_back(
+                compose("has a table %s that this user does not own", foreign.parent));
+        }
+    }
+    for (const std::string& user : db.column(R"(
+             SELECT usename FROM pg_user_mappings old
+             WHERE srvname = $1 AND NOT EXISTS (
+                 SELECT FROM pg_user_mappings WHERE srvname = $2 AND umuser IN (0, old.umuser)))",
+                                             present.front().server, server)) {
+        obstacles.push_back(compose("needs CREATE USER MAPPING FOR %I SERVER %I", user, server));
+    }
+    return obstacles;
 }
 
 Strings distinct(const std::vector<ForeignTable>& tables, std::string ForeignTable::*field) {
@@ -119,15 +140,16 @@ std::string locked_out(const std::string& user, const Node& node, const Attempt&
 
 Strings router_obstacles(const Fleet& fleet, const Node& router, int shard, const Node& source,
                          const Node& target) {
-    Strings obstacles = repointing_obstacles(router.db(), shard, target);
     const std::vector<ForeignTable> tables = foreign_tables(router.db(), shard);
+    Strings obstacles =
+        tables.empty() ? Strings{} : repointing_obstacles(router.db(), tables, target);
     if (!obstacles.empty() || tables.empty()) {
         return obstacles;
     }
     const std::string collations = collation_difference(router, target);
     for (const std::string& table :
          collations.empty() ? Strings{} : distinct(tables, &ForeignTable::table)) {
-        for (const Hazard& hazard : hazards(source.db(), shard, table, collations)) {
+        for (const Hazard& hazard : hazards(fleet, table, collations)) {
             if (hazard.kind == "router-collation") {
                 obstacles.push_back(compose(R"(would give wrong answers for "%s": %s. %s)", table,
                                             hazard.problem, hazard.cure));
@@ -138,7 +160,7 @@ Strings router_obstacles(const Fleet& fleet, const Node& router, int shard, cons
                                              Strings{server_name(source)});
     Strings shut_out;
     for (const std::string& user : users) {
-        const std::unique_ptr<Db> session = new_session(fleet, router);
+        const std::unique_ptr<Db> session = connect_node(router, fleet.settings());
         const std::optional<Attempt> after = attempt(*session, user, target);
         const std::optional<Attempt> before = attempt(*session, user, source);
         if (before && !before->failure.empty()) {
@@ -185,7 +207,7 @@ std::vector<Lockout> lockouts(const Fleet& fleet, const Node& router) {
     std::vector<Lockout> found;
     std::map<std::string, std::string> shut_out;  // the first failure of each who reaches no node
     for (const std::string& user : users) {
-        const std::unique_ptr<Db> session = new_session(fleet, router);
+        const std::unique_ptr<Db> session = connect_node(router, fleet.settings());
         std::vector<Lockout> failures;
         bool reaches_any = false;
         for (const Node* node : fleet.reachable()) {

@@ -50,10 +50,6 @@ constexpr const char* limits_query = R"(
             format('Run this command as a member of %s.', relowner::regrole)
         FROM parent WHERE NOT pg_has_role(relowner, 'USAGE')) l)";
 
-std::string describe(const Node& node, const Parent& parent) {
-    return compose(R"(the router %s.%s on node "%s")", parent.schema, parent.name, node.name);
-}
-
 void mend(const Fleet& fleet, Db& db, const Parent& parent, const std::vector<Difference>& found) {
     with_locks(db, LockSet(Strings{parent.relation()}, Excludes::everyone),
                {.total = fleet.settings().lock_timeout}, [&] {
@@ -98,12 +94,10 @@ void if_possible(const std::string& what, const std::function<void()>& upgrade) 
 
 bool renew_parent(const Fleet& fleet, const Node& node, const Parent& parent, bool dry_run) {
     Db& db = node.db();
-    const Columns columns = parent_columns(fleet, node, parent);
-    Db& owner = holder_of(fleet, 0)->db();
     const std::string role = owner_of(db, parent);
-    const std::vector<Difference> found = differences(db, parent, columns, owner);
+    const std::vector<Difference> found = differences(fleet, node, parent);
     for (const Difference& difference : found) {
-        const std::string message = describe(node, parent) + " " + difference.description;
+        const std::string message = parent.description(node) + " " + difference.description;
         if (difference.changes_shape && difference.column == parent.route.column) {
             throw Error(Exit::refused, message,
                         R"(A partition key cannot be altered. Drop that table, and run "idgenctl )"
@@ -115,11 +109,9 @@ bool renew_parent(const Fleet& fleet, const Node& node, const Parent& parent, bo
         }
     }
     if (!found.empty() && !dry_run) {
-        for (const Column& column : columns) {
-            define_substitutes(db, column.type.substitutes);
-        }
+        define_substitutes(db, parent_columns(fleet, node, parent));
         // That may have replaced an enum, whose columns now differ too.
-        mend(fleet, db, parent, differences(db, parent, columns, owner));
+        mend(fleet, db, parent, differences(fleet, node, parent));
     }
     return !found.empty();
 }
@@ -136,7 +128,7 @@ Checks migration_checks(const Fleet& fleet) {
                 node.db().value(limits_query, parent.schema, parent.name, parent.shard_table,
                                 parent.route.column,
                                 parent.is_hashed && parent.route.rule != "id" ? "kind" : "type",
-                                describe(node, parent), parent.for_inserts)));
+                                parent.description(node), parent.for_inserts)));
             collations = collations.empty() ? collation_conflict(fleet, node) : collations;
         }
     }
@@ -163,14 +155,14 @@ void renew_routers(const Fleet& fleet) {
             try {
                 upgrade_servers(fleet, node);
                 if (renew_parent(fleet, node, parent, false)) {
-                    say("renewed " + describe(node, parent));
+                    say("renewed " + parent.description(node));
                 }
             } catch (const Error& error) {
                 if (!node.is_up()) {
                     throw;
                 }
-                failures.push_back(
-                    trim(compose("%s: %s\n%s", describe(node, parent), error.what(), error.hint)));
+                failures.push_back(trim(
+                    compose("%s: %s\n%s", parent.description(node), error.what(), error.hint)));
                 code = error.code == Exit::busy ? Exit::busy : code;
             }
         }
@@ -190,15 +182,13 @@ void upgrade_routers(const Fleet& fleet, bool dry_run) {
     for (const Node& router : fleet.nodes()) {
         Db& db = router.db();
         for (const Parent& parent : dry_run ? std::vector<Parent>{} : read_parents(db)) {
-            if_possible(describe(router, parent), [&] {
+            if_possible(parent.description(router), [&] {
                 upgrade_servers(fleet, router);
-                const Columns columns = parent_columns(fleet, router, parent);
-                std::vector<Difference> found =
-                    differences(db, parent, columns, holder_of(fleet, 0)->db());
+                std::vector<Difference> found = differences(fleet, router, parent);
                 std::erase_if(found, [](const Difference& one) { return one.changes_shape; });
                 if (!found.empty()) {
                     mend(fleet, db, parent, found);
-                    say("upgraded " + describe(router, parent));
+                    say("upgraded " + parent.description(router));
                 }
             });
         }

@@ -34,6 +34,9 @@ struct Parent {
     bool is_hashed;    // partitioned by the column itself, or else by a list of shards
 
     std::string relation() const { return compose("%I.%I", schema, name); }
+    std::string description(const Node& node) const {
+        return compose(R"(the router %s.%s on node "%s")", schema, name, node.name);
+    }
 };
 
 std::vector<Parent> read_parents(Db& db);

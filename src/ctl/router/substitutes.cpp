@@ -9,8 +9,6 @@
 namespace idgen::ctl {
 namespace {
 
-using Kind = Substitute::Kind;
-
 // The last three columns describe what a domain, an array or a range is made of, under the names
 // that router_type() reads. A range with its own order or canonical function cannot be imitated, so
 // it gets the kind of a type written in C.
@@ -59,7 +57,7 @@ constexpr const char* text_operator = R"(
 
 // "" if the router lacks it. Unlike to_regtype(), this needs no USAGE on the schema.
 std::string oid_of(Db& router, const Substitute& substitute) {
-    const bool is_type = substitute.kind != Kind::collation;
+    const bool is_type = substitute.kind != "COLLATION";
     return router.value(Sql(R"(SELECT oid FROM %s WHERE %2$sname = (parse_ident($1))[2]::name
                                    AND %2$snamespace = to_regnamespace($2))",
                             is_type ? "pg_type" : "pg_collation", is_type ? "typ" : "coll"),
@@ -99,7 +97,7 @@ std::string collate_clause(Db& owner, const std::string& collation, Substitutes&
     }
     const std::string definition = compose("(%s)", row.text("options"));
     const std::string name = name_after(owner, row.text("collname"), definition, {});
-    needed.push_back({Kind::collation, in_router(owner, name), definition, {}});
+    needed.push_back({"COLLATION", in_router(owner, name), definition, {}});
     return " COLLATE " + needed.back().name;
 }
 
@@ -111,7 +109,7 @@ RouterType enum_substitute(Db& owner, const Row& type) {
     }
     const std::string name = in_router(owner, type.text("typname"));
     const std::string definition = compose("AS ENUM (%s)", join(literals, ", "));
-    return {name, "", {{Kind::enumeration, name, definition, labels}}};
+    return {name, "", {{"TYPE", name, definition, labels}}};
 }
 
 RouterType composite_substitute(Db& owner, const Row& type) {
@@ -129,7 +127,7 @@ RouterType composite_substitute(Db& owner, const Row& type) {
     const std::string definition = compose("AS (%s)", join(attributes, ", "));
     const std::string name =
         in_router(owner, name_after(owner, type.text("typname"), definition, needed));
-    needed.push_back({Kind::composite_or_range, name, definition, {}});
+    needed.push_back({"TYPE", name, definition, {}});
     return {name, "", needed};
 }
 
@@ -141,7 +139,7 @@ RouterType range_substitute(Db& owner, const Row& type) {
     const std::string range = in_router(owner, stem);
     const std::string multirange = in_router(owner, "multi" + stem);
     Substitutes needed = part.substitutes;
-    needed.push_back({Kind::composite_or_range,
+    needed.push_back({"TYPE",
                       range,
                       compose("AS RANGE (%s, multirange_type_name = %s)", options, multirange),
                       {}});
@@ -152,7 +150,7 @@ RouterType range_substitute(Db& owner, const Row& type) {
 // column of this domain can be read and written, and a comparison fails rather than goes wrong.
 RouterType opaque_substitute(Db& owner) {
     const std::string name = in_router(owner, "incomparable");
-    return {name, "", {{Kind::domain, name, "AS refcursor", {}}}};
+    return {name, "", {{"DOMAIN", name, "AS refcursor", {}}}};
 }
 
 RouterType without_collation(Db& owner, const Row& attribute) {
@@ -176,67 +174,6 @@ RouterType without_collation(Db& owner, const Row& attribute) {
                                         : opaque_substitute(owner);
 }
 
-// An enum cannot lose a label, so the router's may have old ones as well.
-bool is_current(Db& router, const Substitute& substitute) {
-    const std::string oid = oid_of(router, substitute);
-    Strings labels = labels_of(router, oid);
-    std::erase_if(labels, [&](const std::string& label) {
-        return std::ranges::count(substitute.labels, label) == 0;
-    });
-    return !oid.empty() && labels == substitute.labels;
-}
-
-// Returns false, and changes nothing, if the labels that the router has are in another order.
-bool add_labels(Db& router, const Substitute& substitute) {
-    const Strings present = labels_of(router, oid_of(router, substitute));
-    if (present.empty()) {
-        return false;
-    }
-    Transaction transaction(router);
-    std::string place = compose("BEFORE %L", present.front());
-    for (const std::string& label : substitute.labels) {
-        if (std::ranges::count(present, label) == 0) {
-            router.query(Sql("ALTER TYPE %s ADD VALUE %L %s", substitute.name, label, place));
-        }
-        place = compose("AFTER %L", label);
-    }
-    if (!is_current(router, substitute)) {
-        return false;
-    }
-    transaction.commit();
-    return true;
-}
-
-void define_substitute(Db& router, const Substitute& substitute) {
-    if (is_current(router, substitute) || add_labels(router, substitute)) {
-        return;
-    }
-    if (substitute.kind == Kind::collation || substitute.kind == Kind::domain) {
-        router.query(Sql("CREATE %s %s %s",
-                         substitute.kind == Kind::domain ? "DOMAIN" : "COLLATION", substitute.name,
-                         substitute.definition));
-        return;
-    }
-    Transaction transaction(router);
-    // Labels cannot be reordered. Columns keep the old enum, under another name, until they are
-    // altered to the new one.
-    const std::string old = oid_of(router, substitute);
-    if (!old.empty()) {
-        router.query(Sql("ALTER TYPE %s RENAME TO outdated_%s", substitute.name, old));
-    }
-    router.query(Sql("CREATE TYPE %s %s", substitute.name, substitute.definition));
-    router.query(Sql(text_casts, substitute.name, router_schema));
-    if (substitute.kind == Kind::enumeration) {
-        for (const auto& [function, symbol] : {std::pair{"equal", "="}, {"unequal", "<>"}}) {
-            router.query(Sql(text_operator, router_schema, router.default_schema(), function,
-                             symbol, substitute.name, "text"));
-            router.query(Sql(text_operator, router_schema, router.default_schema(), function,
-                             symbol, "text", substitute.name));
-        }
-    }
-    transaction.commit();
-}
-
 }  // namespace
 
 RouterType router_type(Db& owner, const Row& attribute) {
@@ -247,15 +184,55 @@ RouterType router_type(Db& owner, const Row& attribute) {
     return type;
 }
 
-bool are_current(Db& router, const Substitutes& substitutes) {
-    return std::ranges::all_of(substitutes,
-                               [&](const Substitute& one) { return is_current(router, one); });
+// An enum cannot lose a label, so the router's may have old ones as well.
+bool is_current(Db& router, const Substitute& substitute) {
+    const std::string oid = oid_of(router, substitute);
+    Strings labels = labels_of(router, oid);
+    std::erase_if(labels, [&](const std::string& label) {
+        return std::ranges::count(substitute.labels, label) == 0;
+    });
+    return !oid.empty() && labels == substitute.labels;
 }
 
-void define_substitutes(Db& router, const Substitutes& substitutes) {
-    for (const Substitute& substitute : substitutes) {
-        define_substitute(router, substitute);
+void define_substitute(Db& router, const Substitute& substitute) {
+    if (is_current(router, substitute)) {
+        return;
     }
+    if (substitute.kind != "TYPE") {
+        router.query(
+            Sql("CREATE %s %s %s", substitute.kind, substitute.name, substitute.definition));
+        return;
+    }
+    Transaction transaction(router);
+    const std::string old = oid_of(router, substitute);
+    const Strings present = labels_of(router, old);
+    std::string place = present.empty() ? "" : compose("BEFORE %L", present.front());
+    for (const std::string& label : old.empty() ? Strings{} : substitute.labels) {
+        if (std::ranges::count(present, label) == 0) {
+            router.query(Sql("ALTER TYPE %s ADD VALUE %L %s", substitute.name, label, place));
+        }
+        place = compose("AFTER %L", label);
+    }
+    if (is_current(router, substitute)) {
+        transaction.commit();
+        return;
+    }
+    // Labels cannot be reordered. Columns keep the old enum, under another name, until they are
+    // altered to the new one.
+    if (!old.empty()) {
+        router.query(Sql("ALTER TYPE %s RENAME TO outdated_%s", substitute.name, old));
+    }
+    router.query(Sql("CREATE TYPE %s %s", substitute.name, substitute.definition));
+    router.query(Sql(text_casts, substitute.name, router_schema));
+    if (substitute.definition.starts_with("AS ENUM")) {
+        for (const auto& [function, symbol] : {std::pair{"equal", "="}, {"unequal", "<>"}}) {
+            router.query(Sql(text_operator, router_schema, router.default_schema(), function,
+                             symbol, substitute.name, "text"));
+            router.query(Sql(text_operator, router_schema, router.default_schema(), function,
+                             symbol, "text", substitute.name));
+        }
+    }
+    transaction.commit();
 }
 
 }  // namespace idgen::ctl

@@ -14,9 +14,7 @@
 namespace idgen::ctl {
 
 struct Substitute {
-    enum class Kind { collation, enumeration, composite_or_range, domain };
-
-    Kind kind;
+    std::string kind;        // "TYPE", "DOMAIN" or "COLLATION"
     std::string name;        // SQL, as the server would print it
     std::string definition;  // what follows the name in CREATE
     Strings labels;          // an enum's, in order
@@ -35,10 +33,10 @@ struct RouterType {
 // The row has atttypid, atttypmod and attcollation, from a table or type of the shard.
 RouterType router_type(Db& owner, const Row& attribute);
 
-// Whether the router has them all, and each enum's labels.
-bool are_current(Db& router, const Substitutes& substitutes);
+// Whether the router has it, and all of an enum's labels.
+bool is_current(Db& router, const Substitute& substitute);
 
 // Makes that so. An enum whose labels are in another order is replaced by a new one of its name.
-void define_substitutes(Db& router, const Substitutes& substitutes);
+void define_substitute(Db& router, const Substitute& substitute);
 
 }  // namespace idgen::ctl

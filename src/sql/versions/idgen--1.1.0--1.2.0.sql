@@ -447,7 +447,7 @@ CREATE FUNCTION idgen_private.admit_to_router() RETURNS boolean LANGUAGE sql IMM
 COMMENT ON FUNCTION idgen_private.admit_to_router() IS 'fails if a router must not be used here';
 
 CREATE FUNCTION idgen_private.close_or_open_servers() RETURNS trigger
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     service constant text := 'this copy needs idgenctl detach';
     is_node constant boolean := EXISTS (
@@ -462,7 +462,7 @@ BEGIN
         FROM pg_foreign_server s
             LEFT JOIN pg_options_to_table(srvoptions) o (name, present) ON name = 'service'
         WHERE CASE WHEN is_node THEN present = service
-            ELSE pg_has_role(srvowner, 'USAGE') AND EXISTS (
+            ELSE srvname ^@ 'idgen_' AND EXISTS (
                 SELECT FROM pg_foreign_table JOIN pg_class c ON c.oid = ftrelid
                 WHERE ftserver = s.oid AND relnamespace = to_regnamespace('idgen_router')) END
     LOOP
