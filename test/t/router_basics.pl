@@ -85,8 +85,8 @@ $fleet->ends([qw(move 5 hub --lock-timeout 0.5)], 5, qr/(?<=^exit 5: )(?!.*pausi
 $session->query_safe('COMMIT');
 $fleet->ctl(qw(move --abort 5));
 $session->query_safe('BEGIN; EXECUTE lookup');
-$fleet->ends([qw(move 5 hub --offline --lock-timeout 0.5)], 5, qr/"hub": gave up.*takes writes/s,
-    '... and holds up only the end of an offline one');
+$fleet->ends([qw(move 5 hub --offline --lock-timeout 0.5)], 5, qr/keeps the shard and takes writes.*gave up/s,
+    '... and an offline one from its handover, since it still reads the old copy');
 $session->query_safe('COMMIT');
 $fleet->ctl(qw(move 5 hub));
 is $session->query_safe('EXECUTE lookup'), 'sunset0', 'a prepared statement follows the shard';
