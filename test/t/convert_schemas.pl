@@ -120,7 +120,7 @@ subtest '--all and --schema' => sub {
         CREATE FUNCTION used() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM count_up(NEW.tag); RETURN NULL; END';
         CREATE TRIGGER used AFTER INSERT ON uses FOR EACH ROW EXECUTE FUNCTION used();
         SQL
-    $fleet->ends([qw(convert --shard 5 --all)], 3, qr/used.. passes a widened column to count_up/,
+    $fleet->ends([qw(convert --shard 5 --all)], 3, qr/count_up.. must take a bigint.* by public.used/,
         'refuses all if one key would break a trigger');
     $fleet->ends([qw(convert --shard 5 --schema missing)], 3, qr/"missing" does not exist/, 'or a schema is unknown');
     $fleet->ends([qw(convert --shard 5 --schema other)],   0, qr/converted 1 key/,          'converts one schema');

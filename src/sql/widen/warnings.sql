@@ -211,10 +211,11 @@ AS $$
             LEFT JOIN unnest(linked) l ON (rel, num) = (attrelid, attnum)) types (narrowly, widely)
         WHERE narrowly <> widely
     )
-    SELECT DISTINCT format('function %s passes a widened column to %s(), whose argument must become a bigint',
-        tgfoid::regprocedure, name)
+    SELECT format('function %s() must take a bigint, since it is given a widened column by %s', name,
+        string_agg(DISTINCT tgfoid::regprocedure::text COLLATE "C", ', '))
     FROM typed WHERE idgen_private.call_resolves(format('%s(%s)', name, narrowly), path)
         AND NOT idgen_private.call_resolves(format('%s(%s)', name, widely), path)
+    GROUP BY name
 $$;
 COMMENT ON FUNCTION idgen_private.broken_calls(idgen_private.linked_column[])
     IS 'the calls in triggers that will fail once the columns are widened';
