@@ -118,12 +118,12 @@ subtest 'SERIALIZABLE' => sub {
     my @db = owned_database($fleet, 'serial', $doctors);
     my $spanning = $node->session(@db);
     my $begin    = 'BEGIN ISOLATION LEVEL SERIALIZABLE';
-    my $leave    = 'UPDATE t SET on_call = false WHERE id = %d AND (SELECT count(*) FROM t WHERE on_call) > 1';
+    my $third    = 'INSERT INTO t (on_call) SELECT true WHERE (SELECT count(*) FROM t) < 3; COMMIT';
     my $run      = hold_at($fleet, 'serial', 'CREATE TABLE \S+convert\S+chores', @convert);
     $spanning->query_safe("$begin; SELECT 1");
-    $node->sql(sprintf("$begin; $leave; COMMIT", 1), @db);
+    $node->sql("$begin; $third", @db);
     $fleet->await_output(release($run), qr/swapped/);
-    like $node->error_in($spanning, sprintf "$leave; COMMIT", 2), qr/could not serialize/, 'notices a write skew across the swap';
+    like $node->error_in($spanning, $third), qr/could not serialize/, 'notices a write skew across the swap';
     is + ($fleet->finish($run))[0], 0, 'and the run ends once such transactions have';
     is $node->sql(q{SELECT count(*) FROM pg_trigger WHERE tgname ~ '^idgen' AND tgrelid = 't'::regclass}, @db), 0, 'with no trigger left';
     $spanning->quit;

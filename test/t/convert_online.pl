@@ -238,12 +238,13 @@ subtest 'refusals' => sub {
     $node->sql(<<~'SQL', @db);
         CREATE TABLE parted (id serial, day integer, PRIMARY KEY (id, day)) PARTITION BY LIST (day);
         SELECT format('CREATE TABLE day_%s PARTITION OF parted FOR VALUES IN (%1$s)', day)
-        FROM generate_series(1, 120) day \gexec
+        FROM generate_series(1, 40) day \gexec
         SQL
+    like $fleet->ctl(qw(convert --shard 5 parted.id --dry-run)), qr/will replace 41 tables/, 'many partitions get a warning';
     $node->append_conf('postgresql.conf', "max_locks_per_transaction = 10\nmax_connections = 20");
     $node->restart;
     $fleet->ends([qw(convert --shard 5 parted.id)], 3, qr/needs max_locks_per_transaction = \d+/,
-        'many partitions are refused if their locks would not fit');
+        'and are refused if their locks would not fit');
 };
 
 done_testing;

@@ -72,6 +72,15 @@ Strings obstacles_to(Db& db, const ConvertRequest& request, const Scope& scope) 
     return obstacles;
 }
 
+void warn_of_long_swap(Db& db, const Scope& scope) {
+    const int tables =
+        db.row("SELECT cardinality($1::regclass[]) AS n", scope.replaced).integer("n");
+    if (tables > 30) {
+        warn(compose("one swap will replace %s tables and partitions", tables),
+             "Clients wait about 10 ms for each. For a shorter wait, convert fewer keys in a run.");
+    }
+}
+
 // Warnings that share a hint come as one.
 void warn_of_hazards(Db& db, const ConvertRequest& request, const Scope& scope) {
     for (const Row& hazard :
@@ -131,6 +140,7 @@ void analyze_conversion(Db& db, const ConvertRequest& request,
         if (scope.has_shadows()) {
             const Strings statements = rehearse_shadows(db, scope);
             needed.insert(statements.begin(), statements.end());
+            warn_of_long_swap(db, scope);
         }
     }
     if (whole.has_shadows()) {
