@@ -1,7 +1,6 @@
 // convert: moves columns onto the generator while the application goes on using their tables.
 #include "ctl/catalog/keys.h"
 #include "ctl/commands/command.h"
-#include "ctl/convert/analysis.h"
 #include "ctl/convert/request.h"
 #include "ctl/convert/steps.h"
 #include "ctl/db/db.h"

@@ -1,8 +1,7 @@
-#include "ctl/convert/analysis.h"
-
+// What "idgenctl convert" finds out before it changes anything.
 #include <set>
 
-#include "ctl/convert/swap.h"
+#include "ctl/convert/steps.h"
 #include "ctl/copy/chores.h"
 #include "ctl/db/transaction.h"
 #include "ctl/util/console.h"
@@ -62,16 +61,6 @@ void check_subscribers(Db& db, const ConvertRequest& request, const Strings& nee
     say(message);
 }
 
-Strings obstacles_to(Db& db, const ConvertRequest& request, const Scope& scope) {
-    Strings obstacles =
-        db.column("SELECT pg_temp.shadow_obstacles($1, $2)", scope.linked, scope.replaced);
-    if (!request.keep_sequence) {
-        append(obstacles, db.column("SELECT idgen_private.adoption_obstacles($1, $2, $3)",
-                                    scope.linked, request.shard, request.layout));
-    }
-    return obstacles;
-}
-
 void warn_of_long_swap(Db& db, const Scope& scope) {
     const int tables =
         db.row("SELECT cardinality($1::regclass[]) AS n", scope.replaced).integer("n");
@@ -104,8 +93,14 @@ void warn_of_hazards(Db& db, const ConvertRequest& request, const Scope& scope) 
 
 }  // namespace
 
-void refuse_obstacles(Db& db, const ConvertRequest& request, const Scope& scope) {
-    refuse(db, scope, obstacles_to(db, request, scope));
+Strings obstacles_to(Db& db, const ConvertRequest& request, const Scope& scope) {
+    Strings obstacles =
+        db.column("SELECT pg_temp.shadow_obstacles($1, $2)", scope.linked, scope.replaced);
+    if (!request.keep_sequence) {
+        append(obstacles, db.column("SELECT idgen_private.adoption_obstacles($1, $2, $3)",
+                                    scope.linked, request.shard, request.layout));
+    }
+    return obstacles;
 }
 
 void analyze_conversion(Db& db, const ConvertRequest& request,
@@ -153,25 +148,6 @@ void analyze_conversion(Db& db, const ConvertRequest& request,
                 pg_size_pretty(coalesce(sum(pg_temp.shadow_bytes($1, rel)), 0)))
             FROM unnest($2::regclass[] || $3::regclass[]) rel)",
                      whole.linked, whole.replaced, whole.early));
-    }
-}
-
-void describe_conversion(Db& db, const ConvertRequest& request) {
-    const Scope scope(db, request);
-    for (const std::string& line : db.column(R"(
-            SELECT format('would copy %s (%s)%s', t.rel, pg_size_pretty(pg_total_relation_size(t.rel)),
-                (SELECT ', and widen ' || string_agg(quote_ident(name), ', ' ORDER BY num)
-                FROM unnest($1::pg_temp.linked_column[]) l WHERE narrow AND l.rel = t.rel))
-            FROM pg_temp.shadow_tables($2) t WHERE has_rows)",
-                                             scope.linked, scope.replaced)) {
-        say(line);
-    }
-    say("would then run, in one transaction:");
-    const SwapPlan plan(db, request, scope);
-    for (const Strings& statements : {plan.widening, plan.adoption}) {
-        for (const std::string& statement : statements) {
-            say(compose("  %s%s", statement, statement.ends_with(';') ? "" : ";"));
-        }
     }
 }
 

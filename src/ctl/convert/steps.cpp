@@ -3,9 +3,7 @@
 #include <cmath>
 #include <utility>
 
-#include "ctl/convert/analysis.h"
 #include "ctl/convert/shadows.h"
-#include "ctl/convert/swap.h"
 #include "ctl/copy/drop_schema.h"
 #include "ctl/copy/triggers.h"
 #include "ctl/db/sqlstate.h"

@@ -5,11 +5,32 @@
 // the chores that remain, and from then on a later run finishes those.
 #pragma once
 
+#include <functional>
+#include <vector>
+
 #include "ctl/convert/request.h"
-#include "ctl/db/db.h"
+#include "ctl/copy/chores.h"
 #include "ctl/util/settings.h"
 
 namespace idgen::ctl {
+
+// What the catalogs show would stop it. This is quick enough to repeat before the swap.
+Strings obstacles_to(Db& db, const ConvertRequest& request, const Scope& scope);
+
+// Refuses for all that can be foreseen: those obstacles, a failed rehearsal, rows that break a
+// constraint, and old ids that do not fit the layout. It also prints the warnings, and how much
+// disk the conversion needs. The request is to be carried out in these parts.
+void analyze_conversion(Db& db, const ConvertRequest& request,
+                        const std::vector<ConvertRequest>& parts);
+
+// What a dry run prints besides.
+void describe_conversion(Db& db, const ConvertRequest& request);
+
+// The one transaction in which the shadows take their originals' places, and the keys get their new
+// defaults. prepare is called once DDL on the tables has been locked out. It throws if the shadows
+// are no longer right, and returns chores that come before the swap's own.
+void swap_shadows(Db& db, const ConvertRequest& request, const LockLimits& limits,
+                  const std::function<std::vector<Chore>()>& prepare);
 
 bool is_past_swap(Db& db);
 
