@@ -185,7 +185,7 @@ $fleet->ctl(@back);
 
 # This lock stops the mover after its last look at the target's snapshots before the pause.
 $run = $fleet->start_until(two => 'CREATE INDEX', @move);
-$long->query_safe('BEGIN; LOCK shard_0000.zones IN SHARE UPDATE EXCLUSIVE MODE');
+$long->query_safe('BEGIN; LOCK shard_0000.accounts IN SHARE UPDATE EXCLUSIVE MODE');
 $fleet->open_gate($run);
 $one->wait_until('SELECT count(*) > 0 FROM pg_locks WHERE NOT granted');
 like $two->error($_), qr/55000/, "the copy is frozen: $_" for $write, 'TRUNCATE shard_0000.zones';

@@ -98,7 +98,7 @@ $reader->quit;
 note 'A transaction that waits at a router on the target';
 $run = $fleet->start_until(two => 'CREATE INDEX', @move);
 my ($late, $waiter, $keeper) = ($one->session, $two->session, $two->session);
-$late->query_safe('BEGIN; LOCK shard_0000.t IN SHARE UPDATE EXCLUSIVE MODE');
+$late->query_safe('BEGIN; LOCK shard_0000.posts IN SHARE UPDATE EXCLUSIVE MODE');
 $keeper->query_safe(q{SELECT pg_advisory_lock(hashtext('UPDATE idgen_shards'))});
 $fleet->open_gate($run);
 $one->wait_until('SELECT count(*) > 0 FROM pg_locks WHERE NOT granted');

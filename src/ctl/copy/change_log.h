@@ -28,7 +28,8 @@ public:
     void start(const KeyedTables& tables, const Settings& settings);
 
     // Takes over the log that an earlier run started. Returns false unless that logs the same keys
-    // of all these tables. Even then, it may have lost entries.
+    // of all these tables. Even then, it may have lost entries, also those of a transaction that
+    // was prepared before a crash and has yet to commit.
     bool resume(const KeyedTables& tables);
 
     // Drops the log, if there is one, and its triggers.

@@ -1,5 +1,8 @@
 #include "ctl/copy/chores.h"
 
+#include <algorithm>
+#include <array>
+
 #include "ctl/db/sqlstate.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
@@ -7,17 +10,17 @@
 namespace idgen::ctl {
 namespace {
 
-constexpr const char* undefined_table = "42P01";
-constexpr const char* undefined_object = "42704";
+// A table, column or constraint has been dropped since, or the constraint has been added by hand.
+constexpr std::array outdated_states{"42P01", "42703", "42704", "42710"};
 
 // Whether a failed chore deserves only a warning. Rows that violate a constraint violated it in the
 // original too, so they are no reason to leave the work unfinished. Nor is a view that cannot be
-// refreshed, or a table or constraint that has been dropped since.
+// refreshed.
 bool can_be_left(const std::string& statement, const Error& error) {
     return error.code == Exit::failed && !error.sqlstate.empty() &&
-           (statement.starts_with("REFRESH ") || error.sqlstate == undefined_table ||
-            error.sqlstate == undefined_object ||
-            error.sqlstate.starts_with(sqlstate::integrity_violations));
+           (statement.starts_with("REFRESH ") ||
+            error.sqlstate.starts_with(sqlstate::integrity_violations) ||
+            std::ranges::count(outdated_states, error.sqlstate) > 0);
 }
 
 }  // namespace

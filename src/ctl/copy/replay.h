@@ -2,8 +2,8 @@
 //
 // A batch reads the log and the logged keys' rows under one snapshot. The copy deletes those keys
 // and inserts those rows, and so comes to equal that snapshot. It commits before the source forgets
-// the entries, and a key that is replayed twice does no harm. The first batch also compares every
-// row.
+// the entries, and a key that is replayed twice does no harm. In the first batch, the placement may
+// also compare every row.
 //
 // No trigger, rule or foreign key may act on the copy.
 #pragma once

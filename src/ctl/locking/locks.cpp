@@ -6,6 +6,7 @@
 #include "ctl/db/transaction.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
+#include "ctl/util/stall.h"
 #include "ctl/util/stopwatch.h"
 #include "ctl/util/version.h"
 
@@ -30,7 +31,7 @@ constexpr int most_later_ms = 500;
 // it to its owner locks the view alone. The owner of an append-only table may have revoked the
 // privileges that LOCK needs, and gets one back for a moment that no other session sees.
 constexpr const char* statements_query = R"(
-    SELECT rel, relkind IN ('r', 'p') AS is_table, n, CASE
+    SELECT rel, n, CASE
         WHEN relkind NOT IN ('r', 'p') THEN format('ALTER TABLE %%s OWNER TO %%s', rel, owner)
         WHEN has_table_privilege(rel, 'UPDATE, DELETE, TRUNCATE') THEN command
         ELSE format('GRANT TRUNCATE ON %%1$s TO %%2$s; %%3$s; REVOKE TRUNCATE ON %%1$s FROM %%2$s',
@@ -70,24 +71,40 @@ std::string LockSet::statements(const char* mode) const {
     return compose(statements_query, order_, reach_ == Reach::tables ? "ONLY" : "", mode);
 }
 
-void LockSet::approach(Db& db) const {
-    db.query(Sql("%s %s", hastened_deadlock_check(db),
-                 db.value(Sql("SELECT string_agg(statement, ';' ORDER BY rel) FROM (%s) s "
-                              "WHERE is_table",
-                              statements("SHARE UPDATE EXCLUSIVE")))));
+// Only the first wait may be long, since the others could be part of a deadlock with clients' DDL.
+void LockSet::approach(Db& db) {
+    const std::string timeout =
+        db.value(Sql("%s SELECT current_setting('lock_timeout')", hastened_deadlock_check(db)));
+    if (!lock_in_order(db, statements("SHARE UPDATE EXCLUSIVE") + " WHERE relkind IN ('r', 'p')",
+                       timeout, most_later_ms)) {
+        throw Error(Exit::busy, compose("%s: gave up waiting for a lock", db.label()));
+    }
+    db.query(Sql("SET LOCAL lock_timeout = %L", timeout));
 }
 
 bool LockSet::try_lock(Db& db, int patience_ms, std::optional<Gates>& gates) {
     if (reordered_ >= ungated_attempts) {
         gates.emplace(db, order_, mode(excludes_), patience_ms);
     }
-    // A partitioned table takes a wait for each partition, so the whole has a limit too.
-    db.query(Sql("SET LOCAL statement_timeout = %s", gates ? patience_ms : patience_ms * 3 / 2));
+    const auto attempt = [&](int first_ms, int later_ms) {
+        const std::string before = order_;
+        const bool locked =
+            lock_in_order(db, statements(mode(excludes_)), std::to_string(first_ms), later_ms);
+        reordered_ += order_ == before ? 0 : 1;
+        return locked;
+    };
+    // A partitioned table takes a wait for each partition, so the whole has a limit too. If
+    // idgenctl stalls with the locks held, the server ends the session.
+    db.query(Sql(R"(
+        SET LOCAL statement_timeout = %s;
+        SELECT set_config(name, %L, true) FROM (VALUES ('idle_in_transaction_session_timeout')) s (name)
+        WHERE current_setting(name) = '0')",
+                 gates ? patience_ms : patience_ms * 3 / 2,
+                 static_cast<int>(std::min(stall_timeout(), 1e6) * 1000)));
     const Stopwatch trying;
-    bool locked =
-        !gates && lock_in_order(db, patience_ms, std::clamp(patience_ms / 4, 1, most_later_ms));
+    bool locked = !gates && attempt(patience_ms, std::clamp(patience_ms / 4, 1, most_later_ms));
     while (gates && !locked && trying.elapsed() * 1000 < patience_ms) {
-        locked = lock_in_order(db, gated_wait_ms, gated_wait_ms);
+        locked = attempt(gated_wait_ms, gated_wait_ms);
     }
     db.query(Sql("SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = %s",
                  std::min(patience_ms, most_later_ms)));
@@ -95,18 +112,16 @@ bool LockSet::try_lock(Db& db, int patience_ms, std::optional<Gates>& gates) {
 }
 
 // The relation that was busy goes to the front, for the next try.
-bool LockSet::lock_in_order(Db& db, int first_ms, int later_ms) {
+bool LockSet::lock_in_order(Db& db, const std::string& statements, const std::string& first_timeout,
+                            int later_ms) {
     const std::string next =
         db.value(Sql(R"(
-        SET LOCAL lock_timeout = %s;
+        SET LOCAL lock_timeout = %L;
         DO %L;
         SELECT busy::regclass || array_remove(%L::regclass[], busy::regclass)
         FROM current_setting('idgenctl.busy') busy WHERE busy <> '')",
-                     first_ms, compose(lock_block, statements(mode(excludes_)), later_ms), order_));
-    if (!next.empty() && next != order_) {
-        order_ = next;
-        reordered_++;
-    }
+                     first_timeout, compose(lock_block, statements, later_ms), order_));
+    order_ = next.empty() ? order_ : next;
     return next.empty();
 }
 

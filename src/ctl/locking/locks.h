@@ -28,8 +28,9 @@ public:
         : LockSet(Parameter(relations).text.value_or(""), excludes) {}
 
     // Begins an attempt, in the caller's transaction. This locks the tables only against DDL and
-    // VACUUM. The application does not queue behind such a request, so it may wait for a long time.
-    void approach(Db& db) const;
+    // VACUUM. No reader or writer queues behind such a request, so it may wait for the session's
+    // whole lock_timeout. If a table stays busy, it throws Exit::busy.
+    void approach(Db& db);
 
     // Locks all the relations and returns true, or locks none. When time runs out it may instead
     // throw query_canceled. It may set up gates. Taking those down is slow, so the caller should
@@ -44,7 +45,8 @@ public:
 
 private:
     std::string statements(const char* mode) const;
-    bool lock_in_order(Db& db, int first_ms, int later_ms);
+    bool lock_in_order(Db& db, const std::string& statements, const std::string& first_timeout,
+                       int later_ms);
 
     std::string order_;
     Excludes excludes_;
