@@ -192,9 +192,10 @@ like $two->error($_), qr/55000/, "the copy is frozen: $_" for $write, 'TRUNCATE 
 my $early = $two->session;
 $early->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
 $long->query_safe("$write; COMMIT");
-like $fleet->await_output($run, qr/was not enough/), qr/was not enough/, 'no snapshot on the target may miss the last batch';
+$fleet->await_output($run, qr/dropping the old copy/);
+like $two->error_in($early, 'TABLE shard_0000.accounts'), qr/had not moved/, 'no snapshot on the target may miss the last batch';
 $_->quit for $early, $long;
-like outcome($run), qr/\A0: /, '... so the move waits for its end';
+like outcome($run), qr/\A0: /, '... and the move ends with it';
 $fleet->ctl(@back);
 
 note 'Every row is compared';

@@ -44,9 +44,8 @@ my $id   = $one->sql('SELECT id FROM shard_0000.t');
 
 sub behaviour {
     my ($node) = @_;
-    return $node->sql(<<~'SQL');
+    return join(q{}, map { $node->error("BEGIN; DELETE FROM shard_0000.$_") } qw(users teams)) . $node->sql(<<~'SQL');
         SET search_path = shard_0000;
-        BEGIN; DELETE FROM users; DELETE FROM teams; ROLLBACK;
         SELECT string_agg(day::text, ' ' ORDER BY day) FROM (SELECT day FROM visits UNION ALL TABLE days) d;
         SELECT obj_description(oid), convalidated FROM pg_constraint WHERE conname = 'b' AND conrelid = 'games_all'::regclass;
         SQL

@@ -79,17 +79,12 @@ Snapshots::Snapshots(Db& db)
       held_(db.column(Sql("SELECT snapshot FROM (%s) s", snapshots_query))),
       next_xid_(db.value("SELECT pg_snapshot_xmax(pg_current_snapshot())::xid")) {}
 
-void Snapshots::outwait(double limit, int lock_holder) const {
+void Snapshots::outwait(double limit) const {
     const auto holders = [&] {
         db_.query("SELECT pg_stat_clear_snapshot()");
-        return db_.column(Sql(R"(
-            SELECT 'process ' || pid FROM (%s) s WHERE CASE WHEN snapshot = ANY ($1)
-                THEN $2 = 0 OR $2 NOT IN (
-                    WITH RECURSIVE awaited (pid) AS (
-                        SELECT s.pid UNION SELECT unnest(pg_blocking_pids(pid)) FROM awaited)
-                    TABLE awaited) END)",
-                              snapshots_query),
-                          held_, lock_holder);
+        return db_.column(
+            Sql("SELECT 'process ' || pid FROM (%s) s WHERE snapshot = ANY ($1)", snapshots_query),
+            held_);
     };
     if (!held_.empty()) {
         wait_for(db_, holders, "to finish with an older snapshot", limit, let_it_end);

@@ -21,9 +21,8 @@ class Snapshots {
 public:
     explicit Snapshots(Db& db);
 
-    // Waits for those on this server. Sessions that the process lock_holder blocks, directly or
-    // not, are left out.
-    void outwait(double limit, int lock_holder = 0) const;
+    // Waits for those on this server.
+    void outwait(double limit) const;
 
     // Waits for those that standbys report through hot_standby_feedback, with or without a slot. A
     // standby reports only every wal_receiver_status_interval, so this can take that long.

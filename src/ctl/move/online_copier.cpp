@@ -87,7 +87,7 @@ void OnlineCopier::copy(const std::function<void()>& stage) {
         await_standbys(target_, patience);
         await_standbys(source_, patience);
         locks_.outwait_holders(patience);
-        Snapshots(target_).outwait(patience);
+        Snapshots(target_).outwait(patience);  // the fence stops any that are taken later
     };
     const auto attempt = [&](double seconds) {
         step(move_, compose("pausing writes on \"%s\"", move_.source.name));
@@ -141,7 +141,6 @@ bool OnlineCopier::finish_copy(Replay& replay, const std::function<void()>& stag
     if (!replay.run_last_batch(locks_.source_session())) {
         return false;
     }
-    const Snapshots snapshots(target_);
     target_.query(Sql("BEGIN; %s %s %s %s", hastened_deadlock_check(target_), users_settings_,
                       join(suspension_.reinstate, "\n"), own_settings_));
     for (const std::string& refresh : source_.column(refreshes_query, views_, view_files_)) {
@@ -149,8 +148,6 @@ bool OnlineCopier::finish_copy(Replay& replay, const std::function<void()>& stag
     }
     stage();
     locks_.repoint();
-    // Those who wait at a router will reach the shard through postgres_fdw, with a newer snapshot.
-    snapshots.outwait(HUGE_VAL, locks_.holder_on_target());
     return true;
 }
 

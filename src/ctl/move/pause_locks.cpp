@@ -97,15 +97,6 @@ void PauseLocks::repoint() {
     }
 }
 
-int PauseLocks::holder_on_target() const {
-    for (const Site& router : routers_) {
-        if (&router.node == &move_.target && router.session) {
-            return router.session->pid();
-        }
-    }
-    return 0;
-}
-
 // A router that fails here is repointed again when the nodes are told.
 bool PauseLocks::release_routers() {
     bool all_released = true;

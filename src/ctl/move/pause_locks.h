@@ -47,9 +47,6 @@ public:
     // Throws unless it has held those locks without a break since try_lock().
     void require_held() const { source_session().query("SELECT"); }
 
-    // The pid of the session that locks the routers on the target, or 0 if there is none.
-    int holder_on_target() const;
-
     // Commits the routers' sessions, which releases their locks. Returns false if one could not
     // commit.
     bool release_routers();
