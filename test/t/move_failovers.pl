@@ -36,6 +36,24 @@ sub fail_over {
     return $fleet->enter(at($name));
 }
 
+# Starts an offline move, and stops a standby just before a node's map is changed.
+sub move_losing {
+    my ($standby, $name, @move) = @_;
+    my $node = $fleet->node($name);
+    $node->sql(<<~'SQL', db => 'app');
+        CREATE FUNCTION gate() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0
+            AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
+        CREATE CONSTRAINT TRIGGER gate AFTER UPDATE ON idgen_shards INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION gate();
+        SQL
+    my $keeper = $node->session(@app);
+    $keeper->query_safe('SELECT pg_advisory_lock(1)');
+    my $run = $fleet->start('move', @move, qw(--offline --skip-rehearsal --lock-timeout 3 --stall-timeout 3));
+    $node->wait_until(q{SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted});
+    $standby->stop;
+    $keeper->quit;
+    return $run;
+}
+
 $fleet->enter(at('a'));
 $fleet->ctl('add-node', $_, at($_)) for qw(a b);
 $fleet->ctl('init', '--shards', 4, '--file', $fleet->file('schema.sql', <<~'SQL'));
@@ -60,17 +78,7 @@ $reader->quit;
 is(($fleet->finish($run))[0], 0, 'the move then ends');
 
 note "The target's standby stops during the handover";
-$fleet->node('b')->sql(<<~'SQL', db => 'app');
-    CREATE FUNCTION gate() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0
-        AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
-    CREATE CONSTRAINT TRIGGER gate AFTER UPDATE ON idgen_shards INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION gate();
-    SQL
-my $keeper = $fleet->node('b')->session(@app);
-$keeper->query_safe('SELECT pg_advisory_lock(1)');
-$run = $fleet->start(qw(move 1 b --offline --skip-rehearsal --lock-timeout 2 --stall-timeout 3));
-$fleet->node('b')->wait_until(q{SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted});
-$standby->stop;
-$keeper->quit;
+$run = move_losing($standby, b => qw(1 b));
 like join(': ', $fleet->finish($run)), qr/\A5: .*slot "b2" to catch up.*old copy stays on "a"/s, 'the move says that it keeps the old copy';
 is owners(1) . sql(a => 'SELECT count(*) FROM shard_0001_retired.t'), 'b b100', '... and does';
 $fleet->ends([ qw(move 2 a --lock-timeout 0.1), @{$_} ], 3, qr/slot "b2" to catch up/, "no other move begins (@{$_})") for [], ['-n'];
@@ -80,9 +88,12 @@ $fleet->ends([ 'add-node', 'b', at('b') ], 0, qr/"a" keeps the shard.*undid/s, '
 is owners(1) . sql(a => 'INSERT INTO shard_0001.t (k) VALUES (0); SELECT count(*) FROM shard_0001.t'), 'a a101', '... with every row';
 is $fleet->findings, q{}, '... and all is well';
 
-note "The source's standby is cut off, and has no slot";
-$standby = standby_of(a => a2 => q{});
-$standby->stop;
+note "The source's standby stops, and then loses its slot";
+$fleet->node('a')->sql(q{SELECT pg_create_physical_replication_slot('a2')});
+$standby = standby_of(a => a2 => 'primary_slot_name = a2');
+$run     = move_losing($standby, a => qw(1 b));
+like join(': ', $fleet->finish($run)), qr/\A5: .*"a" keeps the shard.*slot "a2" to catch up/s, 'there is no handover without it';
+$fleet->node('a')->sql(q{SELECT pg_drop_replication_slot('a2')});
 $fleet->ctl(qw(move 1 b));
 $fleet->ctl(qw(move 2 a), @force);
 sql(b => 'INSERT INTO shard_0001.t (k) VALUES (-1)');

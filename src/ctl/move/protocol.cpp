@@ -67,6 +67,9 @@ void give_up_shard(const Move& move, Copier& copier) {
     copy_sequences(move);
     advance_target(move);
     record_state(move, MoveState::verified);
+    // A standby that had missed this would be a second owner after its promotion.
+    const Settings& settings = move.fleet.settings();
+    await_standbys(source, std::min(settings.lock_timeout, settings.max_pause));
     move.target.db().query("SELECT");  // fails if the target has stalled meanwhile
 }
 
@@ -102,12 +105,11 @@ void do_chores(const Move& move) {
                move.label());
 }
 
-// A failover of the target must find the shard there, and one of the source must find it gone.
-void await_all_standbys(const Move& move) {
+// After a failover of the target, the old copy may be the only one.
+void await_target_standbys(const Move& move) {
     try {
-        const double limit = std::max(move.fleet.settings().lock_timeout, stall_timeout());
-        await_standbys(move.target.db(), limit);
-        await_standbys(move.source.db(), limit);
+        await_standbys(move.target.db(),
+                       std::max(move.fleet.settings().lock_timeout, stall_timeout()));
     } catch (Error& error) {
         error.hint = trim(compose(R"(%s The old copy stays on "%s" until then, as schema %s.)",
                                   error.hint, move.source.name, move.retired_schema()));
@@ -181,7 +183,7 @@ void tidy_up(const Move& move, Copier* copier) {
         do_chores(move);
         step(move, "analyzing");
         analyze_copy(move);
-        await_all_standbys(move);
+        await_target_standbys(move);
         retire(move);
         open_copy(move, earlier);
         delete_record(move.target, move);

@@ -7,8 +7,9 @@
 // it, a later run can only tidy up. So the two maps tell a later run what to do, wherever this one
 // died.
 //
-// A node's standbys are part of it. The old copy is dropped only when those of both nodes have the
-// handover. recovery.h deals with a failover that comes sooner.
+// A node's standbys are part of it. The handover waits until the source's know that it has given
+// the shard up, and the old copy is dropped only when the target's have the handover. recovery.h
+// deals with a failover that comes sooner, or goes to a standby that its primary did not know.
 //
 // Advisory locks keep a second run from moving the same shard. They belong to the session that does
 // the work, and end with it. move.h describes what the nodes store about a move, copier.h the
