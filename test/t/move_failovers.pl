@@ -47,7 +47,7 @@ sub move_losing {
         SQL
     my $keeper = $node->session(@app);
     $keeper->query_safe('SELECT pg_advisory_lock(1)');
-    my $run = $fleet->start('move', @move, qw(--offline --skip-rehearsal --lock-timeout 3 --stall-timeout 3));
+    my $run = $fleet->start('move', @move, qw(--force --offline --skip-rehearsal --lock-timeout 3 --stall-timeout 3));
     $node->wait_until(q{SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted});
     $standby->stop;
     $keeper->quit;
@@ -61,7 +61,6 @@ $fleet->ctl('init', '--shards', 4, '--file', $fleet->file('schema.sql', <<~'SQL'
     INSERT INTO t (k) SELECT generate_series(1, 100);
     SQL
 my $count = 'SELECT count(*) FROM shard_0000.t';
-my @force = ('--force');    # a promotion skips ids ahead
 
 note "An old snapshot on the target's standby";
 $fleet->node('b')->sql(q{SELECT pg_create_physical_replication_slot('b2')});
@@ -83,9 +82,13 @@ like join(': ', $fleet->finish($run)), qr/\A5: .*slot "b2" to catch up.*old copy
 is owners(1) . sql(a => 'SELECT count(*) FROM shard_0001_retired.t'), 'b b100', '... and does';
 $fleet->ends([ qw(move 2 a --lock-timeout 0.1), @{$_} ], 3, qr/slot "b2" to catch up/, "no other move begins (@{$_})") for [], ['-n'];
 
+sql(b => q{SELECT idgen_advance_to(now() + '30 s')});
+my $lost_id = sql(b => 'SELECT next_shard_id(1)');
 fail_over(b => $standby);
+$fleet->ends([ 'add-node', 'b', at('b'), '-n' ], 0, qr/would give shard 1 back/, 'the dry run foresees the next step');
 $fleet->ends([ 'add-node', 'b', at('b') ], 0, qr/"a" keeps the shard.*undid/s, 'after a failover, add-node gives the shard back');
 is owners(1) . sql(a => 'INSERT INTO shard_0001.t (k) VALUES (0); SELECT count(*) FROM shard_0001.t'), 'a a101', '... with every row';
+cmp_ok sql(a => 'SELECT next_shard_id(1)'), '>', $lost_id, '... past the ids of the lost primary';
 is $fleet->findings, q{}, '... and all is well';
 
 note "The source's standby stops, and then loses its slot";
@@ -94,8 +97,7 @@ $standby = standby_of(a => a2 => 'primary_slot_name = a2');
 $run     = move_losing($standby, a => qw(1 b));
 like join(': ', $fleet->finish($run)), qr/\A5: .*"a" keeps the shard.*slot "a2" to catch up/s, 'there is no handover without it';
 $fleet->node('a')->sql(q{SELECT pg_drop_replication_slot('a2')});
-$fleet->ctl(qw(move 1 b));
-$fleet->ctl(qw(move 2 a), @force);
+$fleet->ctl('move', @{$_}, '--force') for [qw(1 b)], [qw(2 a)];    # a promotion skips ids ahead
 sql(b => 'INSERT INTO shard_0001.t (k) VALUES (-1)');
 fail_over(a => $standby);
 sql(a => 'INSERT INTO shard_0001.t (k) VALUES (-2)');

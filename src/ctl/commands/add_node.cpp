@@ -148,6 +148,14 @@ bool add_node(const Settings& settings, const AddNodeArguments& options) {
             say(compose(R"(would take shard %s from node "%s", which has missed its move to "%s")",
                         dispute.shard, dispute.loser->name, dispute.winner->name));
         }
+        for (const MoveRecord& move :
+             is_member ? fleet.unfinished_moves() : std::vector<MoveRecord>()) {
+            if (move.target == node.name && !node.owns(move.shard) &&
+                fleet.owners(move.shard).empty()) {
+                say(compose(R"(would give shard %s back to node "%s", if its handover had begun)",
+                            move.shard, move.source));
+            }
+        }
         say(compose("would %s %s", known != nullptr ? "update" : "add", what));
         return false;
     }

@@ -120,7 +120,7 @@ void await_standbys(Db& db, double limit) {
         return Strings(behind.begin(), behind.end());
     };
     wait_for(db, lagging, "to catch up", limit,
-             "Let it catch up. If it is gone for good, drop its slot.");
+             "Let it catch up. If it is gone for good, drop any slot that it has.");
 }
 
 }  // namespace idgen::ctl

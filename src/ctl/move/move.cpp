@@ -70,11 +70,11 @@ void record_handover(const Move& move) {
                            move.shard, next_handover(move));
 }
 
-// None of the source's ids has passed its horizon. The advance is forced, since check_move() has
-// judged how far ahead that is.
-void advance_target(const Move& move) {
-    move.target.db().query("SELECT @idgen@.idgen_advance_to($1::timestamptz, true)",
-                           move.source.db().value("SELECT @idgen@.idgen_horizon()"));
+// None of the other's ids has passed its horizon. The advance is forced: check_move() has judged
+// how far ahead that is, and after a failover there is no choice.
+void advance_past(const Node& node, const Node& other) {
+    node.db().query("SELECT @idgen@.idgen_advance_to($1::timestamptz, true)",
+                    other.db().value("SELECT @idgen@.idgen_horizon()"));
 }
 
 void record_keeping(const Move& move) {

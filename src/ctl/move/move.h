@@ -75,8 +75,8 @@ int64_t next_handover(const Move& move);
 // Stores that on the target, in the transaction of the handover.
 void record_handover(const Move& move);
 
-// Makes the target's ids come after all that the source has issued.
-void advance_target(const Move& move);
+// Makes a node's ids come after all that the other has issued.
+void advance_past(const Node& node, const Node& other);
 
 // Records --keep on the source.
 void record_keeping(const Move& move);

@@ -65,7 +65,7 @@ void give_up_shard(const Move& move, Copier& copier) {
     transaction.commit();
     copier.require_unused();
     copy_sequences(move);
-    advance_target(move);
+    advance_past(move.target, move.source);
     record_state(move, MoveState::verified);
     // A standby that had missed this would be a second owner after its promotion.
     const Settings& settings = move.fleet.settings();

@@ -44,6 +44,10 @@ void settle(const Move& move) {
     const Nodes owners = move.fleet.owners(move.shard);
     if (owners.empty()) {
         if (state == MoveState::verified) {  // the target has lost the handover
+            warn(compose(R"(node "%s" lacks shard %s, which goes back to "%s")", move.target.name,
+                         move.shard, move.source.name),
+                 "If a primary that is lost now had taken the shard, the writes that it took are "
+                 "gone.");
             abort_move(move.fleet, move.shard, "", no_options);
         }
         return;
@@ -98,7 +102,7 @@ void concede(const Fleet& fleet, const Dispute& dispute) {
     assign_shard(loser, move.shard, move.target);
     hide_old_copy(move);
     transaction.commit();
-    advance_target(move);
+    advance_past(move.target, move.source);
     warn(compose(R"(node "%s" had missed the move of shard %s to "%s")", move.source.name,
                  move.shard, move.target.name),
          compose("What clients have written to it there since the failover is in its schema %s.",

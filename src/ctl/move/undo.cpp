@@ -92,9 +92,16 @@ void give_back(const Move& move, const Strings& evicted, bool untaken) {
     step(move, compose("\"%s\" keeps the shard and takes writes", move.source.name));
 }
 
-// If a failover of the target has lost the handover, the other nodes may have been told of it.
-void retract(const Move& move) {
-    for (const Node* node : move.fleet.reachable()) {
+// give_back() for another run's move. If that was verified, a failover of the target may have lost
+// the handover. The lost primary has then issued ids for the shard, which its successor's horizon
+// covers, and the other nodes have been told of it.
+void retract(const Move& move, const Strings& evicted, bool untaken) {
+    const bool was_verified = recorded_state(move) == MoveState::verified;
+    if (was_verified) {
+        advance_past(move.source, move.target);
+    }
+    give_back(move, evicted, untaken);
+    for (const Node* node : was_verified ? move.fleet.reachable() : Nodes()) {
         tell_owner(*node, move.shard, move.source);
     }
 }
@@ -167,11 +174,8 @@ bool settle_failure(const Move& move, Handover handover, Copier& copier) {
 }
 
 void take_back(const Move& move) {
-    if (recorded_state(move) != MoveState::unrecorded) {
-        require_not_passed_on(move);
-        give_back(move, {}, true);
-        retract(move);
-    }
+    require_not_passed_on(move);
+    retract(move, {}, true);
 }
 
 void require_undoable(const Move& move) {
@@ -198,11 +202,7 @@ void undo(const Move& move) {
     if (evicted.empty()) {
         lock_node(move.source, Access::move_one, move.shard);
     }
-    const bool was_verified = recorded_state(move) == MoveState::verified;
-    give_back(move, evicted, false);
-    if (was_verified) {
-        retract(move);
-    }
+    retract(move, evicted, false);
     tidy(move, evicted);
 }
 
