@@ -199,7 +199,13 @@ subtest 'a crash' => sub {
     $node->set_clock('2031-03-01 00:00:00');
     my $opener = $node->session(@owner);
     $opener->query_safe('BEGIN; ' . ids(2));
-    my $committed = sql('SELECT next_shard_id(5)');
+    my ($committed, $flushed) = split /\n/, sql(<<~'SQL');
+        SELECT pg_current_wal_insert_lsn() AS before \gset
+        SELECT next_shard_id(5), pg_current_xact_id_if_assigned() IS NOT NULL AS waits_at_commit \gset
+        SELECT :next_shard_id;
+        SELECT :'waits_at_commit' AND pg_current_wal_flush_lsn() > :'before'
+        SQL
+    is $flushed, 't', 'a transaction that only takes an id flushes WAL';
     $node->set_clock('2031-02-01 00:00:00');
     $node->restart('immediate');
     cmp_ok sql('SELECT next_shard_id(5)'), '>', $committed, 'the id of a transaction that wrote nothing else stays issued';
