@@ -32,10 +32,12 @@ constexpr const char* columns_query = R"re(
 
 Columns read_columns(const Fleet& fleet, int shard, const std::string& table) {
     const Node* node = holder_of(fleet, shard);
+    if (node == nullptr) {
+        throw Error(Exit::refused, compose("no node that is up has the schema of shard %s", shard));
+    }
     const std::string schema = shard_schema(shard);
     Columns columns;
-    for (const Row& row :
-         node != nullptr ? node->db().query(columns_query, schema, table) : Rows{}) {
+    for (const Row& row : node->db().query(columns_query, schema, table)) {
         const RouterType type = router_type(node->db(), row);
         const std::string value =
             replace_all(row.text("expression"), "::" + row.text("declared"), "::" + type.name);
