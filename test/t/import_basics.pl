@@ -37,6 +37,7 @@ $fleet->ctl('init', '--shards', 6, '--file', $fleet->file('schema.sql', <<~'SQL'
                          state state DEFAULT 'new', total numeric DEFAULT 1.50, twice numeric GENERATED ALWAYS AS (total * 2) STORED);
     ALTER TABLE orders ALTER n RESTART :shard;
     CREATE TABLE "Events" ("Who" bigint NOT NULL, at timestamptz, what text);
+    CREATE TABLE wishes (user_id bigint REFERENCES users);
     CREATE FUNCTION shout() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.name := upper(NEW.name); RETURN NEW; END';
     CREATE TRIGGER shout BEFORE INSERT ON users FOR EACH ROW EXECUTE FUNCTION shout();
     SQL
@@ -94,6 +95,7 @@ note '--abort';
 $fleet->ends(\@import, 0, qr/users: copying 301 rows to 6 shards.*caught up/s, 'a first run copies');
 is_deeply copies(), originals(), '... each row to the shard of its key, with no trigger fired';
 is $fleet->findings, 'unfinished-import', 'check knows of it';
+like $one->error('INSERT INTO shard_0000.wishes SELECT id FROM shard_0000.users'), qr/55000/, 'no row can refer to a copy yet';
 $fleet->ends([ @from, qw(--table users:id) ], 3, qr/import of other tables is unfinished/, 'there is one at a time');
 $old->sql('CREATE DATABASE staging TEMPLATE app');
 $fleet->ends([ map { s/dbname='app'/dbname=staging/r } @import, '--finish' ], 3, qr/from another source/, 'a copy of the source cannot go on');

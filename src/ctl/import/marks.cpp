@@ -91,6 +91,12 @@ void mark_nodes(const Import& import, const Mark& mark) {
         const Barrier embargo = Barrier::embargo(node.db(), mark.token);
         embargo.define(true);
         embargo.cover(import.copies(node), import.fleet.settings());
+        // A row that referred to a copy would be orphaned if a batch or --abort deleted that.
+        const Strings referrers = node.db().column(R"(
+            SELECT DISTINCT conrelid::regclass FROM pg_constraint
+            WHERE confrelid = ANY ($1::regclass[]) AND conparentid = 0)",
+                                                   import.copies(node));
+        embargo.cover(referrers, import.fleet.settings());
     }
     check_unused(import, mark);  // again, now that no client can write
     const std::string check = import_check + mark.token;
