@@ -1,7 +1,8 @@
 -- Moving keys onto the generator. Both ways to convert widen the columns first, and then adopt the
 -- generator with the statements that this file writes.
 
-CREATE FUNCTION idgen_private.adoption_obstacles(linked idgen_private.linked_column[], shard integer,
+CREATE FUNCTION idgen_private.adoption_obstacles(linked idgen_private.linked_column[],
+    shard integer,
         layout @extschema@.id_layout)
     RETURNS SETOF text LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -13,7 +14,8 @@ COMMENT ON FUNCTION idgen_private.adoption_obstacles(idgen_private.linked_column
         @extschema@.id_layout)
     IS 'what the catalogs show would keep the keys off the generator';
 
--- Citus distributes no table that has a trigger, and next_node_id() is how one is prepared for that.
+-- Citus distributes no table that has a trigger, and next_node_id() is how one is prepared for
+-- that.
 CREATE FUNCTION idgen_private.adoption_statements(linked idgen_private.linked_column[],
         shard integer, layout @extschema@.id_layout, keep_lastval boolean)
     RETURNS SETOF text LANGUAGE sql SET search_path = pg_catalog, pg_temp
@@ -34,7 +36,8 @@ COMMENT ON FUNCTION idgen_private.adoption_statements(idgen_private.linked_colum
 -- request for that. So the argument's default is -1, which also means "none" in idgen.node_shard.
 CREATE FUNCTION @extschema@.idgen_convert_columns(tbls regclass[], cols name[],
         shard integer DEFAULT -1, layout @extschema@.id_layout DEFAULT 'default',
-        dry_run boolean DEFAULT false, keep_lastval boolean DEFAULT true, force boolean DEFAULT false)
+        dry_run boolean DEFAULT false, keep_lastval boolean DEFAULT true,
+            force boolean DEFAULT false)
     RETURNS TABLE (statement text, rewrites_table boolean)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET DateStyle = 'ISO' SET jit = off
     SET IntervalStyle = 'postgres' SET extra_float_digits = 3 SET default_tablespace = ''
@@ -47,9 +50,11 @@ DECLARE
 BEGIN
     PERFORM idgen_private.require('tbls', tbls), idgen_private.require('cols', cols),
         idgen_private.require('shard', shard), idgen_private.require('layout', layout),
-        idgen_private.require('dry_run', dry_run), idgen_private.require('keep_lastval', keep_lastval),
+        idgen_private.require('dry_run', dry_run),
+            idgen_private.require('keep_lastval', keep_lastval),
         idgen_private.require('force', force);
-    IF array_ndims(tbls) IS DISTINCT FROM 1 OR array_dims(tbls) IS DISTINCT FROM array_dims(cols) THEN
+    IF array_ndims(tbls) IS DISTINCT FROM 1
+        OR array_dims(tbls) IS DISTINCT FROM array_dims(cols) THEN
         RAISE invalid_parameter_value USING
             MESSAGE = 'tbls and cols must be lists of the same length, and not empty',
             HINT = 'Write, for example, ''{users, posts}'', ''{id, id}''.';
@@ -75,7 +80,8 @@ BEGIN
             HINT = 'Use BEGIN ISOLATION LEVEL READ COMMITTED.';
     END IF;
 
-    PERFORM idgen_private.convert_refuse(linked, ARRAY(SELECT idgen_private.rewrite_obstacles(linked)
+    PERFORM idgen_private.convert_refuse(linked,
+        ARRAY(SELECT idgen_private.rewrite_obstacles(linked)
         UNION SELECT idgen_private.adoption_obstacles(linked, shard, layout)
         UNION SELECT idgen_private.broken_calls(linked) WHERE NOT force
         UNION SELECT idgen_private.broken_inserts(linked) WHERE NOT force));
@@ -131,7 +137,8 @@ CREATE FUNCTION @extschema@.idgen_convert_column(tbl regclass, col name, shard i
 AS $$
 BEGIN
     RETURN QUERY SELECT *
-    FROM @extschema@.idgen_convert_columns(ARRAY[tbl], ARRAY[col], shard, layout, dry_run, true, false);
+    FROM @extschema@.idgen_convert_columns(ARRAY[tbl], ARRAY[col], shard, layout, dry_run, true,
+        false);
 END
 $$;
 COMMENT ON FUNCTION @extschema@.idgen_convert_column(regclass, name, integer,

@@ -1,14 +1,15 @@
 -- What becomes of a key's sequence, so that the application's statements keep their meaning.
 --
 -- The sequence is "retired": it stays, with its name and its owning column, but nextval() fails, so
--- that an ORM cannot go on using its numbers unnoticed. A trigger sets it to each new row's id, which
--- is what currval() then returns.
+-- that an ORM cannot go on using its numbers unnoticed. A trigger sets it to each new row's id,
+-- which is what currval() then returns.
 
 -- lastval() is the currval() of the sequence on which the session last called nextval(). A retired
--- one cannot be that, so this one is. Its value matters to nobody else, and need not be logged.
--- But pg_dump reads a sequence that is in no extension, and on a standby cannot read an unlogged one.
+-- one cannot be that, so this one is. Its value matters to nobody else, and need not be logged. But
+-- pg_dump reads a sequence that is in no extension, and on a standby cannot read an unlogged one.
 CREATE SEQUENCE idgen_private.last_row_id CYCLE;
-COMMENT ON SEQUENCE idgen_private.last_row_id IS 'what lastval() reads after an insert into a converted table';
+COMMENT ON SEQUENCE idgen_private.last_row_id
+    IS 'what lastval() reads after an insert into a converted table';
 GRANT USAGE, UPDATE ON SEQUENCE idgen_private.last_row_id TO PUBLIC;
 DO $$ BEGIN
     IF current_setting('server_version_num')::integer >= 150000
@@ -85,7 +86,8 @@ AS $$
     UNION
     SELECT format('%s depends on sequence %s, which goes with the identity',
         pg_describe_object(classid, objid, objsubid), seq)
-    FROM sequences JOIN pg_depend ON (refclassid, refobjid, deptype) = ('pg_class'::regclass, seq, 'n')
+    FROM sequences JOIN pg_depend
+        ON (refclassid, refobjid, deptype) = ('pg_class'::regclass, seq, 'n')
     WHERE link = 'i'
     UNION
     SELECT format('replacing sequence %s takes the CREATE privilege on its schema', seq)
@@ -111,7 +113,8 @@ AS $$
     FROM sequences s JOIN pg_class t ON t.oid = rel, idgen_private.convert_family(rel) member
     JOIN pg_attribute ON attrelid = member JOIN pg_attrdef a ON adrelid = member AND adnum > attnum
     WHERE attname = name AND pg_get_expr(adbin, adrelid) ~ ('\mlastval\(|\mcurrval\([^)]*('
-        || idgen_private.word_pattern(s.relname) || '|' || idgen_private.word_pattern(t.relname) || ')')
+        || idgen_private.word_pattern(s.relname) || '|' || idgen_private.word_pattern(t.relname)
+            || ')')
 $$;
 COMMENT ON FUNCTION idgen_private.sequence_obstacles(idgen_private.linked_column[])
     IS 'why the keys'' sequences cannot be retired';
@@ -133,7 +136,8 @@ CREATE FUNCTION idgen_private.sequence_hazards(linked idgen_private.linked_colum
     RETURNS TABLE (message text, hint text)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT format('sequence %s stays in use, and will not follow column %I of table %s', seq, name, rel),
+    SELECT format('sequence %s stays in use, and will not follow column %I of table %s', seq, name,
+        rel),
         'The application must not call nextval() or currval() on it for this column.'
     FROM idgen_private.key_sequences(linked) WHERE is_shared
 $$;
@@ -176,13 +180,15 @@ BEGIN
             END IF;
             calls := calls || format('idgen_private.set_lastval(NEW.%I, %s, %L)', key.name, floor,
                 retired);
-            CONTINUE WHEN retired IS NULL OR retired = ANY (taken) OR idgen_private.is_retired(was.seq);
+            CONTINUE WHEN retired IS NULL OR retired = ANY (taken)
+                OR idgen_private.is_retired(was.seq);
             taken := taken || retired;
 
             IF was.link = 'i' OR was.is_shared THEN
                 RETURN NEXT format('CREATE SEQUENCE %s', retired);
                 RETURN QUERY SELECT idgen_private.define_owner('SEQUENCE ' || retired, was.relowner)
-                UNION ALL SELECT format('ALTER SEQUENCE %s OWNED BY %s.%I', retired, was.holder, key.name)
+                UNION ALL SELECT format('ALTER SEQUENCE %s OWNED BY %s.%I', retired, was.holder,
+                    key.name)
                 UNION ALL SELECT idgen_private.define_privileges('SEQUENCE ' || retired, 'S',
                     was.relnamespace, was.relowner, was.relacl);
             END IF;
@@ -197,11 +203,14 @@ BEGIN
         -- Partitions copy their parent's trigger. One from an earlier conversion is still right.
         RETURN QUERY SELECT CASE WHEN keep_lastval
             THEN format('CREATE TRIGGER %I BEFORE INSERT ON %s FOR EACH ROW WHEN (%s) '
-                'EXECUTE FUNCTION idgen_private.do_nothing()', name, member, array_to_string(calls, ' OR '))
+                'EXECUTE FUNCTION idgen_private.do_nothing()', name, member,
+                    array_to_string(calls, ' OR '))
             ELSE format('DROP TRIGGER %I ON %s', name, member) END
-        FROM idgen_private.lastval_trigger(key.name) name, idgen_private.convert_family(key.rel) member
+        FROM idgen_private.lastval_trigger(key.name) name,
+            idgen_private.convert_family(key.rel) member
         JOIN pg_class c ON c.oid = member AND NOT relispartition
-        WHERE keep_lastval <> EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgname) = (member, name))
+        WHERE keep_lastval <> EXISTS (SELECT FROM pg_trigger
+            WHERE (tgrelid, tgname) = (member, name))
             AND (calls <> '{}' OR NOT keep_lastval)
         ORDER BY member::text COLLATE "C";
     END LOOP;

@@ -177,7 +177,8 @@ BEGIN
         statements := ARRAY[format('ALTER SEQUENCE %s INCREMENT 1 START %s RESTART', seq, start),
             format('REVOKE UPDATE ON SEQUENCE %s FROM PUBLIC', seq),
             format('COMMENT ON SEQUENCE %s IS %L', seq, nullif(rtrim(replace(
-                obj_description(retired, 'pg_class'), idgen_private.retirement_notice(), ''), E'\n'), ''))];
+                obj_description(retired, 'pg_class'), idgen_private.retirement_notice(), ''),
+                    E'\n'), ''))];
     END IF;
     statements := statements || format('ALTER SEQUENCE %s OWNED BY %s.%I', seq, head, col)
         || format('GRANT USAGE ON SEQUENCE %s TO PUBLIC', seq);

@@ -28,7 +28,8 @@ AS $$
         UNION ALL SELECT 'has row security that could hide rows from the copy'
             WHERE row_security_active(rel)
         UNION ALL SELECT format('is defined by type %s', reloftype::regtype) WHERE reloftype <> 0
-        UNION ALL SELECT 'is being detached' FROM pg_inherits WHERE inhrelid = rel AND inhdetachpending
+        UNION ALL SELECT 'is being detached' FROM pg_inherits
+            WHERE inhrelid = rel AND inhdetachpending
         UNION ALL SELECT 'has a security label' FROM pg_seclabel
             WHERE (objoid, classoid) = (rel, 'pg_class'::regclass)
         UNION ALL SELECT format('belongs to %s', pg_describe_object(refclassid, refobjid, 0))
@@ -37,14 +38,17 @@ AS $$
             FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid
             WHERE prrelid = rel AND puballtables
         UNION ALL SELECT format('cannot be copied without the %s privilege', privilege)
-            FROM unnest('{SELECT, TRIGGER}'::text[]) privilege WHERE NOT has_table_privilege(rel, privilege)
+            FROM unnest('{SELECT, TRIGGER}'::text[]) privilege
+            WHERE NOT has_table_privilege(rel, privilege)
         UNION ALL SELECT format('belongs to role %s, which you may not become', relowner::regrole)
             WHERE pg_has_role(relowner, 'USAGE') AND NOT idgen_private.may_become(relowner)
         UNION ALL SELECT format('cannot be replaced without the CREATE privilege on schema %s',
                 relnamespace::regnamespace)
             WHERE NOT has_schema_privilege(relnamespace, 'CREATE')
-        UNION ALL SELECT format('has a privilege that only role %s can grant again', grantor::regrole)
-            FROM (SELECT relacl UNION ALL SELECT attacl FROM pg_attribute WHERE attrelid = rel) a (acl),
+        UNION ALL SELECT format('has a privilege that only role %s can grant again',
+            grantor::regrole)
+            FROM (SELECT relacl UNION ALL SELECT attacl FROM pg_attribute
+                WHERE attrelid = rel) a (acl),
                 aclexplode(acl)
             WHERE grantor <> relowner AND NOT idgen_private.may_become(grantor)
         UNION ALL SELECT format('has row security, under which %s would have to be filled', label)
@@ -68,22 +72,27 @@ AS $$
     SELECT format('%s depends on sequence %s, which goes with the identity',
         pg_describe_object(classid, objid, objsubid), seq)
     FROM idgen_private.owned_sequences(replaced)
-    JOIN pg_depend ON (refclassid, refobjid, deptype) = ('pg_class'::regclass, seq, 'n') WHERE link = 'i'
+    JOIN pg_depend ON (refclassid, refobjid, deptype) = ('pg_class'::regclass, seq, 'n')
+    WHERE link = 'i'
     UNION
     SELECT format('%s must be made again, and belongs to role %s',
         pg_describe_object(class, object, 0), owner::regrole)
     FROM (SELECT 'pg_constraint'::regclass, k.oid, relowner
-        FROM idgen_private.convert_foreign_keys(linked, replaced) k JOIN pg_class c ON c.oid = conrelid
-        UNION ALL SELECT tableoid, oid, stxowner FROM pg_statistic_ext WHERE stxrelid = ANY (replaced)
+        FROM idgen_private.convert_foreign_keys(linked, replaced) k
+        JOIN pg_class c ON c.oid = conrelid
+        UNION ALL SELECT tableoid, oid, stxowner FROM pg_statistic_ext
+            WHERE stxrelid = ANY (replaced)
         UNION ALL SELECT 'pg_class', oid, relowner FROM idgen_private.key_sequences(linked)
         JOIN pg_class ON oid = seq JOIN pg_sequence ON seqrelid = seq
         WHERE seqtypid <> 'bigint'::regtype AND current_setting('idgenctl.keep_sequence')::boolean
     ) remade (class, object, owner)
     WHERE NOT pg_has_role(owner, 'USAGE')
     UNION
-    -- A row is mirrored with only pg_catalog on the path, and the old rows may never reach that name.
+    -- A row is mirrored with only pg_catalog on the path, and the old rows may never reach that
+    -- name.
     SELECT format('%s names %I without a schema, and is run for each row of table %s: '
-        'give it a search_path with ALTER FUNCTION', pg_describe_object(refclassid, refobjid, 0), name, rel)
+        'give it a search_path with ALTER FUNCTION', pg_describe_object(refclassid, refobjid, 0),
+            name, rel)
     FROM (SELECT tableoid, oid, conrelid::regclass FROM pg_constraint
         UNION ALL SELECT 'pg_class'::regclass, indexrelid, indrelid FROM pg_index
         UNION ALL SELECT a.tableoid, a.oid, adrelid FROM pg_attrdef a
@@ -91,11 +100,14 @@ AS $$
     ) parts (class, object, rel)
     JOIN pg_depend ON (classid, objid, refclassid) = (class, object, 'pg_proc'::regclass)
     JOIN pg_proc p ON p.oid = refobjid,
-        regexp_matches(lower(prosrc), '(?<![\w."])(\w+)\s*\(|\m(?:from|join)\s+(\w+)\M(?!\.)', 'g') word,
+        regexp_matches(lower(prosrc), '(?<![\w."])(\w+)\s*\(|\m(?:from|join)\s+(\w+)\M(?!\.)',
+            'g') word,
         coalesce(word[1], word[2]) name
     WHERE rel = ANY (replaced) AND concat(proconfig) !~ 'search_path=' AND CASE WHEN word[1] IS NULL
-        THEN to_regclass(quote_ident(name)) IS NULL AND EXISTS (SELECT FROM pg_class WHERE relname = name)
-        ELSE (SELECT bool_and(pronamespace <> 'pg_catalog'::regnamespace) FROM pg_proc WHERE proname = name)
+        THEN to_regclass(quote_ident(name)) IS NULL
+            AND EXISTS (SELECT FROM pg_class WHERE relname = name)
+        ELSE (SELECT bool_and(pronamespace <> 'pg_catalog'::regnamespace) FROM pg_proc
+            WHERE proname = name)
         END
     UNION
     -- The swap locks each object that it drops or makes. With no room left for locks, the
@@ -121,8 +133,10 @@ AS $$
 $$;
 
 -- No lock covers a function, or a session's memory of a sequence.
-CREATE FUNCTION idgen_private.swap_hazards(linked idgen_private.linked_column[], replaced regclass[])
-    RETURNS TABLE (message text, hint text) LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+CREATE FUNCTION idgen_private.swap_hazards(linked idgen_private.linked_column[],
+    replaced regclass[])
+    RETURNS TABLE (message text, hint text)
+        LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT format('%s is made again in the swap', label),
         'A call that is under way at that moment can fail once.'
@@ -137,8 +151,8 @@ AS $$
     WHERE link = 'i'
 $$;
 
--- For the rehearsal, once it has made the shadows. A child's columns come in the order in which they
--- were added to it and to its parents, which CREATE TABLE cannot always repeat.
+-- For the rehearsal, once it has made the shadows. A child's columns come in the order in which
+-- they were added to it and to its parents, which CREATE TABLE cannot always repeat.
 CREATE FUNCTION idgen_private.misordered_tables(replaced regclass[]) RETURNS SETOF text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -156,7 +170,8 @@ CREATE FUNCTION idgen_private.subscriber_tables() RETURNS SETOF text
 AS $$
     WITH tables AS (
         SELECT c.oid, relname,
-            quote_ident(regexp_replace(regexp_replace(nspname, '^idgen_rehearsal$', 'idgen_convert'),
+            quote_ident(regexp_replace(regexp_replace(nspname, '^idgen_rehearsal$',
+                'idgen_convert'),
                 '^idgen_rehearsal_', 'idgen_shadow_')) AS schema
         FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
         WHERE nspname ~ '^idgen_rehearsal(_|$)' AND relkind IN ('r', 'p') AND relpersistence = 'p'
@@ -179,8 +194,8 @@ AS $$
     FROM pg_class WHERE oid = rel AND relkind <> 'p'
 $$;
 
--- Changes whenever the shadows that were made would no longer be right. Privileges, triggers and the
--- like are not part of it, since the swap reads them afresh.
+-- Changes whenever the shadows that were made would no longer be right. Privileges, triggers and
+-- the like are not part of it, since the swap reads them afresh.
 CREATE FUNCTION idgen_private.shadow_version(linked idgen_private.linked_column[]) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -190,12 +205,14 @@ AS $$
         ARRAY(SELECT idgen_private.shadow_views(replaced, early)),
         ARRAY(SELECT (attrelid, attnum) FROM pg_attribute
             WHERE attrelid = ANY (replaced) AND attnum > 0 ORDER BY attrelid, attnum),
-        ARRAY(SELECT pg_relation_filenode(rel) FROM idgen_private.shadow_tables(replaced) WHERE by_ctid)
+        ARRAY(SELECT pg_relation_filenode(rel) FROM idgen_private.shadow_tables(replaced)
+            WHERE by_ctid)
     ), 'UTF8')), 'hex')
     FROM idgen_private.replaced_tables(linked) replaced, idgen_private.early_views(replaced) early
 $$;
 
--- For each key, the relations that its conversion changes. Keys that share one are swapped together.
+-- For each key, the relations that its conversion changes. Keys that share one are swapped
+-- together.
 CREATE FUNCTION idgen_private.changed_relations(tbl regclass, col name) RETURNS SETOF oid
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

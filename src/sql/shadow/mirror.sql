@@ -12,8 +12,8 @@
 -- Two predefined roles may use any schema, and so could call the function themselves. For their
 -- members it believes no argument, and copies whatever the table has under those keys.
 --
--- The shadow's deferrable constraints are deferred, since they must not fail before the original's do.
--- A table that is found by ctid is no longer mirrored once it has been rewritten.
+-- The shadow's deferrable constraints are deferred, since they must not fail before the original's
+-- do. A table that is found by ctid is no longer mirrored once it has been rewritten.
 CREATE FUNCTION idgen_private.define_mirror(tbl regclass, OUT functions text, OUT triggers text)
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -28,12 +28,16 @@ DECLARE
     copied record;
     key record;
 BEGIN
-    SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FILTER (WHERE attgenerated = '') AS names,
-        string_agg(format('t.%I', attname), ', ' ORDER BY attnum) FILTER (WHERE attgenerated = '') AS stored,
+    SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum)
+        FILTER (WHERE attgenerated = '') AS names,
+        string_agg(format('t.%I', attname), ', ' ORDER BY attnum)
+            FILTER (WHERE attgenerated = '') AS stored,
         string_agg(format('($2).%I', attname), ', ' ORDER BY attnum)
             FILTER (WHERE attgenerated = '') AS given,
-        format('ROW(%s)::%s', string_agg(CASE WHEN attname <> 'idgen_ctid' THEN format('NEW.%I', attname)
-            WHEN row_key IS NULL THEN 'NEW.ctid' ELSE 'NULL' END, ', ' ORDER BY attnum), shadow) AS new_row
+        format('ROW(%s)::%s',
+            string_agg(CASE WHEN attname <> 'idgen_ctid' THEN format('NEW.%I', attname)
+            WHEN row_key IS NULL THEN 'NEW.ctid' ELSE 'NULL' END, ', ' ORDER BY attnum),
+                shadow) AS new_row
     INTO copied FROM pg_attribute WHERE attrelid = shadow AND attnum > 0 AND NOT attisdropped;
 
     SELECT string_agg(format_type(atttypid, -1), ', ' ORDER BY n) AS types,
@@ -73,7 +77,8 @@ BEGIN
             END IF;
             RETURN false;
         END $body$, concat(set_constraints || ' DEFERRED; ',
-            CASE WHEN row_key IS NULL THEN format('IF pg_relation_filenode(%s) <> %s THEN RETURN false; END IF;',
+            CASE WHEN row_key IS NULL
+                THEN format('IF pg_relation_filenode(%s) <> %s THEN RETURN false; END IF;',
                 tbl::oid, pg_relation_filenode(tbl)) END),
             shadow, tbl, copied.names, copied.stored, copied.given, key.is_old, key.is_new))
 
@@ -92,10 +97,12 @@ BEGIN
             CASE event WHEN 'truncate' THEN format('EXECUTE FUNCTION %s_truncate()', function)
             ELSE format('FOR EACH ROW WHEN (%s(%L, %s, %s)) EXECUTE FUNCTION idgen_convert.do_nothing()',
                 function, operation, new_row, old_key) END), '')
-        || concat((SELECT string_agg(format('ALTER TABLE ONLY %s DISABLE TRIGGER %I', tbl, tgname), '; ')
+        || concat((SELECT string_agg(format('ALTER TABLE ONLY %s DISABLE TRIGGER %I', tbl, tgname),
+            '; ')
             FROM idgen_private.work_triggers() WHERE tgrelid = tbl))
     INTO triggers
-    FROM (VALUES ('insert', 'I', copied.new_row, key.none), ('update', 'U', copied.new_row, key.old),
+    FROM (VALUES ('insert', 'I', copied.new_row, key.none),
+        ('update', 'U', copied.new_row, key.old),
         ('delete', 'D', 'NULL', key.old), ('truncate', NULL, NULL, NULL))
         events (event, operation, new_row, old_key);
 END

@@ -36,19 +36,23 @@ BEGIN
     RETURN QUERY SELECT 'DROP TABLE ' || array_to_string(replaced, ', ') WHERE replaced <> '{}';
     RETURN QUERY SELECT 'DROP FUNCTION idgen_convert.mirror_' || rel::oid
     FROM idgen_private.shadow_tables(replaced) WHERE has_rows;
-    RETURN QUERY SELECT format('ALTER TABLE %s DROP idgen_ctid', idgen_private.ctid_roots(replaced));
+    RETURN QUERY SELECT format('ALTER TABLE %s DROP idgen_ctid',
+        idgen_private.ctid_roots(replaced));
     RETURN QUERY SELECT format('ALTER TABLE %s SET SCHEMA %s', idgen_private.shadow(oid),
         relnamespace::regnamespace)
     FROM unnest(replaced || early) rel JOIN pg_class ON oid = rel;
 
     RETURN QUERY SELECT unnest(ARRAY[
-            format('ALTER STATISTICS %s.idgen_%s SET SCHEMA %s', idgen_private.shadow_schema(relnamespace),
+            format('ALTER STATISTICS %s.idgen_%s SET SCHEMA %s',
+                idgen_private.shadow_schema(relnamespace),
                 s.oid, stxnamespace::regnamespace),
-            format('ALTER STATISTICS %s.idgen_%s RENAME TO %I', stxnamespace::regnamespace, s.oid, stxname)]
+            format('ALTER STATISTICS %s.idgen_%s RENAME TO %I', stxnamespace::regnamespace, s.oid,
+                stxname)]
         || ARRAY(SELECT idgen_private.define_owner(
                 format('STATISTICS %s.%I', stxnamespace::regnamespace, stxname), stxowner)
             UNION ALL SELECT idgen_private.define_comment(s.tableoid, s.oid)))
-    FROM pg_statistic_ext s JOIN pg_class c ON c.oid = stxrelid WHERE stxrelid = ANY (replaced || early);
+    FROM pg_statistic_ext s JOIN pg_class c ON c.oid = stxrelid
+    WHERE stxrelid = ANY (replaced || early);
     RETURN QUERY SELECT DISTINCT 'DROP SCHEMA ' || idgen_private.shadow_schema(relnamespace)
     FROM pg_class WHERE oid = ANY (replaced || early);
 END
@@ -83,7 +87,8 @@ BEGIN
     RETURN QUERY SELECT format('ALTER SEQUENCE %s OWNED BY %s.%I', seq, rel, name)
     FROM idgen_private.owned_sequences(replaced) WHERE link = 'a';
     RETURN QUERY SELECT unnest(ARRAY(
-        SELECT idgen_private.define_privileges('SEQUENCE ' || seq, 'S', relnamespace, relowner, relacl)
+        SELECT idgen_private.define_privileges('SEQUENCE '
+            || seq, 'S', relnamespace, relowner, relacl)
         UNION ALL SELECT idgen_private.define_comment('pg_class', seq)))
     FROM idgen_private.owned_sequences(replaced) JOIN pg_class ON oid = seq WHERE link = 'i';
 
@@ -111,7 +116,8 @@ AS $$
 $$;
 
 -- For keys that keep their sequences. An identity's has been made anew already.
-CREATE FUNCTION idgen_private.widen_sequences(linked idgen_private.linked_column[]) RETURNS SETOF text
+CREATE FUNCTION idgen_private.widen_sequences(linked idgen_private.linked_column[])
+    RETURNS SETOF text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT DISTINCT format('ALTER SEQUENCE %s AS bigint', seq)
@@ -128,7 +134,8 @@ AS $$
         SELECT c.* FROM unnest(names) name JOIN pg_class c ON c.oid = name::regclass
     )
     SELECT format('table %s: %s', oid::regclass, (relkind, relpersistence, relowner::regrole, relam,
-        reltablespace, reloptions, relrowsecurity, relforcerowsecurity, replace(relreplident, 'i', 'n'),
+        reltablespace, reloptions, relrowsecurity, relforcerowsecurity,
+            replace(relreplident, 'i', 'n'),
         ARRAY(SELECT unnest(coalesce(relacl, acldefault('r', relowner)))::text ORDER BY 1)))
     FROM tables
     UNION

@@ -4,12 +4,13 @@
 -- The files of this folder are no part of the extension. idgenctl carries them, with those of
 -- ../widen, and loads them into its session's temporary schema.
 
--- Each schema has its own, since tables and indexes keep their names. A rehearsal takes other names,
--- to be out of the way of a conversion that is unfinished.
+-- Each schema has its own, since tables and indexes keep their names. A rehearsal takes other
+-- names, to be out of the way of a conversion that is unfinished.
 CREATE FUNCTION idgen_private.shadow_schema(schema oid) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT quote_ident(concat('idgen_', coalesce(nullif(current_setting('idgenctl.shadows', true), ''),
+    SELECT quote_ident(concat('idgen_',
+        coalesce(nullif(current_setting('idgenctl.shadows', true), ''),
         'shadow'), '_', CASE WHEN octet_length(nspname) <= 47 THEN nspname::text
             ELSE left(encode(sha256(convert_to(nspname, 'UTF8')), 'hex'), 16) END))
     FROM pg_namespace WHERE oid = schema
@@ -18,7 +19,8 @@ $$;
 CREATE FUNCTION idgen_private.shadow(rel regclass) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT format('%s.%I', idgen_private.shadow_schema(relnamespace), relname) FROM pg_class WHERE oid = rel
+    SELECT format('%s.%I', idgen_private.shadow_schema(relnamespace), relname) FROM pg_class
+    WHERE oid = rel
 $$;
 
 CREATE FUNCTION idgen_private.shadow_notice() RETURNS text LANGUAGE sql IMMUTABLE
@@ -102,7 +104,8 @@ DECLARE
     statement text;
 BEGIN
     FOR statement IN
-        SELECT DISTINCT format('REVOKE ALL ON %s FROM %s CASCADE', target, idgen_private.role_name(grantee))
+        SELECT DISTINCT format('REVOKE ALL ON %s FROM %s CASCADE', target,
+            idgen_private.role_name(grantee))
         FROM (SELECT 'SCHEMA ' || oid::regnamespace, nspowner, nspacl FROM pg_namespace
             WHERE oid = ANY (schemas)
             UNION ALL SELECT oid::regclass::text, relowner, relacl FROM pg_class
@@ -118,12 +121,15 @@ $$;
 CREATE FUNCTION idgen_private.admit_owners(relations regclass[]) RETURNS SETOF text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT DISTINCT format('GRANT CREATE ON SCHEMA %s TO %s', idgen_private.shadow_schema(relnamespace),
+    SELECT DISTINCT format('GRANT CREATE ON SCHEMA %s TO %s',
+        idgen_private.shadow_schema(relnamespace),
         relowner::regrole)
-    FROM pg_class WHERE oid = ANY (relations) AND pg_get_userbyid(relowner) <> current_user ORDER BY 1
+    FROM pg_class WHERE oid = ANY (relations) AND pg_get_userbyid(relowner) <> current_user
+    ORDER BY 1
 $$;
 
-CREATE FUNCTION idgen_private.define_shadow_table(linked idgen_private.linked_column[], tbl regclass)
+CREATE FUNCTION idgen_private.define_shadow_table(linked idgen_private.linked_column[],
+    tbl regclass)
     RETURNS SETOF text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     -- INHERITS is the only way to get columns that are not a child's own.
@@ -135,7 +141,8 @@ AS $$
                 WHERE inhrelid = tbl AND NOT relispartition ORDER BY inhseqno) AS parents
         FROM pg_class c WHERE oid = tbl
     )
-    SELECT concat('CREATE ', CASE relpersistence WHEN 'u' THEN 'UNLOGGED ' END, 'TABLE ', shadow, ' (',
+    SELECT concat('CREATE ', CASE relpersistence WHEN 'u'
+        THEN 'UNLOGGED ' END, 'TABLE ', shadow, ' (',
         (SELECT string_agg(concat(quote_ident(attname), ' ',
                 CASE WHEN (tbl, attnum) IN (SELECT rel, num FROM unnest(linked) WHERE narrow)
                     THEN 'bigint' ELSE format_type(atttypid, atttypmod) END,
@@ -149,14 +156,17 @@ AS $$
         ' PARTITION BY ' || pg_get_partkeydef(tbl),
         (SELECT ' USING ' || quote_ident(amname) FROM pg_am WHERE oid = relam),
         ' WITH ' || idgen_private.define_options(tbl),
-        (SELECT ' TABLESPACE ' || quote_ident(spcname) FROM pg_tablespace WHERE oid = reltablespace))
+        (SELECT ' TABLESPACE ' || quote_ident(spcname) FROM pg_tablespace
+            WHERE oid = reltablespace))
     FROM shape
     UNION ALL
-    SELECT format('ALTER TABLE %s INHERIT %s', shadow, unnest(parents)) FROM shape WHERE NOT inherits
+    SELECT format('ALTER TABLE %s INHERIT %s', shadow, unnest(parents)) FROM shape
+    WHERE NOT inherits
     UNION ALL
     SELECT idgen_private.define_column_options(tbl, shadow) FROM shape
     UNION ALL
-    SELECT format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', shadow) FROM shape WHERE relrowsecurity
+    SELECT format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', shadow) FROM shape
+    WHERE relrowsecurity
     UNION ALL
     -- Autovacuum would hold up the building of indexes. A publication for all tables lets no row be
     -- deleted without a replica identity.
@@ -179,20 +189,24 @@ BEGIN
 
     RETURN QUERY SELECT statement
     FROM idgen_private.shadow_tables(replaced) JOIN pg_class c ON c.oid = rel CROSS JOIN LATERAL (
-        SELECT format('ALTER TABLE %s ADD CONSTRAINT %I %s', shadow, conname, pg_get_constraintdef(oid))
+        SELECT format('ALTER TABLE %s ADD CONSTRAINT %I %s', shadow, conname,
+            pg_get_constraintdef(oid))
         FROM pg_constraint WHERE conrelid = rel AND contype IN ('c', 'n') AND convalidated
             AND (conislocal OR relispartition)
         UNION ALL  -- Before 18, NOT NULL is no constraint.
-        SELECT format('ALTER TABLE ONLY %s ALTER %I SET NOT NULL', shadow, attname) FROM pg_attribute
+        SELECT format('ALTER TABLE ONLY %s ALTER %I SET NOT NULL', shadow, attname)
+        FROM pg_attribute
         WHERE attrelid = rel AND attnum > 0 AND attnotnull AND NOT EXISTS (SELECT FROM pg_constraint
             WHERE (conrelid, contype, conkey) = (rel, 'n', ARRAY[attnum]))) constraints (statement)
     ORDER BY depth DESC, statement COLLATE "C";
-    RETURN QUERY SELECT format('ALTER TABLE %s ATTACH PARTITION %s %s', idgen_private.shadow(inhparent),
+    RETURN QUERY SELECT format('ALTER TABLE %s ATTACH PARTITION %s %s',
+        idgen_private.shadow(inhparent),
         shadow, pg_get_expr(relpartbound, rel))
     FROM idgen_private.shadow_tables(replaced) JOIN pg_class c ON c.oid = rel AND relispartition
     JOIN pg_inherits ON inhrelid = rel ORDER BY depth, shadow COLLATE "C";
 
-    RETURN QUERY SELECT format('ALTER TABLE %s ADD idgen_ctid tid', idgen_private.ctid_roots(replaced));
+    RETURN QUERY SELECT format('ALTER TABLE %s ADD idgen_ctid tid',
+        idgen_private.ctid_roots(replaced));
     RETURN QUERY SELECT idgen_private.admit_owners(replaced);
     RETURN QUERY SELECT idgen_private.define_owner('TABLE ' || shadow, relowner)
     FROM idgen_private.shadow_tables(replaced) JOIN pg_class c ON c.oid = rel
@@ -216,7 +230,8 @@ AS $$
             FROM idgen_private.define_index_extras(index, idgen_private.shadow(index)) extra))
     FROM pg_index JOIN pg_class c ON c.oid = indexrelid
     LEFT JOIN pg_tablespace s ON s.oid = reltablespace
-    LEFT JOIN pg_constraint k ON (conindid, conrelid) = (index, indrelid) AND contype IN ('p', 'u', 'x'),
+    LEFT JOIN pg_constraint k ON (conindid, conrelid) = (index, indrelid)
+        AND contype IN ('p', 'u', 'x'),
         idgen_private.shadow(indrelid) shadow, pg_get_constraintdef(k.oid) whole,
         concat(substring(whole FROM ' DEFERRABLE(?: INITIALLY DEFERRED)?$')) timing
     WHERE indexrelid = index
@@ -229,10 +244,12 @@ CREATE FUNCTION idgen_private.shadow_indexes(relations regclass[])
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT label, statements FROM (
-        SELECT 1, format('index %s', indexrelid::regclass), idgen_private.define_shadow_index(indexrelid)
+        SELECT 1, format('index %s', indexrelid::regclass),
+            idgen_private.define_shadow_index(indexrelid)
         FROM pg_index WHERE indrelid = ANY (relations)
         UNION ALL
-        SELECT 2, NULL, format('CREATE UNIQUE INDEX idgen_ctid_%s ON %s (idgen_ctid)', rel::oid, shadow)
+        SELECT 2, NULL, format('CREATE UNIQUE INDEX idgen_ctid_%s ON %s (idgen_ctid)', rel::oid,
+            shadow)
         FROM idgen_private.shadow_tables(relations) WHERE by_ctid
         UNION ALL
         SELECT 1000 - (SELECT count(*) FROM pg_partition_ancestors(indexrelid)), NULL,
@@ -245,7 +262,8 @@ AS $$
                 format('CREATE STATISTICS %s.%I', stxnamespace::regnamespace, stxname))),
             idgen_private.shadow(stxrelid),
             '; ALTER STATISTICS ' || name || ' SET STATISTICS ' || nullif(stxstattarget, -1))
-        FROM pg_statistic_ext s JOIN pg_class c ON c.oid = stxrelid, pg_get_statisticsobjdef(s.oid) whole,
+        FROM pg_statistic_ext s
+        JOIN pg_class c ON c.oid = stxrelid, pg_get_statisticsobjdef(s.oid) whole,
             format('%s.idgen_%s', idgen_private.shadow_schema(relnamespace), s.oid) name
         WHERE stxrelid = ANY (relations)
     ) steps (step, label, statements) ORDER BY step, statements COLLATE "C"

@@ -12,12 +12,14 @@ AS $$
         FROM idgen_private.convert_dependents(NULL, replaced) d LEFT JOIN pg_class c ON c.oid = rel
         WHERE fate = 'remade' AND step < 100
     ), early AS (
-        SELECT class, object, step, label FROM remade WHERE kind = 'materialized view' AND relispopulated
+        SELECT class, object, step, label FROM remade
+        WHERE kind = 'materialized view' AND relispopulated
         UNION
         SELECT r.class, r.object, r.step, r.label
         FROM early JOIN pg_rewrite w ON (ev_class, rulename) = (early.object, '_RETURN')
         JOIN pg_depend ON (classid, objid) = (w.tableoid, w.oid)
-        JOIN remade r ON (refclassid, refobjid) IN ((r.class, r.object), ('pg_type'::regclass, reltype))
+        JOIN remade r ON (refclassid, refobjid) IN ((r.class, r.object),
+            ('pg_type'::regclass, reltype))
     )
     SELECT * FROM early ORDER BY step, label COLLATE "C"
 $$;
@@ -58,7 +60,8 @@ AS $$
     SELECT 'SELECT idgen_private.seclude()'
     UNION ALL
     -- A view reads with its owner's privileges, which the shadows otherwise get only in the swap.
-    (SELECT DISTINCT format('GRANT SELECT ON %s TO %s', idgen_private.shadow(refobjid), relowner::regrole)
+    (SELECT DISTINCT format('GRANT SELECT ON %s TO %s', idgen_private.shadow(refobjid),
+        relowner::regrole)
     FROM pg_rewrite w JOIN pg_depend ON (classid, objid) = (w.tableoid, w.oid), pg_class c
     WHERE ev_class = ANY (early) AND rulename = '_RETURN' AND refobjid = ANY (replaced || early)
         AND c.oid = ANY (early) ORDER BY 1)
@@ -81,6 +84,7 @@ CREATE FUNCTION idgen_private.define_refresh(view regclass) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT format('REFRESH MATERIALIZED VIEW %s%s;', (SELECT 'CONCURRENTLY ' FROM pg_index
-        WHERE indrelid = view AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
+        WHERE indrelid = view AND indisunique AND indisvalid AND indpred IS NULL
+            AND indexprs IS NULL
         LIMIT 1), view)
 $$;

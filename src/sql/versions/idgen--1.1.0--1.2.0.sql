@@ -1627,7 +1627,8 @@ AS $$
     SELECT t.* FROM pg_trigger t JOIN pg_proc p ON p.oid = tgfoid
     WHERE pronamespace = to_regnamespace('idgen_convert')
 $$;
-COMMENT ON FUNCTION idgen_private.work_triggers() IS 'the triggers of an unfinished online conversion';
+COMMENT ON FUNCTION idgen_private.work_triggers()
+    IS 'the triggers of an unfinished online conversion';
 
 CREATE OR REPLACE FUNCTION idgen_private.user_functions() RETURNS TABLE (function pg_proc, source text)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -1637,7 +1638,8 @@ AS $$
     WHERE p.oid >= 16384 AND nspname !~ '^(pg_temp_|idgen_(private|convert)$)' AND NOT EXISTS (
         SELECT FROM pg_depend WHERE (classid, objid, deptype) = (p.tableoid, p.oid, 'e'))
         AND p.oid NOT IN (SELECT refobjid FROM pg_proc list
-            JOIN pg_depend ON (classid, objid, refclassid) = (list.tableoid, list.oid, list.tableoid)
+            JOIN pg_depend ON (classid, objid, refclassid) = (list.tableoid, list.oid,
+                list.tableoid)
             WHERE (proname, pronamespace) = ('public_functions', to_regnamespace('idgen_private')))
 $$;
 COMMENT ON FUNCTION idgen_private.user_functions()
@@ -1763,7 +1765,8 @@ AS $$
     UNION ALL
     SELECT s.oid, 'x' FROM pg_class t JOIN pg_class s ON s.relnamespace = t.relnamespace
     WHERE t.oid = tbl AND s.relkind = 'S' AND NOT EXISTS (TABLE linked) AND s.relname IN
-        ((t.relname || '_' || col || '_seq')::name, CASE col WHEN 'id' THEN t.relname || '_seq' END::name)
+        ((t.relname || '_' || col || '_seq')::name, CASE col WHEN 'id' THEN t.relname
+            || '_seq' END::name)
 $$;
 COMMENT ON FUNCTION idgen_private.convert_sequences(regclass, name)
     IS 'the sequences behind a column, in its table or in a child';
@@ -1783,17 +1786,21 @@ AS $$
     )
     SELECT found.*, is_shared
     FROM found JOIN pg_class s ON s.oid = seq,
-    LATERAL (SELECT NOT pg_has_role(relowner, 'USAGE') OR idgen_private.citus_holds_sequence(seq, rel)
-        OR EXISTS (SELECT FROM pg_depend LEFT JOIN pg_attrdef f ON (f.tableoid, f.oid) = (classid, objid)
+    LATERAL (SELECT NOT pg_has_role(relowner, 'USAGE')
+        OR idgen_private.citus_holds_sequence(seq, rel)
+        OR EXISTS (SELECT FROM pg_depend
+            LEFT JOIN pg_attrdef f ON (f.tableoid, f.oid) = (classid, objid)
             WHERE (refclassid, refobjid) = (s.tableoid, seq) AND (classid = 'pg_type'::regclass
                 OR (f.oid IS NOT NULL AND (adrelid, adnum) NOT IN (TABLE keys)
                     AND adrelid NOT IN (SELECT oid FROM pg_class WHERE relkind = 'v')
                     AND pg_get_expr(adbin, adrelid) ~ 'nextval|^(?!.*currval)')))
         OR EXISTS (SELECT FROM pg_depend WHERE (classid, objid) = (s.tableoid, seq)
-            AND (deptype = 'e' OR (refobjsubid > 0 AND (refobjid, refobjsubid) NOT IN (TABLE keys))))
+            AND (deptype = 'e' OR (refobjsubid > 0
+                AND (refobjid, refobjsubid) NOT IN (TABLE keys))))
     ) uses (is_shared)
     WHERE CASE WHEN link <> 'x' THEN true ELSE NOT is_shared AND NOT EXISTS (
-        SELECT FROM idgen_private.user_functions() WHERE source ~* idgen_private.word_pattern(relname))
+        SELECT FROM idgen_private.user_functions()
+        WHERE source ~* idgen_private.word_pattern(relname))
         END
     ORDER BY rel::text COLLATE "C", name, seq::text COLLATE "C"
 $$;
@@ -1980,7 +1987,8 @@ COMMENT ON FUNCTION idgen_private.define_index_settings(regclass)
 CREATE FUNCTION idgen_private.define_view(view regclass, target text, query text) RETURNS SETOF text
     LANGUAGE sql STABLE ROWS 5 SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT unnest(concat('CREATE ', CASE relpersistence WHEN 't' THEN 'TEMP ' END, kind, ' ', target,
+    SELECT unnest(concat('CREATE ', CASE relpersistence WHEN 't'
+        THEN 'TEMP ' END, kind, ' ', target,
             (SELECT ' USING ' || quote_ident(amname) FROM pg_am WHERE oid = relam),
             ' WITH ' || idgen_private.define_options(view),
             (SELECT ' TABLESPACE ' || quote_ident(spcname) FROM pg_tablespace
@@ -2000,7 +2008,8 @@ CREATE FUNCTION idgen_private.define_function(function regprocedure) RETURNS SET
 AS $$
     SELECT unnest(rtrim(pg_get_functiondef(function), E'\n') || ARRAY(
         SELECT idgen_private.define_owner(target, proowner)
-        UNION ALL SELECT idgen_private.define_privileges(target, 'f', pronamespace, proowner, proacl)
+        UNION ALL SELECT idgen_private.define_privileges(target, 'f', pronamespace, proowner,
+            proacl)
         UNION ALL SELECT idgen_private.define_comment('pg_proc', function)))
     FROM pg_proc, concat('ROUTINE ', function) target WHERE oid = function
 $$;
@@ -2230,7 +2239,8 @@ AS $$
         UNION ALL
         SELECT format('making it again takes the EXECUTE privilege on %s', tgfoid::regprocedure)
         FROM pg_trigger t
-        WHERE (t.tableoid, t.oid) = (class, object) AND NOT has_function_privilege(tgfoid, 'EXECUTE')
+        WHERE (t.tableoid, t.oid) = (class, object)
+            AND NOT has_function_privilege(tgfoid, 'EXECUTE')
     ) problems (problem)
 $$;
 COMMENT ON FUNCTION idgen_private.convert_dependent_obstacles(idgen_private.linked_column[],
@@ -2281,8 +2291,10 @@ AS $$
                 ELSE (SELECT idgen_private.define(class, object) LIMIT 1) END
         FROM remade WHERE rel IS NOT NULL
         UNION ALL
-        SELECT step, NULL, false, label, format('CREATE %s pg_temp.%s; DROP ROUTINE pg_temp.%I(%s)', kind,
-            substr(whole, 1 + length(format('CREATE OR REPLACE %s %s.', kind, pronamespace::regnamespace))),
+        SELECT step, NULL, false, label,
+            format('CREATE %s pg_temp.%s; DROP ROUTINE pg_temp.%I(%s)', kind,
+            substr(whole, 1 + length(format('CREATE OR REPLACE %s %s.', kind,
+                pronamespace::regnamespace))),
             proname, pg_get_function_identity_arguments(object))
         FROM remade JOIN pg_proc p ON (p.tableoid, p.oid) = (class, object),
             pg_get_functiondef(object) whole
@@ -2342,7 +2354,8 @@ BEGIN
                 AND typnamespace <> pg_my_temp_schema()
             ORDER BY 1
         LOOP
-            RAISE WARNING USING MESSAGE = change, HINT = 'If its values must stay as they are, cast them.';
+            RAISE WARNING USING MESSAGE = change,
+                HINT = 'If its values must stay as they are, cast them.';
         END LOOP;
         RAISE transaction_rollback;
     EXCEPTION WHEN transaction_rollback THEN
@@ -2382,12 +2395,14 @@ BEGIN
             'SELECT true'
         FROM pg_index JOIN pg_class i ON i.oid = indexrelid
         WHERE indisunique AND NOT indisvalid AND relkind = 'i'
-            AND (indrelid = ANY (replaced) OR indrelid IN (SELECT rel FROM unnest(linked) WHERE narrow))
+            AND (indrelid = ANY (replaced)
+                OR indrelid IN (SELECT rel FROM unnest(linked) WHERE narrow))
         UNION
         -- A table that is replaced gets another OID.
         SELECT format('column %I of table %s holds the OID of a table that would be replaced',
                 attname, c.oid::regclass),
-            format('SELECT true FROM ONLY %s WHERE %I = ANY (%L::regclass[]) LIMIT 1', c.oid::regclass,
+            format('SELECT true FROM ONLY %s WHERE %I = ANY (%L::regclass[]) LIMIT 1',
+                c.oid::regclass,
                 attname, replaced)
         FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
         WHERE atttypid = 'regclass'::regtype AND relkind = 'r' AND relpersistence <> 't'
@@ -2494,7 +2509,8 @@ WHEN OTHERS THEN
     RETURN true;  -- such as a procedure, which is found but cannot be called in this way
 END
 $$;
-COMMENT ON FUNCTION idgen_private.call_resolves(text, text) IS 'whether the server finds a call''s function';
+COMMENT ON FUNCTION idgen_private.call_resolves(text, text)
+    IS 'whether the server finds a call''s function';
 
 CREATE FUNCTION idgen_private.broken_calls(linked idgen_private.linked_column[]) RETURNS SETOF text
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
@@ -2515,11 +2531,13 @@ AS $$
                     ELSE format_type(atttypid, NULL) END), ', ' ORDER BY n)
             FROM string_to_table(arguments, ',') WITH ORDINALITY a (argument, n)
             LEFT JOIN pg_attribute ON attrelid = tgrelid AND attname =
-                (parse_ident(substring(argument FROM '(?i)^\s*(?:new|old)\.([a-z_]\w*|"[^"]+")\s*$')))[1]
+                (parse_ident(substring(argument
+                    FROM '(?i)^\s*(?:new|old)\.([a-z_]\w*|"[^"]+")\s*$')))[1]
             LEFT JOIN unnest(linked) l ON (rel, num) = (attrelid, attnum)) types (narrowly, widely)
         WHERE narrowly <> widely
     )
-    SELECT format('function %s() must take a bigint, since it is given a widened column by %s', name,
+    SELECT format('function %s() must take a bigint, since it is given a widened column by %s',
+        name,
         string_agg(DISTINCT tgfoid::regprocedure::text COLLATE "C", ', '))
     FROM typed WHERE idgen_private.call_resolves(format('%s(%s)', name, narrowly), path)
         AND NOT idgen_private.call_resolves(format('%s(%s)', name, widely), path)
@@ -2575,14 +2593,17 @@ AS $$
     WITH changed AS MATERIALIZED (
         SELECT oid, reltype, lower(relname) AS name FROM pg_class WHERE oid IN (
             SELECT rel FROM unnest(linked) WHERE narrow UNION SELECT unnest(replaced)
-            UNION SELECT rel FROM idgen_private.convert_dependents(linked, replaced) WHERE object = rel)
+            UNION SELECT rel FROM idgen_private.convert_dependents(linked, replaced)
+                WHERE object = rel)
     )
     SELECT format('ALTER ROUTINE %s SECURITY %s', p.oid::regprocedure,
         CASE WHEN prosecdef THEN 'DEFINER' ELSE 'INVOKER' END)
-    FROM pg_proc p JOIN pg_language l ON l.oid = prolang JOIN pg_namespace n ON n.oid = pronamespace,
+    FROM pg_proc p JOIN pg_language l ON l.oid = prolang
+    JOIN pg_namespace n ON n.oid = pronamespace,
         lower(prosrc) source
     WHERE lanname = 'plpgsql' AND pg_has_role(proowner, 'USAGE')
-        AND has_schema_privilege(n.oid, 'USAGE') AND nspname !~ '^(pg_temp_|idgen_(private|convert)$)'
+        AND has_schema_privilege(n.oid, 'USAGE')
+            AND nspname !~ '^(pg_temp_|idgen_(private|convert)$)'
         AND (p.oid IN (SELECT tgfoid FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM changed))
             OR (p.oid IN (SELECT (function).oid FROM idgen_private.user_functions())
                 AND EXISTS (SELECT FROM changed WHERE strpos(source, name) > 0
@@ -2628,7 +2649,8 @@ AS $$
     FROM (SELECT min(tgname) AS name FROM pg_trigger WHERE tgconstraint IN (key.oid, part.oid)
         GROUP BY left(tgname, 22)) ends
     HAVING count(*) > 0 AND EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND oid <> key.oid
-        AND conparentid = 0 AND (conrelid IN (key.conrelid, part.conrelid) OR confrelid = key.confrelid))
+        AND conparentid = 0 AND (conrelid IN (key.conrelid, part.conrelid)
+            OR confrelid = key.confrelid))
 $$;
 COMMENT ON FUNCTION idgen_private.define_place(pg_constraint, pg_constraint)
     IS 'the statement that gives a foreign key its old place, unless it is alone';
@@ -2729,7 +2751,8 @@ AS $$
     FROM pg_trigger t JOIN pg_proc p ON p.oid = tgfoid JOIN pg_language l ON l.oid = prolang
     WHERE tgrelid IN (SELECT rel FROM unnest(linked) WHERE narrow) AND tgparentid = 0
         AND lanname = 'plpgsql' AND NOT pg_has_role(proowner, 'USAGE')
-        AND has_function_privilege(tgfoid, 'EXECUTE') AND has_schema_privilege(pronamespace, 'USAGE')
+        AND has_function_privilege(tgfoid, 'EXECUTE')
+            AND has_schema_privilege(pronamespace, 'USAGE')
         AND t.oid NOT IN (SELECT object FROM idgen_private.convert_dependents(linked))
 $$;
 COMMENT ON FUNCTION idgen_private.rewrite_repairs(idgen_private.linked_column[])
@@ -2763,7 +2786,8 @@ BEGIN
     -- refuses ANALYZE once the transaction has touched a Citus shard on the coordinator.
     RETURN QUERY SELECT format('ANALYZE %s', rel), false
     FROM unnest(linked) JOIN pg_class c ON c.oid = rel
-    WHERE narrow AND NOT relispartition AND rel NOT IN (SELECT rel FROM idgen_private.citus_tables())
+    WHERE narrow AND NOT relispartition
+        AND rel NOT IN (SELECT rel FROM idgen_private.citus_tables())
     GROUP BY rel ORDER BY bool_or(is_key) DESC, rel::text COLLATE "C";
 
     RETURN QUERY SELECT format(command, rel), n = 1
@@ -2938,7 +2962,8 @@ END
 $$;
 
 CREATE SEQUENCE idgen_private.last_row_id CYCLE;
-COMMENT ON SEQUENCE idgen_private.last_row_id IS 'what lastval() reads after an insert into a converted table';
+COMMENT ON SEQUENCE idgen_private.last_row_id
+    IS 'what lastval() reads after an insert into a converted table';
 GRANT USAGE, UPDATE ON SEQUENCE idgen_private.last_row_id TO PUBLIC;
 DO $$ BEGIN
     IF current_setting('server_version_num')::integer >= 150000
@@ -3007,7 +3032,8 @@ AS $$
     UNION
     SELECT format('%s depends on sequence %s, which goes with the identity',
         pg_describe_object(classid, objid, objsubid), seq)
-    FROM sequences JOIN pg_depend ON (refclassid, refobjid, deptype) = ('pg_class'::regclass, seq, 'n')
+    FROM sequences JOIN pg_depend
+        ON (refclassid, refobjid, deptype) = ('pg_class'::regclass, seq, 'n')
     WHERE link = 'i'
     UNION
     SELECT format('replacing sequence %s takes the CREATE privilege on its schema', seq)
@@ -3033,7 +3059,8 @@ AS $$
     FROM sequences s JOIN pg_class t ON t.oid = rel, idgen_private.convert_family(rel) member
     JOIN pg_attribute ON attrelid = member JOIN pg_attrdef a ON adrelid = member AND adnum > attnum
     WHERE attname = name AND pg_get_expr(adbin, adrelid) ~ ('\mlastval\(|\mcurrval\([^)]*('
-        || idgen_private.word_pattern(s.relname) || '|' || idgen_private.word_pattern(t.relname) || ')')
+        || idgen_private.word_pattern(s.relname) || '|' || idgen_private.word_pattern(t.relname)
+            || ')')
 $$;
 COMMENT ON FUNCTION idgen_private.sequence_obstacles(idgen_private.linked_column[])
     IS 'why the keys'' sequences cannot be retired';
@@ -3054,7 +3081,8 @@ CREATE FUNCTION idgen_private.sequence_hazards(linked idgen_private.linked_colum
     RETURNS TABLE (message text, hint text)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT format('sequence %s stays in use, and will not follow column %I of table %s', seq, name, rel),
+    SELECT format('sequence %s stays in use, and will not follow column %I of table %s', seq, name,
+        rel),
         'The application must not call nextval() or currval() on it for this column.'
     FROM idgen_private.key_sequences(linked) WHERE is_shared
 $$;
@@ -3095,13 +3123,15 @@ BEGIN
             END IF;
             calls := calls || format('idgen_private.set_lastval(NEW.%I, %s, %L)', key.name, floor,
                 retired);
-            CONTINUE WHEN retired IS NULL OR retired = ANY (taken) OR idgen_private.is_retired(was.seq);
+            CONTINUE WHEN retired IS NULL OR retired = ANY (taken)
+                OR idgen_private.is_retired(was.seq);
             taken := taken || retired;
 
             IF was.link = 'i' OR was.is_shared THEN
                 RETURN NEXT format('CREATE SEQUENCE %s', retired);
                 RETURN QUERY SELECT idgen_private.define_owner('SEQUENCE ' || retired, was.relowner)
-                UNION ALL SELECT format('ALTER SEQUENCE %s OWNED BY %s.%I', retired, was.holder, key.name)
+                UNION ALL SELECT format('ALTER SEQUENCE %s OWNED BY %s.%I', retired, was.holder,
+                    key.name)
                 UNION ALL SELECT idgen_private.define_privileges('SEQUENCE ' || retired, 'S',
                     was.relnamespace, was.relowner, was.relacl);
             END IF;
@@ -3116,11 +3146,14 @@ BEGIN
         -- Partitions copy their parent's trigger. One from an earlier conversion is still right.
         RETURN QUERY SELECT CASE WHEN keep_lastval
             THEN format('CREATE TRIGGER %I BEFORE INSERT ON %s FOR EACH ROW WHEN (%s) '
-                'EXECUTE FUNCTION idgen_private.do_nothing()', name, member, array_to_string(calls, ' OR '))
+                'EXECUTE FUNCTION idgen_private.do_nothing()', name, member,
+                    array_to_string(calls, ' OR '))
             ELSE format('DROP TRIGGER %I ON %s', name, member) END
-        FROM idgen_private.lastval_trigger(key.name) name, idgen_private.convert_family(key.rel) member
+        FROM idgen_private.lastval_trigger(key.name) name,
+            idgen_private.convert_family(key.rel) member
         JOIN pg_class c ON c.oid = member AND NOT relispartition
-        WHERE keep_lastval <> EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgname) = (member, name))
+        WHERE keep_lastval <> EXISTS (SELECT FROM pg_trigger
+            WHERE (tgrelid, tgname) = (member, name))
             AND (calls <> '{}' OR NOT keep_lastval)
         ORDER BY member::text COLLATE "C";
     END LOOP;
@@ -3129,7 +3162,8 @@ $$;
 COMMENT ON FUNCTION idgen_private.retire_sequences(idgen_private.linked_column[], boolean, integer)
     IS 'the statements that retire the keys'' sequences, and keep lastval() and currval() right';
 
-CREATE FUNCTION idgen_private.adoption_obstacles(linked idgen_private.linked_column[], shard integer,
+CREATE FUNCTION idgen_private.adoption_obstacles(linked idgen_private.linked_column[],
+    shard integer,
         layout @extschema@.id_layout)
     RETURNS SETOF text LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -3159,7 +3193,8 @@ COMMENT ON FUNCTION idgen_private.adoption_statements(idgen_private.linked_colum
 
 CREATE FUNCTION @extschema@.idgen_convert_columns(tbls regclass[], cols name[],
         shard integer DEFAULT -1, layout @extschema@.id_layout DEFAULT 'default',
-        dry_run boolean DEFAULT false, keep_lastval boolean DEFAULT true, force boolean DEFAULT false)
+        dry_run boolean DEFAULT false, keep_lastval boolean DEFAULT true,
+            force boolean DEFAULT false)
     RETURNS TABLE (statement text, rewrites_table boolean)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET DateStyle = 'ISO' SET jit = off
     SET IntervalStyle = 'postgres' SET extra_float_digits = 3 SET default_tablespace = ''
@@ -3172,9 +3207,11 @@ DECLARE
 BEGIN
     PERFORM idgen_private.require('tbls', tbls), idgen_private.require('cols', cols),
         idgen_private.require('shard', shard), idgen_private.require('layout', layout),
-        idgen_private.require('dry_run', dry_run), idgen_private.require('keep_lastval', keep_lastval),
+        idgen_private.require('dry_run', dry_run),
+            idgen_private.require('keep_lastval', keep_lastval),
         idgen_private.require('force', force);
-    IF array_ndims(tbls) IS DISTINCT FROM 1 OR array_dims(tbls) IS DISTINCT FROM array_dims(cols) THEN
+    IF array_ndims(tbls) IS DISTINCT FROM 1
+        OR array_dims(tbls) IS DISTINCT FROM array_dims(cols) THEN
         RAISE invalid_parameter_value USING
             MESSAGE = 'tbls and cols must be lists of the same length, and not empty',
             HINT = 'Write, for example, ''{users, posts}'', ''{id, id}''.';
@@ -3200,7 +3237,8 @@ BEGIN
             HINT = 'Use BEGIN ISOLATION LEVEL READ COMMITTED.';
     END IF;
 
-    PERFORM idgen_private.convert_refuse(linked, ARRAY(SELECT idgen_private.rewrite_obstacles(linked)
+    PERFORM idgen_private.convert_refuse(linked,
+        ARRAY(SELECT idgen_private.rewrite_obstacles(linked)
         UNION SELECT idgen_private.adoption_obstacles(linked, shard, layout)
         UNION SELECT idgen_private.broken_calls(linked) WHERE NOT force
         UNION SELECT idgen_private.broken_inserts(linked) WHERE NOT force));
@@ -3256,7 +3294,8 @@ CREATE OR REPLACE FUNCTION @extschema@.idgen_convert_column(tbl regclass, col na
 AS $$
 BEGIN
     RETURN QUERY SELECT *
-    FROM @extschema@.idgen_convert_columns(ARRAY[tbl], ARRAY[col], shard, layout, dry_run, true, false);
+    FROM @extschema@.idgen_convert_columns(ARRAY[tbl], ARRAY[col], shard, layout, dry_run, true,
+        false);
 END
 $$;
 
@@ -3378,7 +3417,8 @@ BEGIN
         statements := ARRAY[format('ALTER SEQUENCE %s INCREMENT 1 START %s RESTART', seq, start),
             format('REVOKE UPDATE ON SEQUENCE %s FROM PUBLIC', seq),
             format('COMMENT ON SEQUENCE %s IS %L', seq, nullif(rtrim(replace(
-                obj_description(retired, 'pg_class'), idgen_private.retirement_notice(), ''), E'\n'), ''))];
+                obj_description(retired, 'pg_class'), idgen_private.retirement_notice(), ''),
+                    E'\n'), ''))];
     END IF;
     statements := statements || format('ALTER SEQUENCE %s OWNED BY %s.%I', seq, head, col)
         || format('GRANT USAGE ON SEQUENCE %s TO PUBLIC', seq);

@@ -101,7 +101,8 @@ AS $$
     SELECT t.* FROM pg_trigger t JOIN pg_proc p ON p.oid = tgfoid
     WHERE pronamespace = to_regnamespace('idgen_convert')
 $$;
-COMMENT ON FUNCTION idgen_private.work_triggers() IS 'the triggers of an unfinished online conversion';
+COMMENT ON FUNCTION idgen_private.work_triggers()
+    IS 'the triggers of an unfinished online conversion';
 
 CREATE FUNCTION idgen_private.user_functions() RETURNS TABLE (function pg_proc, source text)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -111,7 +112,8 @@ AS $$
     WHERE p.oid >= 16384 AND nspname !~ '^(pg_temp_|idgen_(private|convert)$)' AND NOT EXISTS (
         SELECT FROM pg_depend WHERE (classid, objid, deptype) = (p.tableoid, p.oid, 'e'))
         AND p.oid NOT IN (SELECT refobjid FROM pg_proc list
-            JOIN pg_depend ON (classid, objid, refclassid) = (list.tableoid, list.oid, list.tableoid)
+            JOIN pg_depend ON (classid, objid, refclassid) = (list.tableoid, list.oid,
+                list.tableoid)
             WHERE (proname, pronamespace) = ('public_functions', to_regnamespace('idgen_private')))
 $$;
 COMMENT ON FUNCTION idgen_private.user_functions()

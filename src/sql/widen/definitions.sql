@@ -182,7 +182,8 @@ COMMENT ON FUNCTION idgen_private.define_statistics(oid)
 CREATE FUNCTION idgen_private.define_view(view regclass, target text, query text) RETURNS SETOF text
     LANGUAGE sql STABLE ROWS 5 SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT unnest(concat('CREATE ', CASE relpersistence WHEN 't' THEN 'TEMP ' END, kind, ' ', target,
+    SELECT unnest(concat('CREATE ', CASE relpersistence WHEN 't'
+        THEN 'TEMP ' END, kind, ' ', target,
             (SELECT ' USING ' || quote_ident(amname) FROM pg_am WHERE oid = relam),
             ' WITH ' || idgen_private.define_options(view),
             (SELECT ' TABLESPACE ' || quote_ident(spcname) FROM pg_tablespace
@@ -202,7 +203,8 @@ CREATE FUNCTION idgen_private.define_function(function regprocedure) RETURNS SET
 AS $$
     SELECT unnest(rtrim(pg_get_functiondef(function), E'\n') || ARRAY(
         SELECT idgen_private.define_owner(target, proowner)
-        UNION ALL SELECT idgen_private.define_privileges(target, 'f', pronamespace, proowner, proacl)
+        UNION ALL SELECT idgen_private.define_privileges(target, 'f', pronamespace, proowner,
+            proacl)
         UNION ALL SELECT idgen_private.define_comment('pg_proc', function)))
     FROM pg_proc, concat('ROUTINE ', function) target WHERE oid = function
 $$;

@@ -139,7 +139,8 @@ AS $$
         UNION ALL
         SELECT format('making it again takes the EXECUTE privilege on %s', tgfoid::regprocedure)
         FROM pg_trigger t
-        WHERE (t.tableoid, t.oid) = (class, object) AND NOT has_function_privilege(tgfoid, 'EXECUTE')
+        WHERE (t.tableoid, t.oid) = (class, object)
+            AND NOT has_function_privilege(tgfoid, 'EXECUTE')
     ) problems (problem)
 $$;
 COMMENT ON FUNCTION idgen_private.convert_dependent_obstacles(idgen_private.linked_column[],

@@ -94,8 +94,10 @@ AS $$
                 ELSE (SELECT idgen_private.define(class, object) LIMIT 1) END
         FROM remade WHERE rel IS NOT NULL
         UNION ALL
-        SELECT step, NULL, false, label, format('CREATE %s pg_temp.%s; DROP ROUTINE pg_temp.%I(%s)', kind,
-            substr(whole, 1 + length(format('CREATE OR REPLACE %s %s.', kind, pronamespace::regnamespace))),
+        SELECT step, NULL, false, label,
+            format('CREATE %s pg_temp.%s; DROP ROUTINE pg_temp.%I(%s)', kind,
+            substr(whole, 1 + length(format('CREATE OR REPLACE %s %s.', kind,
+                pronamespace::regnamespace))),
             proname, pg_get_function_identity_arguments(object))
         FROM remade JOIN pg_proc p ON (p.tableoid, p.oid) = (class, object),
             pg_get_functiondef(object) whole
@@ -157,7 +159,8 @@ BEGIN
                 AND typnamespace <> pg_my_temp_schema()
             ORDER BY 1
         LOOP
-            RAISE WARNING USING MESSAGE = change, HINT = 'If its values must stay as they are, cast them.';
+            RAISE WARNING USING MESSAGE = change,
+                HINT = 'If its values must stay as they are, cast them.';
         END LOOP;
         RAISE transaction_rollback;
     EXCEPTION WHEN transaction_rollback THEN
@@ -220,12 +223,14 @@ BEGIN
             'SELECT true'
         FROM pg_index JOIN pg_class i ON i.oid = indexrelid
         WHERE indisunique AND NOT indisvalid AND relkind = 'i'
-            AND (indrelid = ANY (replaced) OR indrelid IN (SELECT rel FROM unnest(linked) WHERE narrow))
+            AND (indrelid = ANY (replaced)
+                OR indrelid IN (SELECT rel FROM unnest(linked) WHERE narrow))
         UNION
         -- A table that is replaced gets another OID.
         SELECT format('column %I of table %s holds the OID of a table that would be replaced',
                 attname, c.oid::regclass),
-            format('SELECT true FROM ONLY %s WHERE %I = ANY (%L::regclass[]) LIMIT 1', c.oid::regclass,
+            format('SELECT true FROM ONLY %s WHERE %I = ANY (%L::regclass[]) LIMIT 1',
+                c.oid::regclass,
                 attname, replaced)
         FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
         WHERE atttypid = 'regclass'::regtype AND relkind = 'r' AND relpersistence <> 't'

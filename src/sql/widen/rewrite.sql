@@ -99,7 +99,8 @@ AS $$
     FROM pg_trigger t JOIN pg_proc p ON p.oid = tgfoid JOIN pg_language l ON l.oid = prolang
     WHERE tgrelid IN (SELECT rel FROM unnest(linked) WHERE narrow) AND tgparentid = 0
         AND lanname = 'plpgsql' AND NOT pg_has_role(proowner, 'USAGE')
-        AND has_function_privilege(tgfoid, 'EXECUTE') AND has_schema_privilege(pronamespace, 'USAGE')
+        AND has_function_privilege(tgfoid, 'EXECUTE')
+            AND has_schema_privilege(pronamespace, 'USAGE')
         AND t.oid NOT IN (SELECT object FROM idgen_private.convert_dependents(linked))
 $$;
 COMMENT ON FUNCTION idgen_private.rewrite_repairs(idgen_private.linked_column[])
@@ -133,7 +134,8 @@ BEGIN
     -- refuses ANALYZE once the transaction has touched a Citus shard on the coordinator.
     RETURN QUERY SELECT format('ANALYZE %s', rel), false
     FROM unnest(linked) JOIN pg_class c ON c.oid = rel
-    WHERE narrow AND NOT relispartition AND rel NOT IN (SELECT rel FROM idgen_private.citus_tables())
+    WHERE narrow AND NOT relispartition
+        AND rel NOT IN (SELECT rel FROM idgen_private.citus_tables())
     GROUP BY rel ORDER BY bool_or(is_key) DESC, rel::text COLLATE "C";
 
     RETURN QUERY SELECT format(command, rel), n = 1

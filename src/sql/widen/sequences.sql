@@ -36,7 +36,8 @@ AS $$
     UNION ALL
     SELECT s.oid, 'x' FROM pg_class t JOIN pg_class s ON s.relnamespace = t.relnamespace
     WHERE t.oid = tbl AND s.relkind = 'S' AND NOT EXISTS (TABLE linked) AND s.relname IN
-        ((t.relname || '_' || col || '_seq')::name, CASE col WHEN 'id' THEN t.relname || '_seq' END::name)
+        ((t.relname || '_' || col || '_seq')::name, CASE col WHEN 'id' THEN t.relname
+            || '_seq' END::name)
 $$;
 COMMENT ON FUNCTION idgen_private.convert_sequences(regclass, name)
     IS 'the sequences behind a column, in its table or in a child';
@@ -59,17 +60,21 @@ AS $$
     )
     SELECT found.*, is_shared
     FROM found JOIN pg_class s ON s.oid = seq,
-    LATERAL (SELECT NOT pg_has_role(relowner, 'USAGE') OR idgen_private.citus_holds_sequence(seq, rel)
-        OR EXISTS (SELECT FROM pg_depend LEFT JOIN pg_attrdef f ON (f.tableoid, f.oid) = (classid, objid)
+    LATERAL (SELECT NOT pg_has_role(relowner, 'USAGE')
+        OR idgen_private.citus_holds_sequence(seq, rel)
+        OR EXISTS (SELECT FROM pg_depend
+            LEFT JOIN pg_attrdef f ON (f.tableoid, f.oid) = (classid, objid)
             WHERE (refclassid, refobjid) = (s.tableoid, seq) AND (classid = 'pg_type'::regclass
                 OR (f.oid IS NOT NULL AND (adrelid, adnum) NOT IN (TABLE keys)
                     AND adrelid NOT IN (SELECT oid FROM pg_class WHERE relkind = 'v')
                     AND pg_get_expr(adbin, adrelid) ~ 'nextval|^(?!.*currval)')))
         OR EXISTS (SELECT FROM pg_depend WHERE (classid, objid) = (s.tableoid, seq)
-            AND (deptype = 'e' OR (refobjsubid > 0 AND (refobjid, refobjsubid) NOT IN (TABLE keys))))
+            AND (deptype = 'e' OR (refobjsubid > 0
+                AND (refobjid, refobjsubid) NOT IN (TABLE keys))))
     ) uses (is_shared)
     WHERE CASE WHEN link <> 'x' THEN true ELSE NOT is_shared AND NOT EXISTS (
-        SELECT FROM idgen_private.user_functions() WHERE source ~* idgen_private.word_pattern(relname))
+        SELECT FROM idgen_private.user_functions()
+        WHERE source ~* idgen_private.word_pattern(relname))
         END
     ORDER BY rel::text COLLATE "C", name, seq::text COLLATE "C"
 $$;

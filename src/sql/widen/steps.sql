@@ -21,14 +21,17 @@ AS $$
     WITH changed AS MATERIALIZED (
         SELECT oid, reltype, lower(relname) AS name FROM pg_class WHERE oid IN (
             SELECT rel FROM unnest(linked) WHERE narrow UNION SELECT unnest(replaced)
-            UNION SELECT rel FROM idgen_private.convert_dependents(linked, replaced) WHERE object = rel)
+            UNION SELECT rel FROM idgen_private.convert_dependents(linked, replaced)
+                WHERE object = rel)
     )
     SELECT format('ALTER ROUTINE %s SECURITY %s', p.oid::regprocedure,
         CASE WHEN prosecdef THEN 'DEFINER' ELSE 'INVOKER' END)
-    FROM pg_proc p JOIN pg_language l ON l.oid = prolang JOIN pg_namespace n ON n.oid = pronamespace,
+    FROM pg_proc p JOIN pg_language l ON l.oid = prolang
+    JOIN pg_namespace n ON n.oid = pronamespace,
         lower(prosrc) source
     WHERE lanname = 'plpgsql' AND pg_has_role(proowner, 'USAGE')
-        AND has_schema_privilege(n.oid, 'USAGE') AND nspname !~ '^(pg_temp_|idgen_(private|convert)$)'
+        AND has_schema_privilege(n.oid, 'USAGE')
+            AND nspname !~ '^(pg_temp_|idgen_(private|convert)$)'
         AND (p.oid IN (SELECT tgfoid FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM changed))
             OR (p.oid IN (SELECT (function).oid FROM idgen_private.user_functions())
                 AND EXISTS (SELECT FROM changed WHERE strpos(source, name) > 0
@@ -79,7 +82,8 @@ AS $$
     FROM (SELECT min(tgname) AS name FROM pg_trigger WHERE tgconstraint IN (key.oid, part.oid)
         GROUP BY left(tgname, 22)) ends
     HAVING count(*) > 0 AND EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND oid <> key.oid
-        AND conparentid = 0 AND (conrelid IN (key.conrelid, part.conrelid) OR confrelid = key.confrelid))
+        AND conparentid = 0 AND (conrelid IN (key.conrelid, part.conrelid)
+            OR confrelid = key.confrelid))
 $$;
 COMMENT ON FUNCTION idgen_private.define_place(pg_constraint, pg_constraint)
     IS 'the statement that gives a foreign key its old place, unless it is alone';

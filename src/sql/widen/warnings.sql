@@ -184,10 +184,11 @@ WHEN OTHERS THEN
     RETURN true;  -- such as a procedure, which is found but cannot be called in this way
 END
 $$;
-COMMENT ON FUNCTION idgen_private.call_resolves(text, text) IS 'whether the server finds a call''s function';
+COMMENT ON FUNCTION idgen_private.call_resolves(text, text)
+    IS 'whether the server finds a call''s function';
 
--- This is no guess: a trigger passes a widened column to a function that the server finds for the old
--- type, and not for bigint. Arguments that are not plain columns of the row are left untyped.
+-- This is no guess: a trigger passes a widened column to a function that the server finds for the
+-- old type, and not for bigint. Arguments that are not plain columns of the row are left untyped.
 CREATE FUNCTION idgen_private.broken_calls(linked idgen_private.linked_column[]) RETURNS SETOF text
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -207,11 +208,13 @@ AS $$
                     ELSE format_type(atttypid, NULL) END), ', ' ORDER BY n)
             FROM string_to_table(arguments, ',') WITH ORDINALITY a (argument, n)
             LEFT JOIN pg_attribute ON attrelid = tgrelid AND attname =
-                (parse_ident(substring(argument FROM '(?i)^\s*(?:new|old)\.([a-z_]\w*|"[^"]+")\s*$')))[1]
+                (parse_ident(substring(argument
+                    FROM '(?i)^\s*(?:new|old)\.([a-z_]\w*|"[^"]+")\s*$')))[1]
             LEFT JOIN unnest(linked) l ON (rel, num) = (attrelid, attnum)) types (narrowly, widely)
         WHERE narrowly <> widely
     )
-    SELECT format('function %s() must take a bigint, since it is given a widened column by %s', name,
+    SELECT format('function %s() must take a bigint, since it is given a widened column by %s',
+        name,
         string_agg(DISTINCT tgfoid::regprocedure::text COLLATE "C", ', '))
     FROM typed WHERE idgen_private.call_resolves(format('%s(%s)', name, narrowly), path)
         AND NOT idgen_private.call_resolves(format('%s(%s)', name, widely), path)
