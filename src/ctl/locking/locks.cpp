@@ -100,7 +100,7 @@ bool LockSet::try_lock(Db& db, int patience_ms, std::optional<Gates>& gates) {
         SELECT set_config(name, %L, true) FROM (VALUES ('idle_in_transaction_session_timeout')) s (name)
         WHERE current_setting(name) = '0')",
                  gates ? patience_ms : patience_ms * 3 / 2,
-                 static_cast<int>(std::min(stall_timeout(), 1e6) * 1000)));
+                 static_cast<int>(std::min(outage_timeout(), 1e6) * 1000)));
     const Stopwatch trying;
     bool locked = !gates && attempt(patience_ms, std::clamp(patience_ms / 4, 1, most_later_ms));
     while (gates && !locked && trying.elapsed() * 1000 < patience_ms) {

@@ -31,6 +31,11 @@ double patience(const Move& move) {
     return std::max(move.fleet.settings().lock_timeout, outage_timeout());
 }
 
+// For locking the target's tables, which are in use by then.
+LockLimits brief_limits(const Move& move) {
+    return {std::min(move.fleet.settings().max_pause, 0.8), patience(move)};
+}
+
 void prepare(const Move& move) {
     step(move, "preparing");
     const Settings& settings = move.fleet.settings();
@@ -101,8 +106,7 @@ void do_chores(const Move& move) {
     // The settings are those of the users whose views are refreshed, and the path is the copy's.
     const std::string settings = users_settings(move.source.is_up() ? move.source.db() : target,
                                                 working_search_path(target, move.schema()));
-    chores.run(settings, {std::min(move.fleet.settings().max_pause, 0.8), patience(move)},
-               move.label());
+    chores.run(settings, brief_limits(move), move.label());
 }
 
 // After a failover of the target, the old copy may be the only one.
@@ -141,15 +145,24 @@ void retire(const Move& move) {
     drop_schema(source, move.retired_schema());
 }
 
-// Removes the fence, once no transaction is left that it has to stop.
+// Removes the fence, once no transaction is left that it has to stop. DROP STATISTICS by itself
+// would let the table's queries go on, and one that is being planned just then would fail.
 void open_copy(const Move& move, const Snapshots& earlier) {
     Db& target = move.target.db();
-    if (target.has_schema(move.work_schema())) {
-        earlier.outwait(patience(move));
-        earlier.outwait_standbys(patience(move));
-        target.query(
-            Sql("%s DROP SCHEMA %I CASCADE", hastened_deadlock_check(target), move.work_schema()));
+    if (!target.has_schema(move.work_schema())) {
+        return;
     }
+    earlier.outwait(patience(move));
+    earlier.outwait_standbys(patience(move));
+    for (const Row& fence : target.query(R"(
+             SELECT stxname, ARRAY[stxrelid::regclass] AS tables FROM pg_statistic_ext
+             WHERE stxnamespace = to_regnamespace($1))",
+                                         move.work_schema())) {
+        with_locks(target, {fence.text("tables"), Excludes::everyone}, brief_limits(move), [&] {
+            target.query(Sql("DROP STATISTICS %I.%I", move.work_schema(), fence.text("stxname")));
+        });
+    }
+    drop_schema(target, move.work_schema());
 }
 
 // The steps up to the handover. If one fails, this undoes the move and throws.
