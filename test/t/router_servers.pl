@@ -90,10 +90,10 @@ like $standby->error("BEGIN; $_; TABLE t", @app), qr/55000: a router cannot tell
   q{ALTER USER MAPPING FOR CURRENT_USER SERVER idgen_a OPTIONS (ADD user 'stranger')};
 
 $node->stop;
-is $standby->sql('INSERT INTO t_in (k) VALUES (3) RETURNING id_shard(id)', @app), 1, 'after a failover the router works at once';
+like $standby->error('INSERT INTO t_in (k) VALUES (3)', @app), qr/55000: a router cannot tell.*add-node/s,
+  '... or if the original is silent';
 $node->start;
-like $standby->error('TABLE t', @app), qr/in a copy of a node/, '... but not once the old primary is back';
-is $node->sql('BEGIN READ ONLY; SELECT count(*) FROM t', @app), 3, 'the original is known in a read-only transaction';
+is $node->sql('BEGIN READ ONLY; SELECT count(*) FROM t', @app), 2, 'the original is known in a read-only transaction';
 is $node->sql('SELECT count(*) FROM t_in WHERE false', @app) . $node->sql(<<~'SQL', @app), '00', '... and, once known, is not asked again';
     SELECT FROM t WHERE false; SELECT count(*) FROM postgres_fdw_get_connections()
     SQL

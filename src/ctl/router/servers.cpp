@@ -166,7 +166,7 @@ void secure_server(Db& db, const Node& node) {
         offer_view(db, node, checker, "checked_constraints", "has_written boolean");
     }
     if (local_name(db) == node.name && !can_ask_own_node(db)) {
-        offer_view(db, node, "own_node", "instance", "started_at timestamptz, is_standby boolean");
+        offer_view(db, node, "own_node", "instance", "started_at timestamptz");
         db.query(Sql(R"(CREATE VIEW %1$I.own_node_as_owner AS TABLE %1$I.own_node;
                         GRANT SELECT ON %1$I.own_node_as_owner TO PUBLIC)",
                      router_schema));

@@ -354,7 +354,7 @@ CREATE OR REPLACE FUNCTION @extschema@.idgen_local_node() RETURNS text LANGUAGE 
         WHERE d.datname = current_database() AND NOT idgen_private.is_subscriber_copy());
 
 CREATE VIEW idgen_private.instance AS
-    SELECT pg_postmaster_start_time() AS started_at, pg_is_in_recovery() AS is_standby;
+    SELECT pg_postmaster_start_time() AS started_at;
 COMMENT ON VIEW idgen_private.instance IS 'which running server this is, for a router that asks';
 
 CREATE SEQUENCE idgen_private.verified_start MINVALUE 0 START 0;
@@ -368,7 +368,6 @@ CREATE FUNCTION idgen_private.require_original() RETURNS boolean
 DECLARE
     started constant bigint := extract(epoch FROM pg_postmaster_start_time()) * 1000000;
     is_here boolean;
-    is_rival boolean;
     way text;
     detail text;
     trouble text;
@@ -391,29 +390,26 @@ BEGIN
     -- A role that uses the router only through views has no mapping, and borrows the owner's.
     FOREACH way IN ARRAY '{own_node, own_node_as_owner}'::text[] LOOP
         BEGIN
-            EXECUTE format('SELECT started_at = pg_postmaster_start_time(), NOT is_standby '
-                'FROM idgen_router.%I', way) INTO is_here, is_rival;
-            trouble := NULL;
+            EXECUTE format('SELECT started_at = pg_postmaster_start_time() FROM idgen_router.%I', way)
+                INTO is_here;
+            EXIT;
         EXCEPTION WHEN OTHERS THEN
-            -- A refused login has the same SQLSTATE as silence. But libpq then repeats the server's
-            -- message, with two spaces after its severity, or says that it had no password to send.
             GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
-            trouble := CASE WHEN SQLSTATE <> '08001' OR detail ~ ':  |fe_sendauth'
-                THEN coalesce(trouble, concat(SQLERRM, ': ' || nullif(detail, ''))) END;
+            trouble := coalesce(trouble, concat(SQLERRM, ': ' || nullif(detail, '')));
         END;
-        EXIT WHEN trouble IS NULL;
     END LOOP;
-    IF trouble IS NOT NULL THEN
+    IF is_here IS NULL THEN
         RAISE object_not_in_prerequisite_state USING
-            MESSAGE = 'a router cannot tell whether it is in a copy of its node', DETAIL = trouble,
-            HINT = 'Give this role a user mapping that works for the router''s own node too.';
-    ELSIF is_rival AND NOT is_here THEN
+            MESSAGE = 'a router cannot tell whether it is in a copy of its node', DETAIL = coalesce(trouble, ''),
+            HINT = 'If the node has failed over to a new address, run "idgenctl add-node". '
+                'Otherwise give this role a user mapping that works for the router''s own node too.';
+    ELSIF NOT is_here THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = 'a router cannot be used in a copy of a node',
-            DETAIL = 'Another primary is running at this node''s address.',
+            DETAIL = 'Another server is running at this node''s address.',
             HINT = 'Run "idgenctl detach" on copies of all the nodes. '
-                'If the node has failed over, stop the old primary and run "idgenctl add-node".';
-    ELSIF is_here AND NOT current_setting('transaction_read_only')::boolean THEN
+                'If the node has failed over, run "idgenctl add-node".';
+    ELSIF NOT current_setting('transaction_read_only')::boolean THEN
         PERFORM setval('idgen_private.verified_start', started);
     ELSE
         PERFORM set_config('idgen_router.is_original', 'on', false);
