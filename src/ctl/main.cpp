@@ -5,6 +5,7 @@
 #include "ctl/commands/command_line.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
+#include "ctl/util/text.h"
 
 int main(int argc, char** argv) {
     using namespace idgen::ctl;
@@ -13,7 +14,12 @@ int main(int argc, char** argv) {
     (void)std::signal(SIGPIPE, SIG_IGN);
     try {
         return static_cast<int>(run_command_line(argc, argv));
-    } catch (const Error& error) {
+    } catch (Error& error) {
+        if (error.code == Exit::refused && has_made_changes) {
+            error.code = Exit::failed;
+            error.hint = trim(replace_all(error.hint, "Nothing was changed.", "") +
+                              " The steps before this one are complete.");
+        }
         print_error(error);
         return static_cast<int>(error.code);
     } catch (const std::exception& error) {

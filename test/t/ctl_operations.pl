@@ -51,6 +51,7 @@ $fleet->ends([ qw(exec --file), $fleet->file('chores.sql', <<~'SQL' =~ s/\n/\r\n
 is $two->sql(q{SELECT count(*) FROM pg_indexes WHERE indexname = 'cars_owner_idx'}), 2, '... in every shard';
 $fleet->ends([ qw(exec -c), 'SELECT 6 / (:shard % 2) AS n' ], 1, qr/1  6\n.*3  6\n.*shards 0, 2: .*division by zero.*--shards 0,2/s,
     'goes on after a failure, and names those shards');
+$fleet->ends([ qw(exec -c), 'SELECT 1 a, 2 b FROM generate_series(1, 2) \g (expanded=on)' ], 1, qr/changed psql's format/, 'another format');
 $fleet->ends([ qw(exec -c), 'BEGIN; DELETE FROM cars' ], 1, qr/left its transaction open/, 'a forgotten COMMIT is no success');
 $fleet->ends([ 'exec', @{ $_->[0] } ], @{$_}[ 1, 2 ], "refused: exec @{$_->[0]}")
   for [ [], 2, qr/either -c or --file/ ], [ [qw(-c SELECT --shards 3-1)], 2, qr/not a list of shards/ ],

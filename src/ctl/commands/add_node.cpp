@@ -109,9 +109,6 @@ void tell(const Node& listener, const Node& node) {
 
 // Returns whether it has updated a database that was a node already.
 bool add_node(const Settings& settings, const AddNodeArguments& options) {
-    if (may_hold_password(options.name)) {  // NAME and CONNINFO may have been swapped
-        refuse_password();
-    }
     Node node({options.name, storable_conninfo(options.conninfo), options.weight});
     const Fleet fleet(settings, options.dry_run ? Access::read : Access::change,
                       Fleet::Unverified{});
@@ -186,6 +183,7 @@ bool add_node(const Settings& settings, const AddNodeArguments& options) {
 
 Exit run(Settings settings, const AddNodeArguments& options) {
     if (add_node(settings, options)) {
+        has_made_changes = true;
         settings.database = options.conninfo;  // -d may name the old primary, now a standby
         const Fleet fleet(settings, Access::move_any, Fleet::Unverified{});
         if (fleet.reachable().size() == fleet.nodes().size()) {

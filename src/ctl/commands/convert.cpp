@@ -120,7 +120,8 @@ void require_own_edition(Db& db) {
 }
 
 void prepare_session(Db& db, Settings settings, const ConvertArguments& options) {
-    settings.takes_any_version = false;  // only the update can undo what an older release began
+    // An older release's conversion is undone by ALTER EXTENSION UPDATE, and not by --abort.
+    settings.takes_any_version = false;
     require_own_version(db, settings);
     if (!options.abort && !options.keep_sequence && !db.has_schema("idgen_private")) {
         throw Error(Exit::refused, "the database lacks idgen",

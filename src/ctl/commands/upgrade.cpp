@@ -35,17 +35,18 @@ Strings published_tables(Db& db) {
 // Returns the tables that the update adds to a publication.
 Strings update(Db& db, const Settings& settings, Ending ending) {
     Strings added;
-    with_locks(db, LockSet("{}", Excludes::everyone), {.total = settings.lock_timeout}, [&] {
-        const Strings before = published_tables(db);
-        db.query(Sql("ALTER EXTENSION idgen UPDATE TO %L", own_version()));
-        added = published_tables(db);
-        std::erase_if(added, [&](const std::string& table) {
-            return std::ranges::find(before, table) != before.end();
-        });
-        if (ending != Ending::commit) {
-            db.query("ROLLBACK AND CHAIN");
-        }
-    });
+    with_locks(db, LockSet("{}", Excludes::everyone),
+               {.pause = 0.2, .total = settings.lock_timeout}, [&] {
+                   const Strings before = published_tables(db);
+                   db.query(Sql("ALTER EXTENSION idgen UPDATE TO %L", own_version()));
+                   added = published_tables(db);
+                   std::erase_if(added, [&](const std::string& table) {
+                       return std::ranges::find(before, table) != before.end();
+                   });
+                   if (ending != Ending::commit) {
+                       db.query("ROLLBACK AND CHAIN");
+                   }
+               });
     return added;
 }
 
@@ -131,6 +132,7 @@ Exit run(const Settings& settings, const UpgradeArguments& options) {
         }
         if (!options.dry_run) {
             update(*db, settings, Ending::commit);
+            has_made_changes = true;
         }
         say(compose("%s %s from %s to %s", options.dry_run ? "would upgrade" : "upgraded",
                     db->label(), db->extension_version(), own_version()));

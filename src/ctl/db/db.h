@@ -89,6 +89,9 @@ public:
     // The host, port and database reached, wherever libpq found them.
     Keywords address() const;
 
+    // The same server as a connection string. Added to one that lists several, it picks this one.
+    std::string server() const { return connection_->server(); }
+
     // After a failure, waits for any cancelled statement and rolls back any transaction. Returns
     // false if the connection is lost, or stays silent for that many seconds.
     bool recover(double seconds) { return connection_->recover(seconds); }

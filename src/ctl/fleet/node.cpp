@@ -54,6 +54,9 @@ bool Node::owns(int shard) const {
 }
 
 std::unique_ptr<Db> connect_node(const NodeEntry& node, const Settings& settings) {
+    if (may_hold_password(node.name)) {  // a name and a connection string may have been swapped
+        refuse_password();
+    }
     auto db = std::make_unique<Db>(compose("node \"%s\"", node.name), node.conninfo,
                                    settings.lock_timeout_ms());
     if (is_standby(*db)) {

@@ -36,6 +36,11 @@ struct Node : NodeEntry {
     bool is_up() const { return connection && connection->is_connected(); }
     Db& db() const;  // throws trouble as an error if there is no connection
 
+    // For psql or pg_dump, which must reach the very server on which idgenctl holds its locks.
+    std::string conninfo_for(const std::string& application) const {
+        return client_conninfo(conninfo, application) + " " + db().server();
+    }
+
     ShardMap shard_map() const;
     std::set<int> shard_schemas() const;
     std::map<int, int64_t> shard_sizes() const;  // of those schemas, in bytes

@@ -189,6 +189,7 @@ void transfer(const Move& move, Copier& copier) {
 void tidy_up(const Move& move, Copier* copier) {
     // Clients cannot find the shard until the nodes are told, and the rest is usually quick.
     const Grace grace;
+    has_made_changes = true;
     try {
         redirect(move, copier);
         confirm_handover(move);
@@ -306,6 +307,7 @@ double move_shard(const Fleet& fleet, int shard, const Node& target, const MoveO
             throw Error(Exit::refused, record->description(), record->advice());
         }
         take_back(move);
+        has_made_changes = true;
     }
 
     const std::unique_ptr<Copier> copier = choose_copier(move);

@@ -34,7 +34,7 @@ std::string application_name(const Move& move, Purpose purpose) {
 }
 
 std::string dbname_option(const Move& move, const Node& node, Purpose purpose) {
-    return "--dbname=" + client_conninfo(node.conninfo, application_name(move, purpose));
+    return "--dbname=" + node.conninfo_for(application_name(move, purpose));
 }
 
 [[noreturn]] void fail(const Move& move, Purpose purpose, const std::string& message) {

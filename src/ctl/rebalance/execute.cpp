@@ -11,18 +11,6 @@
 #include "ctl/util/jobs.h"
 
 namespace idgen::ctl {
-namespace {
-
-// Exit::refused promises that nothing was changed, which is not so once another move is complete.
-Error after_other_moves(Error error) {
-    if (error.code == Exit::refused) {
-        error.code = Exit::failed;
-        error.hint = "The moves before this one are complete.";
-    }
-    return error;
-}
-
-}  // namespace
 
 double move_in_turn(const Fleet& fleet, const std::vector<PlannedMove>& moves,
                     const MoveOptions& options) {
@@ -31,12 +19,8 @@ double move_in_turn(const Fleet& fleet, const std::vector<PlannedMove>& moves,
     for (const PlannedMove& move : moves) {
         check_interrupt();
         show_progress("rebalancing", done++, moves.size());
-        try {
-            longest_pause = std::max(
-                longest_pause, move_shard(fleet, move.shard, fleet.node(move.target), options));
-        } catch (const Error& error) {
-            throw done > 1 && !options.dry_run ? after_other_moves(error) : error;
-        }
+        longest_pause = std::max(longest_pause,
+                                 move_shard(fleet, move.shard, fleet.node(move.target), options));
     }
     return longest_pause;
 }
@@ -44,7 +28,6 @@ double move_in_turn(const Fleet& fleet, const std::vector<PlannedMove>& moves,
 double move_at_once(const Settings& settings, const std::vector<PlannedMove>& moves,
                     const MoveOptions& options, int jobs) {
     std::mutex mutex;
-    size_t done = 0;
     double longest_pause = 0;
     std::vector<Error> failures;
     run_jobs(moves.size(), jobs, [&](size_t n) {
@@ -58,7 +41,6 @@ double move_at_once(const Settings& settings, const std::vector<PlannedMove>& mo
                 move_shard(fleet, moves[n].shard, fleet.node(moves[n].target), options);
             const std::scoped_lock lock(mutex);
             longest_pause = std::max(longest_pause, pause);
-            done++;
         } catch (const Error& error) {
             const std::scoped_lock lock(mutex);
             failures.push_back(error);
@@ -68,7 +50,7 @@ double move_at_once(const Settings& settings, const std::vector<PlannedMove>& mo
         return longest_pause;
     }
     std::for_each(failures.begin() + 1, failures.end(), print_error);
-    throw done > 0 ? after_other_moves(failures.front()) : failures.front();
+    throw Error(failures.front());
 }
 
 }  // namespace idgen::ctl

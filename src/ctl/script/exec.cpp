@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "ctl/db/conninfo.h"
 #include "ctl/db/sqlstate.h"
 #include "ctl/fleet/locks.h"
 #include "ctl/fleet/shard_names.h"
@@ -92,6 +91,11 @@ void read_results(const std::string& output, std::vector<Result>& results) {
                 for (const std::string& value : split(records[i], separator)) {
                     row.push_back(value == null ? std::nullopt : std::optional(value));
                 }
+                if (row.size() != result.columns.size()) {
+                    results.pop_back();
+                    throw Error(Exit::failed, "the script has changed psql's format",
+                                "exec formats the rows itself. For another format, use --json.");
+                }
             }
         }
         if (!trim(records.back()).empty()) {
@@ -119,11 +123,10 @@ void exec_in_shard(const Node& node, int shard, const Script& script, const Sett
                    std::vector<Result>& results) {
     Process psql(
         find_program("psql", settings.bindir),
-        psql_arguments(
-            node, client_conninfo(node.conninfo, "idgenctl exec") + " client_encoding=UTF8", script,
-            {"--no-align", "--record-separator-zero", "--pset=footer=off",
-             compose("--pset=title=%s", title), compose("--pset=null=%s", null),
-             compose("--field-separator=%s", separator)}),
+        psql_arguments(node, node.conninfo_for("idgenctl exec") + " client_encoding=UTF8", script,
+                       {"--no-align", "--record-separator-zero", "--pset=footer=off",
+                        compose("--pset=title=%s", title), compose("--pset=null=%s", null),
+                        compose("--field-separator=%s", separator)}),
         Process::Listen::to_output, Process::Feed::to_file);
     const Targets& targets = script.targets();
     psql.write(

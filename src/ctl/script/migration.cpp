@@ -1,6 +1,5 @@
 #include "ctl/script/migration.h"
 
-#include "ctl/db/conninfo.h"
 #include "ctl/db/sqlstate.h"
 #include "ctl/fleet/shard_names.h"
 #include "ctl/script/psql.h"
@@ -112,7 +111,7 @@ Migration::Migration(const Node& node, const Script& script, const std::string& 
       script_(script),
       checks_(std::move(checks)),
       process_(find_program("psql", settings.bindir),
-               psql_arguments(node, client_conninfo(node.conninfo, "idgenctl"), script,
+               psql_arguments(node, node.conninfo_for("idgenctl"), script,
                               {"--output=/dev/null", "--set=idgen_name=" + script.name(),
                                "--set=idgen_checksum=" + checksum,
                                compose("--set=idgen_lock_timeout=%s", settings.lock_timeout_ms())}),
@@ -175,6 +174,7 @@ void Migration::rehearse(int shard, Errors errors) {
 
 void Migration::apply(int shard) {
     const std::string warning = run(shard, false);
+    has_made_changes = true;
     if (!warning.empty() && warnings_.insert(warning).second) {
         warn(shard == whole_node ? compose("node \"%s\": %s", node_.name, warning)
                                  : compose("shard %s: %s", shard, warning));

@@ -1,6 +1,7 @@
 // How idgenctl fails: one exception, which carries a hint and the exit code.
 #pragma once
 
+#include <atomic>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -16,6 +17,9 @@ enum class Exit {
     problems = 4,  // status or check found something wrong
     busy = 5,      // a lock was not granted in time; the same command may succeed later
 };
+
+// Set once a command has done a part of its work. What is refused after that is a failure.
+inline std::atomic<bool> has_made_changes = false;
 
 struct Error : std::runtime_error {
     Error(Exit code, const std::string& message, std::string hint = {})

@@ -17,6 +17,7 @@ struct Text {
     Text(const char* value) : value(value) {}
     template <typename Integer>
     requires std::is_integral_v<Integer> Text(Integer value) : value(std::to_string(value)) {}
+    Text(double value) = delete;  // it would be taken for a bool
     Text(bool value) : value(value ? "true" : "false") {}
 
     std::string value;
