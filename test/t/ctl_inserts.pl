@@ -69,7 +69,7 @@ $fleet->ends([ init(8193, 'SELECT next_shard_id(:shard)') ], 3, qr/8192 is out o
 $fleet->ends([ init(10_000, q{CREATE TABLE t (id bigint DEFAULT next_shard_id(:shard, 'sonyflake'))}), '-n' ],
     0, qr/would apply/, 'a wider layout has room');
 $fleet->ends([ init(8192), '-n' ], 0, qr/would apply/, 'the default one can be filled');
-$fleet->ends([ init(8, 'CREATE EXTENSION postgres_fdw') ], 3, qr/schema of shard 7/, 'an extension with no schema');
+$fleet->ends([ init(8, 'CREATE EXTENSION postgres_fdw') ], 3, qr/schema of shard 0/, 'an extension with no schema');
 is owners(), $kept, 'none of these made a map';
 
 # What a run leaves that is killed between the nodes' maps.

@@ -90,13 +90,14 @@ void mark_nodes(const Import& import, const Mark& mark) {
         node.db().query(Sql("SET synchronous_commit = off; SET idgenctl.import = %L", mark.token));
         const Barrier embargo = Barrier::embargo(node.db(), mark.token);
         embargo.define(true);
-        embargo.cover(import.copies(node), import.fleet.settings());
         // A row that referred to a copy would be orphaned if a batch or --abort deleted that.
-        const Strings referrers = node.db().column(R"(
-            SELECT DISTINCT conrelid::regclass FROM pg_constraint
-            WHERE confrelid = ANY ($1::regclass[]) AND conparentid = 0)",
-                                                   import.copies(node));
-        embargo.cover(referrers, import.fleet.settings());
+        const Strings tables = node.db().column(Sql(R"(
+            WITH copies AS (SELECT oid FROM (%s) c)
+            SELECT unnest($1) UNION SELECT conrelid FROM pg_constraint
+            WHERE confrelid IN (TABLE copies) AND conrelid NOT IN (TABLE copies) AND conparentid = 0)",
+                                                    family_query),
+                                                import.copies(node));
+        embargo.cover(tables, import.fleet.settings());
     }
     check_unused(import, mark);  // again, now that no client can write
     const std::string check = import_check + mark.token;
