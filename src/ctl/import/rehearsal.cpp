@@ -9,19 +9,17 @@
 namespace idgen::ctl {
 namespace {
 
-// The statements that make a temporary twin of the table $1 of shard $2, and of its partitions. A
-// partition's name begins with its OID, so that two stay apart when they are truncated.
+// The statements that make a temporary twin of the table $1 of shard $2, and of its partitions.
 constexpr const char* twins_query = R"(
-    WITH tree AS (
-        SELECT c.*, parentrelid, level, CASE level WHEN 0 THEN $2 ELSE oid::text END || '.' || relname AS twin
-        FROM (SELECT relid, parentrelid, level FROM pg_partition_tree($1) WHERE level > 0
-              UNION ALL SELECT $1, NULL, 0) tree JOIN pg_class c ON c.oid = relid)
     SELECT format('CREATE TEMP TABLE %I (LIKE %s INCLUDING ALL EXCLUDING IDENTITY) %s;',
-                  twin, oid::regclass, 'PARTITION BY ' || pg_get_partkeydef(oid))
+                  $2 || '.' || relname, c.oid::regclass, 'PARTITION BY ' || pg_get_partkeydef(c.oid))
         || concat((SELECT format('ALTER TABLE pg_temp.%I ATTACH PARTITION pg_temp.%I %s;',
-                                 p.twin, c.twin, pg_get_expr(c.relpartbound, c.oid))
-                   FROM tree p WHERE p.oid = c.parentrelid))
-    FROM tree c ORDER BY level)";
+                                 $2 || '.' || p.relname, $2 || '.' || c.relname,
+                                 pg_get_expr(c.relpartbound, c.oid))
+                   FROM pg_class p WHERE p.oid = parentrelid AND level > 0))
+    FROM (SELECT relid, parentrelid, level FROM pg_partition_tree($1) WHERE level > 0
+          UNION ALL SELECT $1, NULL, 0) tree JOIN pg_class c ON c.oid = relid
+    ORDER BY level)";
 
 }  // namespace
 
