@@ -22,11 +22,14 @@ subtest 'the file' => sub {
         SELECT to_regnamespace('idgen') IS NULL AND to_regnamespace('idgen_private') IS NULL
         SQL
 
+    # PostgreSQL 19 has only standard strings.
+    my $old_strings = $node->sql('SHOW server_version_num') < 190_000
+      ? 'SET standard_conforming_strings = off; SET escape_string_warning = off;' : q{};
     my $saved = $file =~ s/\n/\r\n/gr;
     is $node->sql(<<~"SQL", @owner), '5|63', 'works with CRLF, odd settings and an empty idgen_private';
         CREATE SCHEMA idgen_private;
-        SET standard_conforming_strings = off; SET DateStyle = German; SET check_function_bodies = off;
-        SET default_transaction_isolation = serializable; SET search_path = ''; SET escape_string_warning = off;
+        $old_strings SET DateStyle = German; SET check_function_bodies = off;
+        SET default_transaction_isolation = serializable; SET search_path = '';
         $saved
         SELECT idgen.id_shard(idgen.next_shard_id(5)), idgen.id_shard(idgen.next_shard_id(63, 'js53 epoch=2025-01-01'), 'js53')
         SQL
