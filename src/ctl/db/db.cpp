@@ -55,6 +55,7 @@ void refuse_transaction_pooler(const std::string& label, Connection& first,
     };
     const std::string of_first = backend_of(first);
     const std::string of_second = backend_of(second);
+    // Each asks twice running, because strict turns would not show up a pool that rotates.
     for (int round = 0; round < 3; round++) {
         if (of_first == of_second || backend_of(second) != of_second ||
             backend_of(first) != of_first || backend_of(first) != of_first ||
