@@ -21,7 +21,7 @@ idgen--$(EXTVERSION).sql: $(extension_sql:%=$(top)src/sql/%.sql) $(top)src/sql/s
 	awk 'FNR == 1 && NR > 1 { print "" } 1' $(filter %.sql,$^) >$@
 
 # What idgenctl loads into its session's temporary schema, as a C++ string.
-carried_sql := $(widen_sql) $(addprefix shadow/,tables views mirror swap checks)
+carried_sql := $(widen_sql) $(addprefix shadow/,tables views mirror swap checks parts)
 
 src/ctl/convert/request.o: src/ctl/convert/widening.inc
 src/ctl/convert/widening.inc: $(carried_sql:%=$(top)src/sql/%.sql) $(top)src/sql/sql.mk

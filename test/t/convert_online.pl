@@ -8,7 +8,7 @@ use IPC::Run ();
 use Test::More;
 
 my ($fleet, $node) = conversion_server("max_connections = 50\nmax_prepared_transactions = 1\n");
-my @convert = (qw(convert --shard 5 shop.users.id shop."Posts"."Id" --also shop.likes.likeable_id));
+my @convert = (qw(convert --max-pause 10 --shard 5 shop.users.id shop."Posts"."Id" --also shop.likes.likeable_id));
 my ($logging, $mirroring) = ('^SET LOCAL default_tablespace.*idgen_shadow', '^CREATE TABLE \S+marker AS');
 
 subtest 'a run that is killed at each step' => sub {
@@ -38,7 +38,6 @@ subtest 'a run that is killed at each step' => sub {
         $fleet->ctl(qw(convert --abort));
         is_deeply schema_of($node, 'killed'), $schema, 'which leaves no trace';
     }
-    $fleet->ends([qw(convert --abort)], 3, qr/past its swap/, 'cannot be aborted after the swap');
     $fleet->ctl(@convert);
     is_deeply schema_of($node, 'killed'), schema_of($node, 'ideal'), 'ends with the right schema';
     $node->sql('REFRESH MATERIALIZED VIEW shop.totals; REFRESH MATERIALIZED VIEW shop.grand_total', @{$_})

@@ -125,7 +125,7 @@ subtest '--all and --schema' => sub {
     $fleet->ends([qw(convert --shard 5 --schema missing)], 3, qr/"missing" does not exist/, 'or a schema is unknown');
     $fleet->ends([qw(convert --shard 5 --schema other)],   0, qr/converted 1 key/,          'converts one schema');
     my $output = $fleet->ctl(qw(convert --shard 5 --all --force --also notes.about));
-    is join(q{ }, $output =~ /^(?:copying public[.]|(?=swapped))(\w+)/mg), 'notes swapped swapped users tags uses swapped',
+    is join(q{ }, $output =~ /^(?:copying public[.]|(?=swapped))(\w+)/mg), 'notes swapped users tags uses swapped',
       'and the rest in the smallest groups, with each table copied once';
     $fleet->ends([qw(convert --shard 5 --all)], 0, qr/no key to convert/, 'after which none is left');
 };

@@ -72,15 +72,16 @@ ConvertRequest request_of(Db& db, const ConvertArguments& options, const Strings
 
 // Whether the swap that an earlier run made was this request's.
 bool is_fulfilled(Db& db, const ConvertRequest& request) {
-    const std::string linked = Scope(db, request).linked;
+    const std::string linked = linked_columns(db, request);
     return !db.test("SELECT bool_or(narrow) FROM unnest($1::pg_temp.linked_column[])", linked) &&
-           (request.keep_sequence || db.test(R"(
+           (request.keep_sequence ? !db.test("SELECT true FROM pg_temp.widen_sequences($1)", linked)
+                                  : db.test(R"(
         -- The SQL edition prints a layout as ('js53'::text)::id_layout.
         SELECT bool_and(regexp_replace(pg_get_expr(adbin, rel), '[(](''[^'']*'')::text[)]', '\1')
             IS NOT DISTINCT FROM idgen_private.convert_default($2, $3))
         FROM unnest($1::pg_temp.linked_column[]) LEFT JOIN pg_attrdef ON (adrelid, adnum) = (rel, num)
         WHERE is_key)",
-                                             linked, request.shard, request.layout));
+                                            linked, request.shard, request.layout));
 }
 
 // Nothing has changed yet, so whatever the server objects to is a refusal.
@@ -174,7 +175,7 @@ Exit run(const Settings& common, const ConvertArguments& options) {
     refusing(db, [&] {
         const ConvertRequest request = request_of(db, options, keys);
         if (!was_unfinished || !is_fulfilled(db, request)) {
-            parts = options.chooses_keys() ? split_request(db, request) : std::vector{request};
+            parts = split_request(db, request, settings.max_pause);
             analyze_conversion(db, request, parts);
         }
     });

@@ -1,4 +1,5 @@
 // What "idgenctl convert" finds out before it changes anything.
+#include <algorithm>
 #include <set>
 
 #include "ctl/convert/steps.h"
@@ -66,8 +67,27 @@ void warn_of_long_swap(Db& db, const Scope& scope) {
         db.row("SELECT cardinality($1::regclass[]) AS n", scope.replaced).integer("n");
     if (tables > 30) {
         warn(compose("one swap will replace %s tables and partitions", tables),
-             "Clients wait about 10 ms for each. For a shorter wait, convert fewer keys in a run.");
+             "Clients wait about 10 ms for each. A table's partitions share a swap, and so do the "
+             "tables of a view.");
     }
+}
+
+// The copies of one part are made only once the originals of the one before have gone.
+void say_disk_needs(Db& db, const std::vector<Scope>& scopes) {
+    int64_t most = 0;
+    int64_t total = 0;
+    for (const Scope& scope : scopes) {
+        const int64_t bytes = db.row(R"(
+            SELECT coalesce(sum(pg_temp.shadow_bytes($1, rel)), 0) AS bytes
+            FROM unnest($2::regclass[] || $3::regclass[]) rel)",
+                                     scope.linked, scope.replaced, scope.early)
+                                  .bigint("bytes");
+        most = std::max(most, bytes);
+        total += bytes;
+    }
+    say(compose("the copies need about %s of disk, and write %s of WAL%s", pretty_bytes(most),
+                pretty_bytes(total),
+                scopes.size() > 1 ? ", in " + counted(scopes.size(), "swap") : ""));
 }
 
 // Warnings that share a hint come as one.
@@ -96,7 +116,7 @@ void warn_of_hazards(Db& db, const ConvertRequest& request, const Scope& scope) 
 Strings obstacles_to(Db& db, const ConvertRequest& request, const Scope& scope) {
     Strings obstacles =
         db.column("SELECT pg_temp.shadow_obstacles($1, $2)", scope.linked, scope.replaced);
-    if (!request.keep_sequence) {
+    if (!request.keep_sequence && request.keys > 0) {
         append(obstacles, db.column("SELECT idgen_private.adoption_obstacles($1, $2, $3)",
                                     scope.linked, request.shard, request.layout));
     }
@@ -107,9 +127,13 @@ void analyze_conversion(Db& db, const ConvertRequest& request,
                         const std::vector<ConvertRequest>& parts) {
     const Scope whole(db, request);
     std::vector<Scope> scopes;
-    Strings obstacles;
+    Strings obstacles = obstacles_to(db, request, whole);
     for (const ConvertRequest& part : parts) {
-        append(obstacles, obstacles_to(db, part, scopes.emplace_back(db, part)));
+        if (part.stage != Stage::adoption) {
+            append(obstacles,
+                   db.column("SELECT pg_temp.lock_shortage(sum(locks)) FROM pg_temp.swap_locks($1)",
+                             scopes.emplace_back(db, part).replaced));
+        }
     }
     if (!request.force) {
         append(obstacles, db.column("SELECT pg_temp.broken_calls($1)", whole.linked));
@@ -125,9 +149,11 @@ void analyze_conversion(Db& db, const ConvertRequest& request,
                                     scope.linked, scope.replaced));
     }
     refuse(db, whole, obstacles);
-    if (!request.keep_sequence) {
-        db.query("SELECT idgen_private.convert_advance($1, $2, $3, true)", whole.linked,
-                 request.shard, request.layout);
+    for (const ConvertRequest& part : parts) {
+        if (!request.keep_sequence && part.keys > 0) {
+            db.query("SELECT idgen_private.convert_advance($1, $2, $3, true)",
+                     linked_columns(db, part), request.shard, request.layout);
+        }
     }
 
     std::set<std::string> needed;
@@ -143,11 +169,7 @@ void analyze_conversion(Db& db, const ConvertRequest& request,
     }
     warn_of_hazards(db, request, whole);
     if (whole.has_shadows()) {
-        say(db.value(R"(
-            SELECT format('the copies need about %s of disk until the swap, and write as much WAL',
-                pg_size_pretty(coalesce(sum(pg_temp.shadow_bytes($1, rel)), 0)))
-            FROM unnest($2::regclass[] || $3::regclass[]) rel)",
-                     whole.linked, whole.replaced, whole.early));
+        say_disk_needs(db, scopes);
     }
 }
 

@@ -12,8 +12,12 @@ namespace idgen::ctl {
 // Holds the change log, the mirrors' functions and the chores, until the conversion has finished.
 constexpr const char* work_schema = "idgen_convert";
 
+// A conversion that is too large for one swap has parts. The first only widen tables. The keys
+// adopt their new defaults in the rest, so no large id is issued while a column is still narrow.
+enum class Stage { whole, widening, adoption };
+
 struct ConvertRequest {
-    Strings tables;  // OIDs; columns[i] is a column of tables[i]
+    Strings tables;  // by name, which a swap keeps; columns[i] is a column of tables[i]
     Strings columns;
     size_t keys = 0;  // this many columns are keys; the rest are only widened
     int shard = -1;   // -1 for next_node_id()
@@ -22,7 +26,12 @@ struct ConvertRequest {
     bool keep_lastval = true;
     bool allow_publications = false;
     bool force = false;
+    Stage stage = Stage::whole;
+    bool is_last = true;  // of the parts
 };
+
+// The columns that a request concerns just now, as a linked_column[].
+std::string linked_columns(Db& db, const ConvertRequest& request);
 
 // What a request concerns just now. These are arrays, as text.
 struct Scope {
@@ -30,7 +39,7 @@ struct Scope {
 
     bool has_shadows() const { return replaced != "{}"; }
 
-    std::string linked;    // the columns, as linked_column[]
+    std::string linked;    // the columns
     std::string replaced;  // the tables that get shadows
     std::string early;     // the views that do
 };
@@ -41,9 +50,8 @@ void load_widening(Db& db);
 // Adds TABLE.COLUMN or SCHEMA.TABLE.COLUMN, which is read as SQL would read it.
 void add_column(Db& db, ConvertRequest& request, const std::string& name);
 
-// Splits a request into the smallest ones that change no table or sequence twice. The columns that
-// are only widened may hold any key's ids, so they are all in the first.
-std::vector<ConvertRequest> split_request(Db& db, const ConvertRequest& request);
+// Splits a request into parts that should each hold clients up for much less than pause seconds.
+std::vector<ConvertRequest> split_request(Db& db, const ConvertRequest& request, double pause);
 
 // Runs the statements in one round trip.
 void run_all(Db& db, const Strings& statements);

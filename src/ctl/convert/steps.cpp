@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "ctl/convert/progress.h"
 #include "ctl/convert/shadows.h"
 #include "ctl/copy/drop_schema.h"
 #include "ctl/copy/triggers.h"
@@ -87,8 +88,7 @@ public:
 
 private:
     std::string version() {
-        return db_.value("SELECT pg_temp.shadow_version(pg_temp.convert_linked($1, $2, $3))",
-                         request_.tables, request_.columns, request_.keys);
+        return db_.value("SELECT pg_temp.shadow_version($1)", linked_columns(db_, request_));
     }
 
     // Disabling a trigger for a moment leaves its row with another xmin.
@@ -278,6 +278,26 @@ void attempt(Db& db, const ConvertRequest& request, const Settings& settings) {
     }
 }
 
+// Drops the work of the part that was under way, and says what has become of the conversion.
+void undo(Db& db, const Settings& settings, bool dry_run) {
+    const std::string names = db.value(
+        "SELECT ' of ' || string_agg(DISTINCT tgrelid::regclass::text, ', ') FROM "
+        "pg_temp.work_triggers()");
+    const Strings swapped = swapped_tables(db);
+    if (!dry_run) {
+        drop_work(db, settings);
+        forget_progress(db);
+    }
+    if (swapped.empty() || !names.empty()) {
+        say(compose("%s the conversion%s", dry_run ? "would undo" : "undid", names));
+    }
+    if (!swapped.empty()) {
+        warn("earlier swaps cannot be undone, so these tables stay as they made them: " +
+                 join(swapped, ", "),
+             "The database works as it is. To convert the rest, run the conversion again.");
+    }
+}
+
 // The log would grow without end, and the mirrors would slow the writers down.
 bool tidy_up(Db& db, const Settings& settings) {
     try {
@@ -285,8 +305,7 @@ bool tidy_up(Db& db, const Settings& settings) {
         if (!db.recover(5) || is_past_swap(db)) {
             return false;
         }
-        drop_work(db, settings);
-        say("undid the conversion");
+        undo(db, settings, false);
         return true;
     } catch (const Error&) {
         return false;
@@ -340,21 +359,19 @@ void convert_online(Db& db, const ConvertRequest& request, const Settings& setti
 }
 
 void abort_conversion(Db& db, const Settings& settings, bool dry_run) {
-    if (is_past_swap(db)) {
-        throw Error(Exit::refused, "the conversion is past its swap, and cannot be undone",
-                    "Run the same command without --abort to finish it.");
-    }
-    if (!db.has_schema(work_schema)) {
+    const bool has_more_parts = !swapped_tables(db).empty();
+    if (!has_more_parts && !db.has_schema(work_schema)) {
         say("there is no unfinished conversion");
         return;
     }
-    const std::string names = db.value(
-        "SELECT ' of ' || string_agg(DISTINCT tgrelid::regclass::text, ', ') FROM "
-        "pg_temp.work_triggers()");
-    if (!dry_run) {
-        drop_work(db, patient(settings));
+    if (is_past_swap(db) && !has_more_parts) {
+        throw Error(Exit::refused, "the conversion is past its swap, and cannot be undone",
+                    "Run the same command without --abort to finish it.");
     }
-    say(compose("%s the conversion%s", dry_run ? "would undo" : "undid", names));
+    if (is_past_swap(db) && !dry_run) {
+        finish_conversion(db, settings);
+    }
+    undo(db, patient(settings), dry_run);
 }
 
 }  // namespace idgen::ctl

@@ -3,6 +3,9 @@
 // The swap decides a conversion. Until then the application uses only the original tables, and what
 // a killed run has left is dropped by the next, which starts afresh. The swap's transaction records
 // the chores that remain, and from then on a later run finishes those.
+//
+// A large conversion takes these steps for each of its parts in turn. A later run needs no record
+// of the parts that are done, since it finds their columns wide.
 #pragma once
 
 #include <functional>
@@ -40,7 +43,7 @@ void finish_conversion(Db& db, const Settings& settings);
 // After an error before the swap, this drops its work if it can.
 void convert_online(Db& db, const ConvertRequest& request, const Settings& settings);
 
-// Drops the work of the database's unfinished conversion.
+// Drops the work of the database's unfinished conversion. The parts that are done stay.
 void abort_conversion(Db& db, const Settings& settings, bool dry_run);
 
 }  // namespace idgen::ctl

@@ -1,6 +1,7 @@
 // The statements of a conversion's swap, and running them.
 #include <optional>
 
+#include "ctl/convert/progress.h"
 #include "ctl/convert/steps.h"
 #include "ctl/copy/constraints.h"
 #include "ctl/copy/definitions.h"
@@ -10,8 +11,47 @@
 namespace idgen::ctl {
 namespace {
 
-std::string relations_to_lock(Db& db, const Scope& scope) {
-    return db.value("SELECT pg_temp.convert_relations($1, $2)", scope.linked, scope.replaced);
+// A client that draws from an identity's sequence before it inserts can foil each attempt that
+// locks the sequence late. After this many, the sequence is locked with the tables.
+constexpr int lingering_attempts = 5;
+
+std::string relations_to_lock(Db& db, const Scope& scope, bool lingers) {
+    return db.value(R"(
+        SELECT ARRAY(
+            SELECT rel FROM unnest(pg_temp.convert_relations($1, $2)) WITH ORDINALITY r (rel, n)
+            WHERE NOT $3 OR rel NOT IN (SELECT pg_temp.remade_identities($1, $2)) ORDER BY n))",
+                    scope.linked, scope.replaced, lingers);
+}
+
+// The statement that makes new ids exceed the old, or "". It is for the keys whose greatest id
+// takes a scan to find, or for the others. The former have sequences, which climb too slowly to
+// matter between the scan and the swap.
+std::string advance(Db& db, const ConvertRequest& request, const Scope& scope, bool scans) {
+    if (request.keep_sequence || request.keys == 0) {
+        return "";
+    }
+    return db.value(R"(
+        SELECT idgen_private.convert_advance(array_agg(l)::text::idgen_private.linked_column[],
+            $2, $3, false)
+        FROM unnest($1::pg_temp.linked_column[]) l WHERE is_key AND pg_temp.needs_scan(rel, name) = $4
+        HAVING count(*) > 0)",
+                    scope.linked, request.shard, request.layout, scans);
+}
+
+Strings adoption_statements(Db& db, const ConvertRequest& request, const std::string& linked) {
+    if (request.keys == 0) {
+        return {};
+    }
+    return request.keep_sequence
+               ? db.column("SELECT pg_temp.widen_sequences($1)", linked)
+               : db.column("SELECT idgen_private.adoption_statements($1, $2, $3, $4)", linked,
+                           request.shard, request.layout, request.keep_lastval);
+}
+
+void say_statements(const Strings& statements) {
+    for (const std::string& statement : statements) {
+        say(compose("  %s%s", statement, statement.ends_with(';') ? "" : ";"));
+    }
 }
 
 struct SwapPlan {
@@ -31,6 +71,7 @@ SwapPlan plan_swap(Db& db, const ConvertRequest& request, const Scope& scope) {
     for (const Strings& part : {
              db.column("SELECT pg_temp.drop_dependents($1, $2)", scope.linked, scope.replaced),
              keys.suspend,
+             db.column("SELECT pg_temp.lock_identities($1, $2)", scope.linked, scope.replaced),
              db.column("SELECT pg_temp.swap_tables($1, $2)", scope.replaced, scope.early),
              keys.reinstate,
              places,
@@ -45,12 +86,7 @@ SwapPlan plan_swap(Db& db, const ConvertRequest& request, const Scope& scope) {
     for (Chore& chore : chores) {
         chore.statement += chore.locks.empty() ? "" : join(places, ";");
     }
-    const Strings adoption =
-        request.keep_sequence
-            ? db.column("SELECT pg_temp.widen_sequences($1)", scope.linked)
-            : db.column("SELECT idgen_private.adoption_statements($1, $2, $3, $4)", scope.linked,
-                        request.shard, request.layout, request.keep_lastval);
-    return {widening, adoption, chores};
+    return {widening, adoption_statements(db, request, scope.linked), chores};
 }
 
 void require_same_outline(Db& db, const Scope& scope, const std::string& outline) {
@@ -69,6 +105,11 @@ void require_same_outline(Db& db, const Scope& scope, const std::string& outline
 }  // namespace
 
 void describe_conversion(Db& db, const ConvertRequest& request) {
+    if (request.stage == Stage::adoption) {
+        say("would then run, in one transaction:");
+        say_statements(adoption_statements(db, request, linked_columns(db, request)));
+        return;
+    }
     const Scope scope(db, request);
     for (const std::string& line : db.column(R"(
             SELECT format('would copy %s (%s)%s', t.rel, pg_size_pretty(pg_total_relation_size(t.rel)),
@@ -80,20 +121,18 @@ void describe_conversion(Db& db, const ConvertRequest& request) {
     }
     say("would then run, in one transaction:");
     const SwapPlan plan = plan_swap(db, request, scope);
-    for (const Strings& statements : {plan.widening, plan.adoption}) {
-        for (const std::string& statement : statements) {
-            say(compose("  %s%s", statement, statement.ends_with(';') ? "" : ";"));
-        }
-    }
+    say_statements(plan.widening);
+    say_statements(plan.adoption);
 }
 
 void swap_shadows(Db& db, const ConvertRequest& request, const LockLimits& limits,
                   const std::function<std::vector<Chore>()>& prepare) {
-    say("swapping");
+    const bool is_adoption = request.stage == Stage::adoption;
+    say(is_adoption ? "switching the keys of " + join(request.tables, ", ") : "swapping");
     std::optional<double> held;
-    while (!held) {
+    for (int attempts = 0; !held;) {
         Scope scope(db, request);
-        const std::string locked = relations_to_lock(db, scope);
+        const std::string locked = relations_to_lock(db, scope, attempts < lingering_attempts);
         const std::string watched =
             db.value("SELECT ($1::regclass[] || $2::regclass[])::oid[]", locked, scope.replaced);
         std::string version;
@@ -115,9 +154,12 @@ void swap_shadows(Db& db, const ConvertRequest& request, const LockLimits& limit
                 chores.add(first);
                 chores.add(plan.chores);
             }
-            return relations_to_lock(db, scope) == locked;
+            plan.adoption.push_back(advance(db, request, scope, true));
+            record_progress(db, request);
+            return relations_to_lock(db, scope, attempts < lingering_attempts) == locked;
         };
         const auto work = [&] {
+            attempts++;
             // A view can be created, or a privilege granted, without a lock that conflicts with
             // ours.
             if (tables_version(db, watched) != version) {
@@ -127,11 +169,7 @@ void swap_shadows(Db& db, const ConvertRequest& request, const LockLimits& limit
             // session.
             db.query(R"(SET LOCAL client_min_messages = error;
                         SET LOCAL idle_in_transaction_session_timeout = '5s')");
-            if (!request.keep_sequence) {
-                plan.adoption.push_back(
-                    db.value("SELECT idgen_private.convert_advance($1, $2, $3, false)",
-                             scope.linked, request.shard, request.layout));
-            }
+            plan.adoption.push_back(advance(db, request, scope, false));
             run_all(db, plan.widening);
             if (scope.has_shadows()) {
                 require_same_outline(db, scope, outline);
@@ -141,7 +179,8 @@ void swap_shadows(Db& db, const ConvertRequest& request, const LockLimits& limit
         };
         held = with_locks(db, {locked, Excludes::everyone, Reach::families}, limits, work, ready);
     }
-    say(compose("swapped, with the tables locked for %s", seconds(*held)));
+    say(compose("%s, with the tables locked for %s", is_adoption ? "switched" : "swapped",
+                seconds(*held)));
 }
 
 }  // namespace idgen::ctl

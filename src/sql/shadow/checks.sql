@@ -1,5 +1,16 @@
 -- What "idgenctl convert" refuses, and what it needs.
 
+-- Whether finding a column's greatest value would take too long for a swap.
+CREATE FUNCTION idgen_private.needs_scan(tbl regclass, col name) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT EXISTS (SELECT FROM idgen_private.convert_family(tbl) member
+        WHERE pg_relation_size(member) > 8 * 2 ^ 20 AND NOT EXISTS (
+            SELECT FROM pg_index JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[0])
+            WHERE (indrelid, attname) = (member, col) AND indisvalid AND indpred IS NULL
+                AND pg_index_column_has_property(indexrelid, 1, 'orderable')))
+$$;
+
 CREATE FUNCTION idgen_private.shadow_obstacles(linked idgen_private.linked_column[],
         replaced regclass[])
     RETURNS SETOF text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -8,8 +19,6 @@ AS $$
         SELECT rel, c.* FROM unnest(replaced) rel JOIN pg_class c ON c.oid = rel
     ), early AS MATERIALIZED (
         SELECT * FROM idgen_private.early_objects(replaced)
-    ), dependents AS MATERIALIZED (
-        SELECT * FROM idgen_private.convert_dependents(linked, replaced)
     )
     SELECT idgen_private.convert_column_obstacles(linked, replaced)
     UNION
@@ -110,26 +119,11 @@ AS $$
             WHERE proname = name)
         END
     UNION
-    -- The swap locks each object that it drops or makes. With no room left for locks, the
-    -- application's statements would fail too.
-    SELECT format('the swap takes about %s locks, which needs max_locks_per_transaction = %s',
-        locks, locks / sessions + 1)
-    FROM (SELECT 14 * cardinality(replaced) + 2 * (SELECT count(*) FROM dependents)
-            + 4 * (SELECT count(*) FROM pg_constraint
-                WHERE contype = 'f' AND (conrelid = ANY (replaced) OR confrelid = ANY (replaced)))
-        ) needed (locks),
-        (SELECT sum(setting::integer) FROM pg_settings WHERE name IN ('max_connections',
-            'max_prepared_transactions', 'max_worker_processes', 'max_wal_senders')) room (sessions)
-    WHERE locks > sessions * current_setting('max_locks_per_transaction')::integer
-    UNION
     SELECT format('%s has no index in which to find its greatest id at once', label)
-    FROM unnest(linked), idgen_private.convert_family(rel) member
-    JOIN pg_class c ON c.oid = member AND relkind = 'r'
-    WHERE is_key AND NOT narrow AND NOT current_setting('idgenctl.keep_sequence')::boolean
-        AND pg_relation_size(member) > 8 * 2 ^ 20 AND NOT EXISTS (
-            SELECT FROM pg_index JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[0])
-            WHERE (indrelid, attname) = (member, name) AND indisvalid AND indpred IS NULL
-                AND pg_index_column_has_property(indexrelid, 1, 'orderable'))
+    FROM unnest(linked)
+    WHERE is_key AND NOT current_setting('idgenctl.keep_sequence')::boolean
+        AND idgen_private.needs_scan(rel, name)
+        AND NOT EXISTS (SELECT FROM idgen_private.convert_sequences(rel, name))
 $$;
 
 -- No lock covers a function, or a session's memory of a sequence.
@@ -143,12 +137,9 @@ AS $$
     FROM idgen_private.convert_dependents(linked, replaced) WHERE class = 'pg_proc'::regclass
     UNION
     SELECT format('the identity''s sequence %s is made again in the swap', seq),
-        'lastval() and currval() fail once if the swap comes between them and their INSERT, unless '
-        'one transaction holds both.'
-    FROM (SELECT seq, link FROM idgen_private.owned_sequences(replaced)
-        UNION SELECT seq, link FROM idgen_private.key_sequences(linked)
-        WHERE NOT current_setting('idgenctl.keep_sequence')::boolean) sequences
-    WHERE link = 'i'
+        'lastval() and currval() fail once if the swap comes between them and their INSERT. It gives '
+        'a client 30 ms for the call, and waits for one that makes both in a transaction.'
+    FROM idgen_private.remade_identities(linked, replaced) seq
 $$;
 
 -- For the rehearsal, once it has made the shadows. A child's columns come in the order in which
@@ -209,14 +200,4 @@ AS $$
             WHERE by_ctid)
     ), 'UTF8')), 'hex')
     FROM idgen_private.replaced_tables(linked) replaced, idgen_private.early_views(replaced) early
-$$;
-
--- For each key, the relations that its conversion changes. Keys that share one are swapped
--- together.
-CREATE FUNCTION idgen_private.changed_relations(tbl regclass, col name) RETURNS SETOF oid
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT unnest(idgen_private.replaced_tables(linked) || ARRAY(SELECT rel FROM unnest(linked)))
-    FROM idgen_private.convert_linked(ARRAY[tbl], ARRAY[col], 1) linked
-    UNION SELECT seq FROM idgen_private.convert_sequences(tbl, col)
 $$;

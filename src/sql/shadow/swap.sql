@@ -22,6 +22,28 @@ AS $$
     WHERE seqrelid = seq AND (attrelid, attname) = (tbl, col)
 $$;
 
+CREATE FUNCTION idgen_private.remade_identities(linked idgen_private.linked_column[],
+        replaced regclass[])
+    RETURNS SETOF regclass LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT seq FROM idgen_private.owned_sequences(replaced) WHERE link = 'i'
+    UNION
+    SELECT seq FROM idgen_private.key_sequences(linked)
+    WHERE link = 'i' AND NOT current_setting('idgenctl.keep_sequence')::boolean
+$$;
+
+-- A session's lastval() and currval() go with the sequence. The clients that the swap has waited
+-- for are just about to call them, so these sequences are locked a moment later than their tables.
+CREATE FUNCTION idgen_private.lock_identities(linked idgen_private.linked_column[],
+        replaced regclass[])
+    RETURNS SETOF text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT unnest($q$SELECT pg_sleep_until(statement_timestamp() + interval '30 ms')$q$::text
+        || array_agg(format('ALTER SEQUENCE %s OWNER TO %s', seq, relowner::regrole) ORDER BY seq))
+    FROM idgen_private.remade_identities(linked, replaced) seq JOIN pg_class ON oid = seq
+    HAVING count(*) > 0
+$$;
+
 CREATE FUNCTION idgen_private.swap_tables(replaced regclass[], early regclass[]) RETURNS SETOF text
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -112,7 +134,7 @@ AS $$
         SELECT key, k FROM parts JOIN pg_constraint k ON k.conparentid = (part).oid
         WHERE k.confrelid = (key).confrelid
     )
-    SELECT idgen_private.define_place(key, part) FROM parts
+    SELECT idgen_private.define_places(array_agg((key).oid), array_agg((part).oid)) FROM parts
 $$;
 
 -- For keys that keep their sequences. An identity's has been made anew already.
@@ -153,6 +175,8 @@ AS $$
     SELECT pg_describe_object(classid, objid, objsubid)
     FROM tables JOIN pg_depend ON (refclassid, refobjid) = ('pg_class'::regclass, oid)
     WHERE objid <> reltoastrelid AND objid NOT IN (SELECT oid FROM idgen_private.work_triggers())
+        AND NOT EXISTS (SELECT FROM pg_trigger t JOIN pg_constraint k ON k.oid = tgconstraint
+            WHERE (t.tableoid, t.oid, contype) = (classid, objid, 'f'))
         AND NOT EXISTS (SELECT FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid
             WHERE (k.tableoid, k.oid, contype) = (classid, objid, 'f')
                 AND (conparentid <> 0 OR c.relkind = 'p' OR c.relispartition))

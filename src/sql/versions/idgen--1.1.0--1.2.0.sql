@@ -1617,6 +1617,47 @@ AS $$
 $$;
 COMMENT ON FUNCTION idgen_private.own_state() IS 'implementation of idgen_leave';
 
+CREATE FUNCTION idgen_private.linked_columns(tables regclass[], columns name[], keys integer,
+        with_references boolean)
+    RETURNS idgen_private.linked_column[]
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+    SELECT idgen_private.convert_check(tbl, col) FROM unnest(tables, columns) named (tbl, col)
+    WHERE NOT EXISTS (SELECT FROM pg_attribute WHERE (attrelid, attname) = (tbl, col));
+
+    WITH RECURSIVE links (from_rel, from_num, to_rel, to_num) AS MATERIALIZED (
+        SELECT confrelid, unnest(confkey), conrelid, unnest(conkey)
+        FROM pg_constraint WHERE contype = 'f' AND with_references
+        UNION ALL SELECT inhparent, NULL, inhrelid, NULL FROM pg_inherits
+        UNION ALL SELECT inhrelid, NULL, inhparent, NULL FROM pg_inherits
+    ), linked AS (
+        SELECT attrelid, attnum, attname, atttypid, attlen, attinhcount
+        FROM pg_attribute WHERE (attrelid, attname) IN (SELECT unnest(tables), unnest(columns))
+        UNION
+        SELECT a.attrelid, a.attnum, a.attname, a.atttypid, a.attlen, a.attinhcount
+        FROM linked l
+        JOIN links k ON k.from_rel = l.attrelid AND coalesce(k.from_num = l.attnum, true)
+        JOIN pg_attribute a ON a.attrelid = k.to_rel
+            AND coalesce(a.attnum = k.to_num, a.attname = l.attname)
+    )
+    SELECT ARRAY(SELECT (attrelid, attnum, attname, atttypid, attlen IN (2, 4), attinhcount,
+            (attrelid, attname) IN (SELECT unnest(tables[:keys]), unnest(columns[:keys])),
+            format('column %I of table %s', attname, attrelid::regclass)
+        )::idgen_private.linked_column
+        FROM linked ORDER BY attrelid::regclass::text COLLATE "C", attnum)
+$$;
+COMMENT ON FUNCTION idgen_private.linked_columns(regclass[], name[], integer, boolean)
+    IS 'these columns, and those that share their type or refer to them';
+
+CREATE OR REPLACE FUNCTION idgen_private.convert_linked(tables regclass[], columns name[], keys integer)
+    RETURNS idgen_private.linked_column[] LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idgen_private.convert_check(tbl, col) FROM unnest(tables, columns) named (tbl, col);
+    SELECT idgen_private.linked_columns(tables, columns, keys, true)
+$$;
+COMMENT ON FUNCTION idgen_private.convert_linked(regclass[], name[], integer)
+    IS 'the named columns, and all that must be widened with them';
+
 CREATE FUNCTION idgen_private.work_triggers() RETURNS SETOF pg_trigger
     LANGUAGE sql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp
 AS $$
@@ -2571,6 +2612,25 @@ $$;
 COMMENT ON FUNCTION idgen_private.convert_relations(idgen_private.linked_column[], regclass[])
     IS 'the tables, views and sequences that a conversion must lock';
 
+CREATE FUNCTION idgen_private.lock_room() RETURNS integer
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT current_setting('max_locks_per_transaction')::integer * sum(setting::integer)
+    FROM pg_settings WHERE name IN
+        ('max_connections', 'max_prepared_transactions', 'max_worker_processes', 'max_wal_senders')
+$$;
+COMMENT ON FUNCTION idgen_private.lock_room() IS 'how many locks the server is sure to hold';
+
+CREATE FUNCTION idgen_private.lock_shortage(locks bigint) RETURNS SETOF text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('one transaction takes about %s locks, which needs max_locks_per_transaction = %s',
+        locks, locks * current_setting('max_locks_per_transaction')::integer / room + 1)
+    FROM idgen_private.lock_room() room WHERE locks > room
+$$;
+COMMENT ON FUNCTION idgen_private.lock_shortage(bigint)
+    IS 'the obstacle, if the server lacks room for so many locks';
+
 CREATE FUNCTION idgen_private.drop_dependents(linked idgen_private.linked_column[],
         replaced regclass[] DEFAULT NULL)
     RETURNS SETOF text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -2610,7 +2670,7 @@ $$;
 COMMENT ON FUNCTION idgen_private.recompile_functions(idgen_private.linked_column[], regclass[])
     IS 'the statements that make open sessions forget the old types';
 
-CREATE FUNCTION idgen_private.place_foreign_key(tbl regclass, key name, old_triggers name[])
+CREATE FUNCTION idgen_private.place_foreign_keys(tables regclass[], keys name[], old_triggers name[])
     RETURNS void LANGUAGE plpgsql
     SET search_path = pg_catalog, pg_temp SET client_min_messages = warning
 AS $$
@@ -2619,37 +2679,49 @@ DECLARE
 BEGIN
     FOR statement IN
         WITH RECURSIVE parts AS (
-            SELECT oid FROM pg_constraint WHERE (conrelid, conname) = (tbl, key)
-            UNION ALL SELECT k.oid FROM pg_constraint k JOIN parts ON k.conparentid = parts.oid
+            SELECT oid, was FROM unnest(tables, keys, old_triggers) o (tbl, key, was)
+            JOIN pg_constraint ON (conrelid, conname) = (tbl, key)
+            UNION ALL SELECT k.oid, was FROM pg_constraint k JOIN parts ON k.conparentid = parts.oid
+        ), places AS MATERIALIZED (
+            SELECT t.oid, tgrelid, (split_part(min(was), '.', 1) || '.' || t.oid)::name AS wanted
+            FROM parts JOIN pg_trigger t ON tgconstraint = parts.oid
+            WHERE left(was, 22) = left(tgname, 22) AND tgparentid = 0 GROUP BY t.oid, tgrelid
+        ), ends AS MATERIALIZED (
+            SELECT tgrelid, array_agg(oid) AS triggers, array_agg(oid ORDER BY tgname)
+                = array_agg(oid ORDER BY coalesce(wanted, tgname)) AS is_in_order
+            FROM pg_trigger LEFT JOIN places USING (oid, tgrelid)
+            WHERE tgrelid IN (SELECT tgrelid FROM places) GROUP BY tgrelid, left(tgname, 22)
         )
-        SELECT format('ALTER TRIGGER %I ON %s RENAME TO %I', tgname, tgrelid::regclass,
-            split_part(min(was), '.', 1) || '.' || t.oid)
-        FROM pg_trigger t JOIN pg_class c ON c.oid = tgrelid
-        JOIN unnest(old_triggers) was ON left(was, 22) = left(tgname, 22)
-        WHERE tgconstraint IN (TABLE parts) AND tgparentid = 0 AND strpos(tgname, '.') = 0
+        SELECT format('ALTER TRIGGER %I ON %s RENAME TO %I', tgname, c.oid::regclass, wanted)
+        FROM ends JOIN pg_class c ON c.oid = ends.tgrelid, unnest(triggers) t (oid)
+        JOIN places USING (oid) JOIN pg_trigger USING (oid)
+        WHERE (NOT is_in_order OR relkind = 'p') AND tgname <> wanted
             AND pg_has_role(relowner, 'USAGE')
-        GROUP BY t.oid, tgname, tgrelid
     LOOP
         EXECUTE statement;
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION idgen_private.place_foreign_key(regclass, name, name[])
-    IS 'give a foreign key that was made again its old place in the order of firing';
+COMMENT ON FUNCTION idgen_private.place_foreign_keys(regclass[], name[], name[])
+    IS 'give foreign keys that were made again their old places in the order of firing';
 
-CREATE FUNCTION idgen_private.define_place(key pg_constraint, part pg_constraint) RETURNS SETOF text
+CREATE FUNCTION idgen_private.define_places(keys oid[], parts oid[]) RETURNS SETOF text
     LANGUAGE sql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT format('SELECT idgen_private.place_foreign_key(%L, %L, %L)', part.conrelid::regclass,
-        part.conname, array_agg(name ORDER BY name))
-    FROM (SELECT min(tgname) AS name FROM pg_trigger WHERE tgconstraint IN (key.oid, part.oid)
-        GROUP BY left(tgname, 22)) ends
-    HAVING count(*) > 0 AND EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND oid <> key.oid
-        AND conparentid = 0 AND (conrelid IN (key.conrelid, part.conrelid)
-            OR confrelid = key.confrelid))
+    SELECT format('SELECT idgen_private.place_foreign_keys(%L, %L, %L)', array_agg(rel),
+        array_agg(conname), array_agg(was))
+    FROM (SELECT part.conrelid::regclass AS rel, part.conname, min(tgname) AS was
+        FROM unnest(keys, parts) WITH ORDINALITY given (key_oid, part_oid, n)
+        JOIN pg_constraint key ON key.oid = key_oid JOIN pg_constraint part ON part.oid = part_oid
+        JOIN pg_trigger ON tgconstraint IN (key_oid, part_oid)
+        WHERE EXISTS (SELECT FROM pg_constraint
+            WHERE contype = 'f' AND oid <> key.oid AND conparentid = 0
+                AND (conrelid IN (key.conrelid, part.conrelid) OR confrelid = key.confrelid))
+        GROUP BY n, 1, 2, left(tgname, 22) ORDER BY n, 3) ends
+    HAVING count(*) > 0
 $$;
-COMMENT ON FUNCTION idgen_private.define_place(pg_constraint, pg_constraint)
-    IS 'the statement that gives a foreign key its old place, unless it is alone';
+COMMENT ON FUNCTION idgen_private.define_places(oid[], oid[])
+    IS 'the statement that gives foreign keys their old places, unless each is alone';
 
 CREATE OR REPLACE FUNCTION idgen_private.rewrite_obstacles(linked idgen_private.linked_column[])
     RETURNS SETOF text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -2687,6 +2759,12 @@ AS $$
     JOIN widened ON rel = indrelid AND num = ANY (indkey)
     WHERE contype = 'f' AND conparentid = 0
         AND c.oid NOT IN (SELECT oid FROM idgen_private.convert_foreign_keys(linked))
+    UNION
+    -- Whatever is dropped or made stays locked until the transaction ends.
+    SELECT idgen_private.lock_shortage(14 * (SELECT count(DISTINCT rel) FROM widened)
+        + 3 * (SELECT count(*) FROM pg_index WHERE indrelid IN (SELECT rel FROM widened))
+        + 5 * (SELECT count(*) FROM idgen_private.convert_dependents(linked))
+        + 3 * (SELECT count(*) FROM unnest(linked) WHERE is_key))
     UNION
     SELECT format('"idgenctl convert" has begun to convert table %s', rel)
     FROM unnest(linked) JOIN idgen_private.work_triggers() ON tgrelid = rel
@@ -2739,7 +2817,8 @@ AS $$
     FROM rebuilt JOIN pg_statistic_ext s ON (s.tableoid, s.oid) = (class, object)
     WHERE stxstattarget >= 0
     UNION ALL
-    SELECT idgen_private.define_place(k, k) FROM idgen_private.convert_foreign_keys(linked) k
+    SELECT idgen_private.define_places(array_agg(oid), array_agg(oid))
+    FROM idgen_private.convert_foreign_keys(linked)
     UNION ALL
     -- Sessions compile a trigger's function anew for a new trigger, whoever owns the function.
     SELECT unnest(idgen_private.define_drop(t.tableoid, t.oid)

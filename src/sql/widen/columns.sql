@@ -51,18 +51,20 @@ COMMENT ON FUNCTION idgen_private.convert_check(regclass, name)
     IS 'refuse a column that cannot be named for conversion';
 
 -- The two arrays name the columns. The first of them, as many as "keys" says, are the keys.
--- The result adds every column that must be widened with them: those that refer to them by a
--- foreign key, and the same column in parent and child tables. The test of attlen also covers
--- domains, which have the length of their base type.
-CREATE FUNCTION idgen_private.convert_linked(tables regclass[], columns name[], keys integer)
+-- The result adds the same column in parent and child tables, and if asked the columns that refer
+-- to them by a foreign key. The test of attlen also covers domains, which have the length of their
+-- base type.
+CREATE FUNCTION idgen_private.linked_columns(tables regclass[], columns name[], keys integer,
+        with_references boolean)
     RETURNS idgen_private.linked_column[]
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
-    SELECT idgen_private.convert_check(tbl, col) FROM unnest(tables, columns) named (tbl, col);
+    SELECT idgen_private.convert_check(tbl, col) FROM unnest(tables, columns) named (tbl, col)
+    WHERE NOT EXISTS (SELECT FROM pg_attribute WHERE (attrelid, attname) = (tbl, col));
 
     WITH RECURSIVE links (from_rel, from_num, to_rel, to_num) AS MATERIALIZED (
         SELECT confrelid, unnest(confkey), conrelid, unnest(conkey)
-        FROM pg_constraint WHERE contype = 'f'
+        FROM pg_constraint WHERE contype = 'f' AND with_references
         UNION ALL SELECT inhparent, NULL, inhrelid, NULL FROM pg_inherits
         UNION ALL SELECT inhrelid, NULL, inhparent, NULL FROM pg_inherits
     ), linked AS (
@@ -75,14 +77,23 @@ AS $$
         JOIN pg_attribute a ON a.attrelid = k.to_rel
             AND coalesce(a.attnum = k.to_num, a.attname = l.attname)
     )
-    SELECT array_agg((attrelid, attnum, attname, atttypid, attlen IN (2, 4), attinhcount,
+    SELECT ARRAY(SELECT (attrelid, attnum, attname, atttypid, attlen IN (2, 4), attinhcount,
             (attrelid, attname) IN (SELECT unnest(tables[:keys]), unnest(columns[:keys])),
             format('column %I of table %s', attname, attrelid::regclass)
-        )::idgen_private.linked_column ORDER BY attrelid::regclass::text COLLATE "C", attnum)
-    FROM linked
+        )::idgen_private.linked_column
+        FROM linked ORDER BY attrelid::regclass::text COLLATE "C", attnum)
+$$;
+COMMENT ON FUNCTION idgen_private.linked_columns(regclass[], name[], integer, boolean)
+    IS 'these columns, and those that share their type or refer to them';
+
+CREATE FUNCTION idgen_private.convert_linked(tables regclass[], columns name[], keys integer)
+    RETURNS idgen_private.linked_column[] LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idgen_private.convert_check(tbl, col) FROM unnest(tables, columns) named (tbl, col);
+    SELECT idgen_private.linked_columns(tables, columns, keys, true)
 $$;
 COMMENT ON FUNCTION idgen_private.convert_linked(regclass[], name[], integer)
-    IS 'the named columns, and all that share their values or their type';
+    IS 'the named columns, and all that must be widened with them';
 
 CREATE FUNCTION idgen_private.convert_family(tbl regclass) RETURNS SETOF regclass
     LANGUAGE sql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp

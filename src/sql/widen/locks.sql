@@ -33,6 +33,26 @@ $$;
 COMMENT ON FUNCTION idgen_private.convert_relations(idgen_private.linked_column[], regclass[])
     IS 'the tables, views and sequences that a conversion must lock';
 
+CREATE FUNCTION idgen_private.lock_room() RETURNS integer
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT current_setting('max_locks_per_transaction')::integer * sum(setting::integer)
+    FROM pg_settings WHERE name IN
+        ('max_connections', 'max_prepared_transactions', 'max_worker_processes', 'max_wal_senders')
+$$;
+COMMENT ON FUNCTION idgen_private.lock_room() IS 'how many locks the server is sure to hold';
+
+-- With no room left for locks, the application's statements would fail too.
+CREATE FUNCTION idgen_private.lock_shortage(locks bigint) RETURNS SETOF text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('one transaction takes about %s locks, which needs max_locks_per_transaction = %s',
+        locks, locks * current_setting('max_locks_per_transaction')::integer / room + 1)
+    FROM idgen_private.lock_room() room WHERE locks > room
+$$;
+COMMENT ON FUNCTION idgen_private.lock_shortage(bigint)
+    IS 'the obstacle, if the server lacks room for so many locks';
+
 -- The application locks these relations in an order of its own, and in a deadlock its transaction
 -- could be the one to fail. So only the first lock is awaited for the caller's whole lock_timeout.
 -- Each later one is awaited for patience_ms.

@@ -37,6 +37,12 @@ AS $$
     WHERE contype = 'f' AND conparentid = 0
         AND c.oid NOT IN (SELECT oid FROM idgen_private.convert_foreign_keys(linked))
     UNION
+    -- Whatever is dropped or made stays locked until the transaction ends.
+    SELECT idgen_private.lock_shortage(14 * (SELECT count(DISTINCT rel) FROM widened)
+        + 3 * (SELECT count(*) FROM pg_index WHERE indrelid IN (SELECT rel FROM widened))
+        + 5 * (SELECT count(*) FROM idgen_private.convert_dependents(linked))
+        + 3 * (SELECT count(*) FROM unnest(linked) WHERE is_key))
+    UNION
     SELECT format('"idgenctl convert" has begun to convert table %s', rel)
     FROM unnest(linked) JOIN idgen_private.work_triggers() ON tgrelid = rel
 $$;
@@ -91,7 +97,8 @@ AS $$
     FROM rebuilt JOIN pg_statistic_ext s ON (s.tableoid, s.oid) = (class, object)
     WHERE stxstattarget >= 0
     UNION ALL
-    SELECT idgen_private.define_place(k, k) FROM idgen_private.convert_foreign_keys(linked) k
+    SELECT idgen_private.define_places(array_agg(oid), array_agg(oid))
+    FROM idgen_private.convert_foreign_keys(linked)
     UNION ALL
     -- Sessions compile a trigger's function anew for a new trigger, whoever owns the function.
     SELECT unnest(idgen_private.define_drop(t.tableoid, t.oid)

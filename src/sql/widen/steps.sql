@@ -44,9 +44,9 @@ COMMENT ON FUNCTION idgen_private.recompile_functions(idgen_private.linked_colum
 
 -- Foreign keys act in the order of their triggers' names, which are made from OIDs. A key that is
 -- made again would come last, and a DELETE that relied on one key's cascade could fail on another.
--- So the new triggers are named after the old ones. A name's 22nd letter tells the key's two ends
--- apart.
-CREATE FUNCTION idgen_private.place_foreign_key(tbl regclass, key name, old_triggers name[])
+-- So the new triggers are named after the old ones. A name's 22nd letter tells a key's two ends
+-- apart. Renaming is slow on a table with many triggers, and is left out if their order is right.
+CREATE FUNCTION idgen_private.place_foreign_keys(tables regclass[], keys name[], old_triggers name[])
     RETURNS void LANGUAGE plpgsql
     SET search_path = pg_catalog, pg_temp SET client_min_messages = warning
 AS $$
@@ -55,35 +55,47 @@ DECLARE
 BEGIN
     FOR statement IN
         WITH RECURSIVE parts AS (
-            SELECT oid FROM pg_constraint WHERE (conrelid, conname) = (tbl, key)
-            UNION ALL SELECT k.oid FROM pg_constraint k JOIN parts ON k.conparentid = parts.oid
+            SELECT oid, was FROM unnest(tables, keys, old_triggers) o (tbl, key, was)
+            JOIN pg_constraint ON (conrelid, conname) = (tbl, key)
+            UNION ALL SELECT k.oid, was FROM pg_constraint k JOIN parts ON k.conparentid = parts.oid
+        ), places AS MATERIALIZED (
+            SELECT t.oid, tgrelid, (split_part(min(was), '.', 1) || '.' || t.oid)::name AS wanted
+            FROM parts JOIN pg_trigger t ON tgconstraint = parts.oid
+            WHERE left(was, 22) = left(tgname, 22) AND tgparentid = 0 GROUP BY t.oid, tgrelid
+        ), ends AS MATERIALIZED (
+            SELECT tgrelid, array_agg(oid) AS triggers, array_agg(oid ORDER BY tgname)
+                = array_agg(oid ORDER BY coalesce(wanted, tgname)) AS is_in_order
+            FROM pg_trigger LEFT JOIN places USING (oid, tgrelid)
+            WHERE tgrelid IN (SELECT tgrelid FROM places) GROUP BY tgrelid, left(tgname, 22)
         )
-        SELECT format('ALTER TRIGGER %I ON %s RENAME TO %I', tgname, tgrelid::regclass,
-            split_part(min(was), '.', 1) || '.' || t.oid)
-        FROM pg_trigger t JOIN pg_class c ON c.oid = tgrelid
-        JOIN unnest(old_triggers) was ON left(was, 22) = left(tgname, 22)
-        WHERE tgconstraint IN (TABLE parts) AND tgparentid = 0 AND strpos(tgname, '.') = 0
+        SELECT format('ALTER TRIGGER %I ON %s RENAME TO %I', tgname, c.oid::regclass, wanted)
+        FROM ends JOIN pg_class c ON c.oid = ends.tgrelid, unnest(triggers) t (oid)
+        JOIN places USING (oid) JOIN pg_trigger USING (oid)
+        WHERE (NOT is_in_order OR relkind = 'p') AND tgname <> wanted
             AND pg_has_role(relowner, 'USAGE')
-        GROUP BY t.oid, tgname, tgrelid
     LOOP
         EXECUTE statement;
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION idgen_private.place_foreign_key(regclass, name, name[])
-    IS 'give a foreign key that was made again its old place in the order of firing';
+COMMENT ON FUNCTION idgen_private.place_foreign_keys(regclass[], name[], name[])
+    IS 'give foreign keys that were made again their old places in the order of firing';
 
--- "part" is the key itself, or its copy on a partition.
-CREATE FUNCTION idgen_private.define_place(key pg_constraint, part pg_constraint) RETURNS SETOF text
+-- Each of the "parts" is the key itself, or its copy on a partition.
+CREATE FUNCTION idgen_private.define_places(keys oid[], parts oid[]) RETURNS SETOF text
     LANGUAGE sql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT format('SELECT idgen_private.place_foreign_key(%L, %L, %L)', part.conrelid::regclass,
-        part.conname, array_agg(name ORDER BY name))
-    FROM (SELECT min(tgname) AS name FROM pg_trigger WHERE tgconstraint IN (key.oid, part.oid)
-        GROUP BY left(tgname, 22)) ends
-    HAVING count(*) > 0 AND EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND oid <> key.oid
-        AND conparentid = 0 AND (conrelid IN (key.conrelid, part.conrelid)
-            OR confrelid = key.confrelid))
+    SELECT format('SELECT idgen_private.place_foreign_keys(%L, %L, %L)', array_agg(rel),
+        array_agg(conname), array_agg(was))
+    FROM (SELECT part.conrelid::regclass AS rel, part.conname, min(tgname) AS was
+        FROM unnest(keys, parts) WITH ORDINALITY given (key_oid, part_oid, n)
+        JOIN pg_constraint key ON key.oid = key_oid JOIN pg_constraint part ON part.oid = part_oid
+        JOIN pg_trigger ON tgconstraint IN (key_oid, part_oid)
+        WHERE EXISTS (SELECT FROM pg_constraint
+            WHERE contype = 'f' AND oid <> key.oid AND conparentid = 0
+                AND (conrelid IN (key.conrelid, part.conrelid) OR confrelid = key.confrelid))
+        GROUP BY n, 1, 2, left(tgname, 22) ORDER BY n, 3) ends
+    HAVING count(*) > 0
 $$;
-COMMENT ON FUNCTION idgen_private.define_place(pg_constraint, pg_constraint)
-    IS 'the statement that gives a foreign key its old place, unless it is alone';
+COMMENT ON FUNCTION idgen_private.define_places(oid[], oid[])
+    IS 'the statement that gives foreign keys their old places, unless each is alone';
