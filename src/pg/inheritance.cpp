@@ -7,25 +7,45 @@
 #include "pg/workers/window_floor.h"
 
 namespace idgen {
+namespace {
 
-// A write to idgen_private.origin on this timeline says that the work is done.
-void settle_promotions() {
-    static bool is_settled;
-    if (is_settled || current_timeline() == 1)
-        return;
-    const Oid origin = private_sequence("origin", RowExclusiveLock);
-    if (origin == InvalidOid)
-        return;
-    is_settled = !Promotions::since(last_write(origin));
-    // Others need not wait for this, since each thing also looks after itself.
-    if (const Mutex mutex = Mutex::of_sequence(origin); !is_settled && mutex.try_lock()) {
+// A round keeps its locks to the end of the transaction, so another session takes the next.
+bool has_had_round;
+
+// Returns false if there is more to do. The caller holds the sequence's mutex.
+bool settle(Oid settled) {
+    const bool is_first = !read_sequence(settled);
+    const bool is_owed = Promotions::missed_by(settled) || (is_first && current_timeline() > 1);
+    if (is_owed) {
         start_permit();
         window_floor();
-        if (settle_counters())
-            write_sequence(origin, peek_at_sequence(origin));
+        if (!settle_counters())
+            return false;
+    }
+    if (is_owed || is_first) {
+        write_sequence(settled, static_cast<std::int64_t>(GetXLogInsertRecPtr()));
+        XLogFlush(XactLastRecEnd);
+    }
+    renew_origin();
+    plant_canary();
+    return true;
+}
+
+}  // namespace
+
+void settle_promotions() {
+    if (has_had_round || is_settled())
+        return;
+    const Oid settled = private_sequence("settled", RowExclusiveLock);
+    if (settled == InvalidOid)
+        return;
+    // Others need not wait for this, since each thing also looks after itself.
+    if (const Mutex mutex = Mutex::of_sequence(settled); mutex.try_lock()) {
+        is_settled() = settle(settled);
+        has_had_round = true;
         mutex.unlock();
     }
-    UnlockRelationOid(origin, RowExclusiveLock);
+    UnlockRelationOid(settled, RowExclusiveLock);
 }
 
 }  // namespace idgen
@@ -36,7 +56,8 @@ using namespace idgen;
 // of what is stored, and is all that outlasts DROP EXTENSION.
 SQL_FUNCTION(idgen_remember) {
     require_writable("idgen_private.remember()");
-    renew_origin();
+    if (read_origin() != Origin::unsettled_upgrade)
+        renew_origin();
     remember_horizon();
     remember_counters();
     remember_windows();
@@ -48,5 +69,14 @@ SQL_FUNCTION(idgen_inherit) {
     require_writable("idgen_private.inherit()");
     keep_earlier_slots();
     inherit_windows();
+    PG_RETURN_VOID();
+}
+
+// Shared memory may speak of an earlier installation, or of an update that was rolled back.
+SQL_FUNCTION(idgen_settle) {
+    require_writable("idgen_private.settle()");
+    if (!read_sequence(own_relation("settled", RowExclusiveLock, private_schema)))
+        is_settled() = has_had_round = false;
+    settle_promotions();
     PG_RETURN_VOID();
 }

@@ -4,9 +4,9 @@
 
 namespace idgen {
 
-// After a promotion, makes all of them skip ahead at the first use of any. Each would do so at its
-// own first use, but pg_upgrade and CREATE DATABASE write sequences anew, and lose a skip that is
-// still to come. The caller holds no mutex.
+// After a promotion, makes all of them skip ahead at the first use of any, and notes that they
+// have. Until then each skips at its own first use after every start, since a copy of the database
+// cannot tell which of them already has. The caller holds no mutex.
 void settle_promotions();
 
 }  // namespace idgen

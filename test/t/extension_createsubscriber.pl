@@ -17,23 +17,28 @@ $publisher->sql(<<~'SQL');
 draw($publisher);
 my $token = $publisher->sql(q{SELECT token FROM idgen_claim_worker('web', '1 h')});
 
+# Nothing looks at idgen in the copy of this one before pg_upgrade has run.
+$publisher->sql('CREATE DATABASE unseen TEMPLATE postgres');
+
 my $copy = $publisher->create_standby('copy');
 $copy->stop;
 $copy->command_ok(
-    [   'pg_createsubscriber', '--database=postgres',
+    [   'pg_createsubscriber', '--database=postgres', '--database=unseen',
         '--pgdata'           => $copy->data_dir,
         '--publisher-server' => $publisher->connstr,
         '--socketdir'        => $copy->host,
         '--subscriber-port'  => $copy->port,
+        '--subscription'     => 'follower',
+        '--subscription'     => 'other',
     ],
     'pg_createsubscriber runs');
 $copy->start;
 
 sub hands_out_nothing {
-    my ($when) = @_;
-    is $copy->sql('SELECT idgen_local_node() IS NULL'), 't', "$when, it has no name";
-    like $copy->error('SELECT next_shard_id(5)'), qr/55000.*has no node name/s, 'issues no id';
-    like $copy->error("SELECT $_"), qr/55000: .*pg_createsubscriber.*idgen_restored_/s, 'refuses ' . s/\(.*//r
+    my ($when, @db) = @_;
+    is $copy->sql('SELECT idgen_local_node() IS NULL', @db), 't', "$when, it has no name";
+    like $copy->error('SELECT next_shard_id(5)', @db), qr/55000.*has no node name/s, 'issues no id';
+    like $copy->error("SELECT $_", @db), qr/55000: .*pg_createsubscriber.*idgen_restored_/s, 'refuses ' . s/\(.*//r
       for q{next_ticket('tickets')}, q{idgen_claim_worker('web', '1 h')}, "idgen_renew_worker('$token', '1 h')",
       q{idgen_set_local_node('one')};
     return;
@@ -44,28 +49,15 @@ hands_out_nothing('at first');
 $publisher->sql(q{SELECT idgen_advance_counter('tickets', 1e12::bigint), idgen_advance_to(now() + '10 min', true)});
 $publisher->sql('INSERT INTO idgen_restored_horizons VALUES (now())');
 my $seen = draw($publisher);
-my $subscription = $copy->sql('SELECT subname FROM pg_subscription');
-$publisher->wait_for_catchup($subscription);
+$publisher->wait_for_catchup('follower');
 $copy->sql('BEGIN; INSERT INTO idgen_restored_horizons VALUES (now()); ROLLBACK');
 hands_out_nothing('after a load that is rolled back');
 
 # The usual way to a new major version.
-$copy->stop;
-my $upgraded = Idgen::Node->new('upgraded');
-$upgraded->init(allows_streaming => 'logical');
-my $bindir = $copy->config_data('--bindir');
-$upgraded->command_ok(
-    [   qw(env -C), $upgraded->basedir, qw(pg_upgrade --no-sync --link), "--old-bindir=$bindir",
-        '--old-datadir' => $copy->data_dir,
-        '--new-datadir' => $upgraded->data_dir,
-        '--old-port'    => $copy->port,
-        '--new-port'    => $upgraded->port,
-        '--socketdir'   => $upgraded->host,
-    ],
-    'pg_upgrade runs');
-($copy = $upgraded)->start;
+$copy = $copy->upgrade('upgraded', init => [ allows_streaming => 'logical' ]);
 hands_out_nothing('after pg_upgrade');
-$copy->sql("DROP SUBSCRIPTION $subscription");
+hands_out_nothing('if that came first', db => 'unseen');
+$copy->sql('DROP SUBSCRIPTION follower');
 hands_out_nothing('without its subscription');
 
 my $dump = $publisher->basedir . '/dump';

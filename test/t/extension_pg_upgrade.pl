@@ -8,7 +8,6 @@ use warnings;
 use File::Basename qw(dirname);
 use Idgen::Node;
 use Idgen::Sources qw(set_up_sources draw continues_after);
-use PostgreSQL::Test::Utils qw(command_ok);
 use Test::More;
 
 # pg_upgrade needs the two to agree on what their versions' defaults do not.
@@ -71,26 +70,10 @@ subtest 'pg_upgrade' => sub {
         $old->sql(qq{CREATE DATABASE "$version"});
         $old->sql("CREATE EXTENSION idgen VERSION '$version'", db => $version);
     }
-    $old->stop;
 
-    my $new = Idgen::Node->new('new');
-    $new->init(@init);
+    my $ticket = $old->sql(q{SELECT next_ticket('tickets')}, @app);
+    my $new    = $old->upgrade('new', init => \@init);
     note 'from ', $old->pg_version, ' to ', $new->pg_version;
-    chdir $new->basedir or BAIL_OUT("could not enter the new server's folder: $!");
-    command_ok(
-        [   'pg_upgrade',
-            '--old-bindir'  => $old->config_data('--bindir'),
-            '--new-bindir'  => $new->config_data('--bindir'),
-            '--old-datadir' => $old->data_dir,
-            '--new-datadir' => $new->data_dir,
-            '--old-port'    => $old->port,
-            '--new-port'    => $new->port,
-            '--socketdir'   => $new->host,
-            '--link', $new->pg_version >= 15 ? '--no-sync' : (),
-        ],
-        'runs');
-    chdir $ENV{TESTDIR} or BAIL_OUT("could not leave the new server's folder: $!");
-    $new->start;
     like join(q{ }, map { $new->sql(<<~'SQL', db => $_) } @released), qr/^1[.]0[.]0 1[.]1[.]0\b/, 'also under released scripts';
         SELECT extversion FROM pg_extension WHERE extname = 'idgen' AND next_shard_id(1) > 0
         SQL
@@ -100,6 +83,7 @@ subtest 'pg_upgrade' => sub {
     $new->sql(q{SELECT idgen_set_local_node('one')}, @app) if $new->pg_version < 15;    # which changes the OID
     is $new->sql('SELECT idgen_local_node()', @app), 'one', 'the node keeps its name';
     continues_after($new, $seen, 'ids go on in order', @app);
+    cmp_ok $new->sql(q{SELECT next_ticket('tickets')}, @app), '<', $ticket + 1e6, 'with no skip, as for a promotion';
     is $new->sql('SELECT last_value = idgen_private.own_origin() FROM idgen_private.origin', db => 'app'), 't',
       'and a later pg_createsubscriber would be noticed';
     is $new->sql($is_greatest, @app), "t|$layout", 'also through a default';

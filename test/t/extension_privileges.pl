@@ -44,10 +44,11 @@ subtest 'an ordinary role' => sub {
 sub gains_nothing {
     my ($db, $before, $after) = @_;
     $node->sql("CREATE DATABASE $db OWNER owner");
-    $node->sql("$before; SET ROLE owner; CREATE EXTENSION idgen; RESET ROLE; $after", db => $db);
+    $node->sql("$before; SET ROLE owner; CREATE EXTENSION idgen; RESET ROLE", db => $db);
     $node->sql(<<~'SQL', db => $db, user => 'owner');
         SELECT idgen_create_counter('c'), idgen_create_worker_pool('p', 9, 9), idgen_add_node('n', '');
         SQL
+    $node->sql($after, db => $db);
     my @calls = map { "SELECT $_" } "idgen_advance_to($far, true)", 'idgen_reset_horizon(now())',
       q{idgen_create_counter('d')}, q{idgen_advance_counter('c', 9)}, q{idgen_drop_counter('c')},
       q{idgen_create_worker_pool('q', 1, 2)}, q{idgen_drop_worker_pool('p')}, q{idgen_reset_worker_pool('p')},
@@ -61,7 +62,7 @@ sub gains_nothing {
             unnest(CASE relkind WHEN 'r' THEN '{TRUNCATE %s, DELETE FROM %s, INSERT INTO %s DEFAULT VALUES}'
                 WHEN 'S' THEN ARRAY['SELECT setval(%L, 1)'] END) statement
         -- Any user of a router writes router_commits, which is always empty.
-        WHERE relkind = 'r' AND relname <> 'router_commits' OR relname ~ '^(horizon|origin|window_floor|counter_)'
+        WHERE relkind = 'r' AND relname <> 'router_commits' OR relname ~ '^(horizon|origin|settled|window_floor|counter_)'
         SQL
     cmp_ok scalar @writes, '>', 30, 'the tables and sequences are found';
     my $session = $node->session(db => $db, user => 'ordinary');
@@ -76,7 +77,9 @@ sub gains_nothing {
 }
 
 subtest 'a role with grants on everything', \&gains_nothing, granted => q{}, join q{},
-  map { "GRANT ALL ON ALL $_ IN SCHEMA public TO ordinary;" } qw(TABLES SEQUENCES FUNCTIONS);
+  map({ "GRANT ALL ON ALL $_ IN SCHEMA public, idgen_private TO ordinary;" } qw(TABLES SEQUENCES FUNCTIONS)),
+  'GRANT ALL ON SCHEMA public, idgen_private TO ordinary;',
+  q{SELECT format('GRANT ALL ON %I.%I TO ordinary', schemaname, sequencename) FROM pg_sequences ORDER BY 1 DESC \gexec};
 subtest 'a role with default privileges', \&gains_nothing, by_default =>
   join(q{}, map { "ALTER DEFAULT PRIVILEGES GRANT ALL ON $_ TO ordinary, PUBLIC;" } qw(TABLES SEQUENCES FUNCTIONS SCHEMAS)),
   q{};

@@ -29,7 +29,7 @@ subtest 'an updated database equals a fresh one' => sub {
 
         # In this mode pg_dump spells out each of an extension's members. Only the OIDs may differ.
         my ($dump) = run_command([ qw(pg_dump --schema-only --binary-upgrade), $node->connstr($db) ]);
-        $dump =~ s/^.*(?:binary_upgrade_set_next_|relfrozenxid|setval\('idgen_private.origin'|WHERE oid = '\d|restrict ).*\n//mg;
+        $dump =~ s/^.*(?:binary_upgrade_set_next_|relfrozenxid|setval\('idgen_private.(?:origin|settled)'|WHERE oid = '\d|restrict ).*\n//mg;
         $dump =~ s/(binary_upgrade_create_empty_extension\(.*?)'\{[\d,]+\}'.*/$1/;
         my $dumped = 'SELECT t::regclass::text, filter FROM pg_extension, unnest(extconfig, extcondition) u (t, filter) ORDER BY 1';
         $definitions{$db} = [ split(/\n/, $dump), $node->sql($dumped, db => $db) ];

@@ -21,9 +21,11 @@ my %token = map { $_->[0] => $primary->sql("SELECT token FROM idgen_claim_worker
 $primary->command_ok([ qw(pg_dump -Fc -f), my $old_dump = $primary->basedir . '/dump', 'postgres' ], 'an early dump');
 
 # In each database, something else is the first to look at what was inherited.
-my @databases = qw(first read dumped cleaned restarted chained);
+my @databases = qw(first read dumped cleaned copied restarted chained);
 $primary->sql("CREATE DATABASE $_ TEMPLATE postgres") for @databases, 'long';
 $primary->sql(q{SELECT idgen_claim_worker('held', '5 h')}, db => 'long');
+
+$primary->sql('SELECT idgen_create_counter(n::text) FROM generate_series(1, 1001) n', db => 'copied');
 
 $primary->sql('CREATE DATABASE not_updated');
 $primary->sql(q{CREATE EXTENSION idgen VERSION '1.1.0'}, db => 'not_updated');
@@ -122,9 +124,18 @@ subtest 'those who only read' => sub {
 };
 
 subtest 'what writes the sequences anew' => sub {
-    $standby->sql('SELECT next_shard_id(1)', db => 'read');
-    $standby->sql('CREATE DATABASE copied TEMPLATE read');
-    goes_on($standby, 'copied', $lost{read}, 'a copy after the first id');
+    $standby->sql('CREATE DATABASE early TEMPLATE copied');
+    $standby->sql('CREATE DATABASE extended TEMPLATE dumped');
+    goes_on($standby, 'early', $lost{copied}, 'a copy before the first id');
+    is $standby->sql(<<~'SQL', db => 'extended'), 1, 'where a new counter has nothing to skip';
+        SELECT idgen_create_counter('new') \gset
+        SELECT next_ticket('new')
+        SQL
+    $standby->sql('SELECT next_shard_id(1)', db => 'copied') for 1, 2;    # a round has 1,000 counters
+    $standby->sql('CREATE DATABASE late TEMPLATE copied');
+    goes_on($standby, 'late', $lost{copied}, 'a copy after it');
+    is $standby->sql(q{SELECT next_ticket('1'), next_ticket('1001')}, db => 'late'), '100000001|100000001',
+      'in which each counter has skipped once';
     $standby->command_ok([ qw(pg_restore --clean -d cleaned), $old_dump ], 'pg_restore --clean');
     goes_on($standby, 'cleaned', $lost{cleaned}, 'as the first thing');
 };
@@ -167,6 +178,15 @@ subtest 'recovery to a point in time, twice' => sub {
         $lost = use_up($node, 'first');
         $node->stop;
     }
+};
+
+subtest 'pg_upgrade before the first call' => sub {
+    $standby->start;
+    my $upgraded = $standby->upgrade('upgraded', clock => '-60');
+    goes_on($upgraded, 'read', $lost{read}, 'upgraded');
+    $upgraded->restart('immediate');
+    is $upgraded->sql(q{SELECT next_ticket('unused') < 2e8}, db => 'read'), 't', 'it skips once';
+    $upgraded->stop;
 };
 
 subtest 'a first call long after the promotion' => sub {

@@ -22,12 +22,14 @@ std::int64_t renew_early_ms() { return standbys_are_awaited() ? 200 : 20; }
 
 // Written under the reservation's mutex.
 struct SharedHorizon {
-    PublishedBound bound;
+    [[no_unique_address]] PublishedBound bound;
+    std::atomic<bool> is_settled;               // in the bound's padding, and under no mutex
     std::atomic<std::uint64_t> cutoff_version;  // changing it ends every permit
     UnixMs cutoff;
     std::int64_t started;       // on the monotonic clock
     std::int64_t clock_offset;  // the most that the wall clock was believed to be ahead of that one
 };
+static_assert(sizeof(SharedHorizon) == 48, "see shared_area.h");
 
 SharedHorizon& shared() { return shared_root<SharedHorizon>(Root::horizon); }
 
@@ -145,6 +147,8 @@ void extend_permit(Permit& permit, UnixMs time, UnixMs now) {
     permit.until = time <= bound - early ? bound - early : bound;
 }
 
+std::atomic<bool>& is_settled() { return shared().is_settled; }
+
 std::int64_t failover_margin_ms() {
     return std::int64_t{settings::failover_clock_margin_ms} + settings::max_drift_ms;
 }
@@ -152,7 +156,10 @@ std::int64_t failover_margin_ms() {
 UnixMs read_horizon() {
     const auto [stored, promotions] = read_stored_bound(horizon_sequence(RowExclusiveLock));
     const UnixMs time = promotions.skip(stored, failover_margin_ms());
-    return RecoveryInProgress() ? time : std::max<UnixMs>(time, shared().bound.value);
+    if (RecoveryInProgress())
+        return time;
+    const bool has_skipped = open_horizon().is_published();
+    return std::max<UnixMs>(has_skipped ? stored : time, shared().bound.value);
 }
 
 void remember_horizon() {

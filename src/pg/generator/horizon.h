@@ -37,6 +37,9 @@ Permit start_permit();
 // may have stopped being current on return.
 void extend_permit(Permit& permit, UnixMs time, UnixMs now);
 
+// Whether settle_promotions() has done its work since the server started.
+std::atomic<bool>& is_settled();
+
 // How far past a promotion, or past the inherited horizon, the old primary's ids may have got.
 std::int64_t failover_margin_ms();
 

@@ -1,5 +1,6 @@
 // The SQL functions that read and move the horizon.
 #include "pg/generator/horizon.h"
+#include "pg/inheritance.h"
 #include "pg/server/arguments.h"
 #include "pg/server/clock.h"
 #include "pg/server/usage.h"
@@ -28,7 +29,9 @@ SQL_FUNCTION(idgen_advance_to) {
     require_database_owner("advance the horizon");
     const UnixMs time = horizon_arg(fcinfo);
     const bool force = DatumGetBool(required_arg(fcinfo, 1, "force"));
-    PG_RETURN_TIMESTAMPTZ(to_timestamp(advance_horizon(time, force)));
+    const UnixMs horizon = advance_horizon(time, force);
+    settle_promotions();  // not before, since it would refuse a leap that `force` accepts
+    PG_RETURN_TIMESTAMPTZ(to_timestamp(horizon));
 }
 
 SQL_FUNCTION(idgen_reset_horizon) {
@@ -41,6 +44,7 @@ SQL_FUNCTION(idgen_reset_horizon) {
     reset_horizon(time);
     const UnixMs before = std::max(horizon, window_floor());
     lower_window_floor(time);
+    settle_promotions();
     if (time < before)
         ereport(WARNING,
                 errmsg("horizon moved back from %s to %s", time_text(before), time_text(time)),

@@ -61,7 +61,7 @@ const text* read_shards(int shard, Visit visit) {
         visit(DatumGetInt32(column(1)), DatumGetTextPCopy(column(2)));
     };
     for_each_row(identity, read_name, snapshot);
-    if (local_node != nullptr && is_subscriber_copy())
+    if (local_node != nullptr && read_origin() == Origin::subscriber_copy)
         local_node = nullptr;
     // A database with no name may issue ids only if the map is empty, and one row cannot tell that.
     if (shard == all_shards || local_node == nullptr)

@@ -91,14 +91,9 @@ TransactionId row_version_in(SysCacheIdentifier cache, Oid object) {
     return xmin;
 }
 
-bool is_subscribed(Oid relid, std::string_view prefix) {
+bool is_subscribed(Oid relid) {
     CatCList* rows = SearchSysCacheList1(SUBSCRIPTIONRELMAP, ObjectIdGetDatum(relid));
-    const bool found =
-        std::any_of(rows->members, rows->members + rows->n_members, [&](CatCTup* row) {
-            const auto* form = reinterpret_cast<Form_pg_subscription_rel>(GETSTRUCT(&row->tuple));
-            const char* name = get_subscription_name(form->srsubid, true);
-            return name != nullptr && std::string_view(name).starts_with(prefix);
-        });
+    const bool found = rows->n_members > 0;
     ReleaseSysCacheList(rows);
     return found;
 }

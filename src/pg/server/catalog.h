@@ -24,8 +24,8 @@ Oid private_sequence(const char* name, LOCKMODE mode);
 // the object from a later one with the same OID. InvalidTransactionId if there is no such row.
 TransactionId row_version_in(SysCacheIdentifier cache, Oid object);
 
-// Whether a subscription covers the relation. Only those whose names have the prefix count.
-bool is_subscribed(Oid relid, std::string_view prefix = {});
+// Whether a subscription covers the relation.
+bool is_subscribed(Oid relid);
 
 void watch_catalog();
 

@@ -16,6 +16,7 @@ extern "C" {
 #include <postgres.h>
 
 #include <access/genam.h>
+#include <access/heapam.h>
 #include <access/htup_details.h>
 #include <access/table.h>
 #include <access/timeline.h>
@@ -29,8 +30,6 @@ extern "C" {
 #include <catalog/pg_extension.h>
 #include <catalog/pg_namespace.h>
 #include <catalog/pg_proc.h>
-#include <catalog/pg_subscription.h>
-#include <catalog/pg_subscription_rel.h>
 #include <commands/extension.h>
 #include <commands/trigger.h>
 #include <common/hashfn.h>

@@ -2,24 +2,30 @@
 
 #include <sys/stat.h>
 
+#include "pg/server/catalog.h"
 #include "pg/server/clock.h"
 #include "pg/server/settings.h"
+#include "pg/state/reservation.h"
 
 namespace idgen {
 namespace {
 
+// A file that is missing counts as long ago.
+UnixMs written_at(const char* path) {
+    struct stat file {};
+    if (stat(path, &file) == 0)
+        return std::min(plausible_now(), (file.st_mtime + 1) * UnixMs{1000});
+    if (errno != ENOENT)
+        ereport(ERROR, errcode_for_file_access(), errmsg("could not stat file \"%s\": %m", path));
+    return 0;
+}
+
 // A timeline's history file is written by the promotion, or copied here after it. A base backup
-// leaves out the files of earlier timelines, which then count as long ago.
+// leaves out the files of earlier timelines.
 UnixMs start_of(TimeLineID timeline) {
     std::array<char, MAXPGPATH> path{};
     TLHistoryFilePath(path.data(), timeline);
-    struct stat file {};
-    if (stat(path.data(), &file) == 0)
-        return std::min(plausible_now(), (file.st_mtime + 1) * UnixMs{1000});
-    if (errno != ENOENT)
-        ereport(ERROR, errcode_for_file_access(),
-                errmsg("could not stat file \"%s\": %m", path.data()));
-    return 0;
+    return written_at(path.data());
 }
 
 // The time of the last commit that was replayed, by the old primary's clock. It shows up a clock
@@ -29,28 +35,41 @@ UnixMs last_replayed_commit() {
     return settings::is_leap(time - plausible_now()) ? 0 : time;
 }
 
+// The place in the WAL up to which a sequence knows what was handed out.
+XLogRecPtr known_until(Oid sequence) {
+    const XLogRecPtr written = last_write(sequence);
+    const Oid settled = private_sequence("settled", AccessShareLock);
+    if (settled == InvalidOid)
+        return written;
+    const auto place = static_cast<XLogRecPtr>(peek_at_sequence(settled));
+    UnlockRelationOid(settled, AccessShareLock);
+    return place == InvalidXLogRecPtr ? written : std::min(written, place);
+}
+
 }  // namespace
 
-Promotions Promotions::since(XLogRecPtr lsn) {
-    const TimeLineID current = current_timeline();
-    if (current == 1 || lsn == InvalidXLogRecPtr)
-        return {};
-
-    const List* history = readTimeLineHistory(current);  // newest first
+Promotions Promotions::missed_by(Oid sequence) {
+    const XLogRecPtr lsn = known_until(sequence);
+    const List* history = readTimeLineHistory(current_timeline());  // newest first
     const auto entry = [history](int n) {
         return *static_cast<const TimeLineHistoryEntry*>(list_nth(history, n));
     };
-    int count = 0;
-    while (lsn <= entry(count).begin)  // the first timeline begins at 0
-        ++count;
-    if (count == 0)
-        return {};
+    int missed = 0;
+    while (lsn != InvalidXLogRecPtr && lsn <= entry(missed).begin)  // the first begins at 0
+        ++missed;
+
+    auto* all = static_cast<Promotion*>(palloc((missed + 1) * sizeof(Promotion)));
+    std::size_t count = 0;
+    // A promotion of the old cluster came before pg_upgrade made this database's folder.
+    if (read_origin() == Origin::unsettled_upgrade)
+        all[count++] = {written_at(psprintf("%s/PG_VERSION", DatabasePath)), 1};
+    for (int n = missed - 1; n >= 0; --n)
+        all[count++] = {start_of(entry(n).tli), entry(n).tli - entry(n + 1).tli};
+    if (missed > 0)
+        all[count - 1].at = std::max(all[count - 1].at, last_replayed_commit());
 
     Promotions found;
-    found.all_ = std::span(static_cast<Promotion*>(palloc(count * sizeof(Promotion))), count);
-    for (int n = 0; n < count; ++n)
-        found.all_[count - 1 - n] = {start_of(entry(n).tli), entry(n).tli - entry(n + 1).tli};
-    found.all_.back().at = std::max(found.all_.back().at, last_replayed_commit());
+    found.all_ = std::span(all, count);
     return found;
 }
 

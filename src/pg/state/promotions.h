@@ -3,7 +3,11 @@
 // An asynchronous standby, or a backup that is recovered to a point in time, lacks the last
 // reservations of the server that it replaces. But it then starts a new timeline. So a sequence
 // whose page was last written before a timeline began is inherited, and must skip ahead before it
-// is trusted. That takes no storage, holds across restarts, and ends with the write that skips.
+// is trusted. That holds across restarts, and ends with the write that skips.
+//
+// CREATE DATABASE writes every page anew, so idgen_private.settled holds a place in the WAL by
+// which all sequences had skipped, and none counts as written after that. For pg_upgrade, see
+// origin.h.
 //
 // How much was lost cannot be known, and nor can the old server's clock: its messages show only how
 // late it was at least. So each timeline is worth a fixed margin.
@@ -16,8 +20,8 @@ namespace idgen {
 
 class Promotions {
 public:
-    // Those that came after a place in the WAL.
-    static Promotions since(XLogRecPtr lsn);
+    // The caller has locked the sequence.
+    static Promotions missed_by(Oid sequence);
 
     explicit operator bool() const { return !all_.empty(); }
 

@@ -59,9 +59,9 @@ StoredBound read_stored_bound(Oid sequence) {
     // The write that skips changes the value and the page's LSN, and either alone would mislead.
     for (;;) {
         const XLogRecPtr written = last_write(sequence);
-        const std::int64_t value = peek_at_sequence(sequence);
+        const StoredBound bound{peek_at_sequence(sequence), Promotions::missed_by(sequence)};
         if (written == last_write(sequence))
-            return {value, Promotions::since(written)};
+            return bound;
     }
 }
 

@@ -70,10 +70,8 @@ public:
         stored_ = read_sequence(sequence_).value_or(0);
         if (is_published() && (stored_ == bound() || (stored_ > bound() && bound_.has_proposal)))
             return;
-        if (!is_published() && !is_new_) {
-            renew_origin();
-            stored_ = inherit(stored_, Promotions::since(last_write(sequence_)));
-        }
+        if (!is_published() && !is_new_)
+            stored_ = inherit(stored_, Promotions::missed_by(sequence_));
         if (stored_ > bound())
             skip_to(stored_);
         publish(std::max(stored_, bound()));

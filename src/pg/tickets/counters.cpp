@@ -142,13 +142,14 @@ std::optional<LockedCounter> lock_counter(const Counter& counter) {
 }
 
 bool settle_counters() {
-    // Each stays locked to the end of the transaction. Any more skip at their own first use.
+    // Each stays locked to the end of the transaction. Any more are left to the next call.
     int room = 1000;
     bool is_complete = true;
-    for_each_counter([&](const Counter& counter, Oid /*sequence*/) {
-        if (room-- <= 0)
+    for_each_counter([&](const Counter& counter, Oid sequence) {
+        if (Reservation(sequence, find_counter_slot(sequence, NameStr(counter.name)).bound)
+                .is_published())
             return;
-        if (const auto locked = lock_counter(counter))
+        if (const auto locked = room-- > 0 ? lock_counter(counter) : std::nullopt)
             locked->reservation.mutex().unlock();
         else
             is_complete = false;

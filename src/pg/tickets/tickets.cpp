@@ -108,6 +108,7 @@ SQL_FUNCTION(idgen_advance_counter) {
     require_writable("idgen_advance_counter()");
     require_database_owner("advance a counter");
     const std::int64_t past = DatumGetInt64(required_arg(fcinfo, 1, "past"));
+    settle_promotions();
     const auto advance = [past](CounterSlot& slot, Reservation& reservation) {
         slot.skip_to(past);
         if (past > reservation.bound())

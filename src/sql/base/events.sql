@@ -6,6 +6,11 @@ COMMENT ON FUNCTION idgen_private.inherit()
     IS 'go on from the counters and windows that an earlier installation has left in shared memory';
 SELECT idgen_private.inherit();  -- install only
 
+CREATE FUNCTION idgen_private.settle() RETURNS void
+    AS 'MODULE_PATHNAME', 'idgen_settle' LANGUAGE c;
+COMMENT ON FUNCTION idgen_private.settle() IS 'make any skip that a promotion calls for, and note it';
+SELECT idgen_private.settle();
+
 CREATE FUNCTION idgen_private.remember() RETURNS void
     AS 'MODULE_PATHNAME', 'idgen_remember' LANGUAGE c;
 COMMENT ON FUNCTION idgen_private.remember()

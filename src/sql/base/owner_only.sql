@@ -24,7 +24,7 @@ BEGIN
         '@extschema@.idgen_moves', '@extschema@.idgen_migrations', '@extschema@.idgen_counters',
         '@extschema@.idgen_restored_counters', '@extschema@.idgen_restored_horizons',
         '@extschema@.idgen_worker_pools', '@extschema@.idgen_imports', 'idgen_private.handovers',
-        'idgen_private.identity', 'idgen_private.workers']
+        'idgen_private.identity', 'idgen_private.workers', 'idgen_private.canary']
     LOOP
         EXECUTE format($sql$
             CREATE TRIGGER idgen_require_owner BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON %1$s
@@ -35,20 +35,19 @@ BEGIN
     END LOOP;
 END $$;
 
--- These cannot check their caller: sequences, and what runs as the extension's owner. No grant in
--- the extension's own schema reaches them, but default privileges do.
-DO $$
+-- Sequences cannot check their caller, and nor can what runs as the extension's owner. So they keep
+-- no grant, whether it comes from default privileges or from a script that visits every schema.
+CREATE FUNCTION idgen_private.withdraw_grants() RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    PERFORM idgen_private.revoke_all('SCHEMA idgen_private', nspacl)
+    PERFORM idgen_private.revoke_all('SCHEMA idgen_private', nspacl, 'USAGE')
     FROM pg_namespace WHERE nspname = 'idgen_private';
-    GRANT USAGE ON SCHEMA idgen_private TO PUBLIC;
 
-    PERFORM idgen_private.revoke_all('TABLE ' || oid::regclass, relacl)
-    FROM pg_class WHERE relnamespace = 'idgen_private'::regnamespace
-        AND (relname IN ('horizon', 'origin', 'window_floor', 'identity', 'workers', 'handovers')
-            OR relkind = 'S' AND relname ^@ 'counter_');
-    GRANT SELECT ON idgen_private.horizon, idgen_private.identity, idgen_private.workers,
-        idgen_private.handovers TO PUBLIC;
+    PERFORM idgen_private.revoke_all('TABLE ' || oid::regclass, relacl,
+        CASE WHEN relkind = 'r' OR relname = 'horizon' THEN 'SELECT' END)
+    FROM pg_class WHERE relnamespace = 'idgen_private'::regnamespace AND relacl IS NOT NULL
+        AND (relname IN ('horizon', 'origin', 'settled', 'window_floor', 'canary', 'identity',
+            'workers', 'handovers') OR relname LIKE 'counter\_%' AND relkind = 'S');
 
     PERFORM idgen_private.revoke_all('FUNCTION ' || oid::regprocedure,
         coalesce(proacl, acldefault('f', proowner)))
@@ -56,3 +55,16 @@ BEGIN
         AND proname IN ('create_storage', 'drop_storage', 'claim_worker', 'check_lease_clock',
             'inherit', 'remember', 'take_over');
 END $$;
+COMMENT ON FUNCTION idgen_private.withdraw_grants() IS 'take back what is for the owner alone';
+SELECT idgen_private.withdraw_grants();
+
+CREATE FUNCTION idgen_private.after_grant() RETURNS event_trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM idgen_private.withdraw_grants();
+END $$;
+COMMENT ON FUNCTION idgen_private.after_grant() IS 'undo a grant of what is for the owner alone';
+
+CREATE EVENT TRIGGER idgen_after_grant ON ddl_command_end
+    WHEN TAG IN ('GRANT') EXECUTE FUNCTION idgen_private.after_grant();
+COMMENT ON EVENT TRIGGER idgen_after_grant IS 'keeps grants off what is for the owner alone';

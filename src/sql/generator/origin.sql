@@ -5,6 +5,14 @@
 CREATE SEQUENCE idgen_private.origin AS bigint MINVALUE 0;
 COMMENT ON SEQUENCE idgen_private.origin IS 'a mark of the cluster that this database belongs to';
 
+CREATE UNLOGGED TABLE idgen_private.canary () USING heap;
+COMMENT ON TABLE idgen_private.canary IS 'has a row if idgen has been used since the last recovery';
+GRANT SELECT ON idgen_private.canary TO PUBLIC;
+
+CREATE SEQUENCE idgen_private.settled AS bigint MINVALUE 0;
+COMMENT ON SEQUENCE idgen_private.settled
+    IS 'a place in the WAL by which everything had skipped ahead after the last promotion';
+
 CREATE FUNCTION idgen_private.own_origin() RETURNS bigint LANGUAGE sql STABLE PARALLEL SAFE
     RETURN (SELECT (xmin::text::bigint & 2147483647) << 32 | (system_identifier & 4294967295)
         FROM pg_sequence, pg_control_system() WHERE seqrelid = 'idgen_private.origin'::regclass);
@@ -12,12 +20,20 @@ COMMENT ON FUNCTION idgen_private.own_origin() IS 'the mark that this cluster wo
 
 CREATE FUNCTION idgen_private.is_subscriber_copy() RETURNS boolean
     LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    mark constant bigint := last_value FROM idgen_private.origin;
+    own constant bigint := idgen_private.own_origin();
 BEGIN
-    RETURN CASE WHEN last_value >> 32 = own >> 32 THEN last_value <> own ELSE EXISTS (
-        SELECT FROM pg_subscription s JOIN pg_subscription_rel ON srsubid = s.oid
-        JOIN pg_class c ON c.oid = srrelid
-        WHERE subname ^@ 'pg_createsubscriber_' AND relname = 'idgen_counters') END
-    FROM idgen_private.origin, idgen_private.own_origin() own;
+    IF mark = 0 OR mark >> 32 = own >> 32 THEN
+        RETURN mark <> own;
+    ELSIF NOT pg_is_in_recovery() THEN
+        IF EXISTS (SELECT FROM idgen_private.canary) THEN
+            RETURN false;
+        END IF;
+    END IF;
+    RETURN EXISTS (SELECT FROM pg_subscription_rel JOIN pg_class c ON c.oid = srrelid
+            WHERE relname = 'idgen_counters')
+        AND NOT EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = 'idgen_private.origin'::regclass);
 END $$;
 COMMENT ON FUNCTION idgen_private.is_subscriber_copy()
     IS 'whether pg_createsubscriber made this database, and its counters are still to come';

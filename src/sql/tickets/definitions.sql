@@ -15,16 +15,18 @@ END $$;
 COMMENT ON FUNCTION idgen_private.check_definition(text, name)
     IS 'check the name and role of a new counter or pool';
 
-CREATE FUNCTION idgen_private.revoke_all(object text, acl aclitem[]) RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION idgen_private.revoke_all(object text, acl aclitem[], public_keeps text DEFAULT NULL)
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    roles constant text :=
-        string_agg(DISTINCT coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'), ', ')
-        FROM aclexplode(acl) WHERE grantee NOT IN (grantor, 'pg_database_owner'::regrole);
+    statement text;
 BEGIN
-    IF roles IS NOT NULL THEN
-        EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', object, roles);
-    END IF;
+    FOR statement IN SELECT format('REVOKE %s ON %s FROM %s CASCADE', privilege_type, object,
+            coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'))
+        FROM aclexplode(acl) WHERE grantee NOT IN (grantor, 'pg_database_owner'::regrole)
+            AND (grantee, privilege_type) IS DISTINCT FROM (0, public_keeps)
+    LOOP
+        EXECUTE statement;
+    END LOOP;
 END $$;
-COMMENT ON FUNCTION idgen_private.revoke_all(text, aclitem[])
+COMMENT ON FUNCTION idgen_private.revoke_all(text, aclitem[], text)
     IS 'leave an object to its owner and to the database''s';

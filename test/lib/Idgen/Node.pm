@@ -39,6 +39,24 @@ sub create_standby {
     return $standby;
 }
 
+# Stops this server, and starts the one that pg_upgrade makes of it. Options: init, clock.
+sub upgrade {
+    my ($self, $name, %option) = @_;
+    $self->stop;
+    my $new = ref($self)->new($name);
+    $new->init(@{ $option{init} // [] });
+    my @servers = map {
+        my ($age, $node) = @$_;
+        ("--$age-bindir", $node->config_data('--bindir'), "--$age-datadir", $node->data_dir, "--$age-port", $node->port)
+    } [ old => $self ], [ new => $new ];
+    my @quick = ('--link', $new->pg_version >= 15 ? '--no-sync' : ());
+    $new->command_ok([ qw(env -C), $new->basedir, 'pg_upgrade', '--socketdir', $new->host, @servers, @quick ],
+        'pg_upgrade runs');
+    $new->set_clock($option{clock}) if defined $option{clock};
+    $new->start;
+    return $new;
+}
+
 # Makes a database with the extension in it, and returns the option that leads there: db => name.
 sub create_database {
     my ($self, $name) = @_;
