@@ -132,6 +132,6 @@ sub all_sequences {
     my @next = split /[|]/, $subscriber->sql($next, @db);
     return ok $next[0] > $seen[0] && $next[1] > $seen[1], 'yet ids and tickets go on after a restart';
 }
-subtest 'a publication FOR ALL SEQUENCES', \&all_sequences if $publisher->pg_version > 18;    # 19rc1 is less than 19
+subtest 'a publication FOR ALL SEQUENCES', \&all_sequences if $publisher->pg_version->major >= 19;
 
 done_testing;
