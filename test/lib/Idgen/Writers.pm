@@ -236,8 +236,11 @@ sub _draw_once {
     my $ended = _now();
 
     my @ids = split /,/, $list;
-    append_to_file($self->{record},
-        join(q{ }, $stream, $began, $ended, scalar @ids, _runs($step, \@ids)) . "\n");
+
+    # In one write, since print would split a long line, and another writer's could come between.
+    open my $file, '>>', $self->{record} or croak "could not open $self->{record}: $!";
+    syswrite $file, join(q{ }, $stream, $began, $ended, scalar @ids, _runs($step, \@ids)) . "\n";
+    close $file or croak "could not close $self->{record}: $!";
     return 1;
 }
 
