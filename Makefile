@@ -51,7 +51,11 @@ demo psql demo-cluster test torture bench:
 # Packages are made from what is committed.
 .PHONY: dist deb
 dist:
-	git archive --prefix=idgen-$(EXTVERSION)/ --output=idgen-$(EXTVERSION).zip HEAD
+	rm -rf build/dist && mkdir -p build/dist
+	git archive HEAD | tar -x -C build/dist
+	$(MAKE) -C build/dist idgen.sql SCHEMA=idgen
+	git archive --prefix=idgen-$(EXTVERSION)/ --add-file=build/dist/idgen.sql \
+		--output=idgen-$(EXTVERSION).zip HEAD
 
 deb:
 	test/bin/need build ctl package
