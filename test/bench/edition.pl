@@ -7,7 +7,7 @@ use Idgen::Edition qw(edition_file);
 use List::Util     qw(pairmap);
 use Test::More;
 
-my $rows = scaled(200_000);
+my $rows = scaled(100_000);
 my $node = bench_node('main', bare => 1);
 $node->sql(edition_file('idgen.sql', 'SCHEMA=public'));
 
@@ -32,7 +32,6 @@ $node->sql(<<~'SQL');
     SQL
 my @generators = (
     q{Instagram's manner}    => 'in_their_manner(5)',
-    'the same, made lean'    => 'in_one_expression(5)',
     'next_shard_id'          => 'next_shard_id(5)',
     'next_shard_id, twitter' => q{next_shard_id(5, 'twitter')},
 );
@@ -49,31 +48,29 @@ compare(
     title       => 'SQL edition: many ids in one statement',
     unit        => 'ids a second',
     rounds      => 21,
-    contestants => [ pairmap { $a => in_one_statement($b) } @generators ],
+    contestants => [ pairmap { $a => in_one_statement($b) } @generators, q{Instagram's, made lean} => 'in_one_expression(5)' ],
 );
 
 # No primary key, since the rivals would violate it.
 sub inserting {
-    my ($call, $clients, $protocol) = @_;
+    my ($call, $clients, $protocol, $each) = @_;
     return sub {
         $node->sql("DROP TABLE IF EXISTS t; CREATE TABLE t (id bigint DEFAULT $call, n int); CREATE INDEX ON t (id)");
-        return (pgbench($node, 'INSERT INTO t (n) VALUES (1);', '-M', $protocol, '-c', $clients, '-t', scaled(8000 / $clients)))[0];
+        return (pgbench($node, 'INSERT INTO t (n) VALUES (1);', '-M', $protocol, '-c', $clients, '-t', scaled($each)))[0];
     };
 }
 
-for my $durable (qw(on off)) {
-    $node->sql("ALTER DATABASE postgres SET synchronous_commit = $durable");
-    for my $case ([ 1, 'prepared' ], [ 8, 'prepared' ], [ 1, 'simple' ]) {
-        compare(
-            title => "SQL edition: single-row inserts, $case->[0] clients, $case->[1], synchronous_commit $durable",
-            unit  => 'a second',
-            contestants => [ pairmap { $a => inserting($b, @{$case}) } @generators ],
-        );
-    }
+for my $case ([ 1, 'prepared', 2500 ], [ 8, 'prepared', 1000 ], [ 1, 'simple', 2500 ]) {
+    compare(
+        title       => "SQL edition: single-row inserts, $case->[0] clients, $case->[1]",
+        unit        => 'a second',
+        rounds      => 11,
+        contestants => [ pairmap { $a => inserting($b, @{$case}) } @generators ],
+    );
 }
 
 # Once the second that a burst may borrow is used up.
-for my $case ([ default => 1_000_000 ], [ js53 => 400_000 ], [ sonyflake => 100_000 ]) {
+for my $case ([ default => 1_000_000 ], [ js53 => 250_000 ], [ sonyflake => 50_000 ]) {
     my ($layout, $count) = @{$case};
     my $call = $layout eq 'default' ? 'next_shard_id(n % 2)' : "next_shard_id(n % 2, '$layout')";
     $node->sql(q{SELECT idgen_advance_to(clock_timestamp() + '1 s')});
