@@ -199,13 +199,18 @@ subtest 'a crash' => sub {
     $node->set_clock('2031-03-01 00:00:00');
     my $opener = $node->session(@owner);
     $opener->query_safe('BEGIN; ' . ids(2));
-    my ($committed, $flushed) = split /\n/, sql(<<~'SQL');
-        SELECT pg_current_wal_insert_lsn() AS before \gset
-        SELECT next_shard_id(5), pg_current_xact_id_if_assigned() IS NOT NULL AS waits_at_commit \gset
-        SELECT :next_shard_id;
-        SELECT :'waits_at_commit' AND pg_current_wal_flush_lsn() > :'before'
-        SQL
-    is $flushed, 't', 'a transaction that only takes an id flushes WAL';
+    my $taker = $node->session(@owner);
+    $taker->query_safe('CREATE TEMP TABLE staged (id bigint)');
+    my $committed;
+    for my $case (
+        [ 'only takes an id',       'SELECT next_shard_id(5)' ],
+        [ 'has an xid, and no WAL', 'INSERT INTO staged VALUES (1); SELECT next_shard_id(5)' ],
+        [ 'does so again',          'INSERT INTO staged VALUES (1); SELECT next_shard_id(5)' ])
+    {
+        my $before = $node->lsn('insert');
+        $committed = $taker->query_safe("BEGIN; $case->[1]; COMMIT");
+        is sql("SELECT pg_current_wal_flush_lsn() > '$before'"), 't', "a transaction that $case->[0] flushes WAL";
+    }
     $node->set_clock('2031-02-01 00:00:00');
     $node->restart('immediate');
     cmp_ok sql('SELECT next_shard_id(5)'), '>', $committed, 'the id of a transaction that wrote nothing else stays issued';
@@ -220,6 +225,7 @@ subtest 'a promotion' => sub {
     my $early = $standby->session(@owner);
     like $node->error_in($early, 'SELECT next_shard_id(5)'), qr/cannot execute/, 'a standby issues no id';
     is sql('SELECT idgen_horizon()', $standby), '2031-04-01 00:00:00+00', 'but shows the horizon';
+    like $standby->dump_text('app'), qr/setval[(]'idgen_private.clock'/, 'and can be dumped';
 
     $node->append_conf('postgresql.conf', 'max_wal_senders = 0');
     $node->restart;

@@ -105,9 +105,9 @@ subtest 'other roles' => sub {
     like $node->error($_, @ordinary), qr/42501/, "no grant or default privilege lets it $_"
       for q{SELECT idgen.idgen_advance_to('2050-01-01', true)}, q{SELECT idgen.idgen_reset_horizon('2000-01-01')},
       q{INSERT INTO idgen.idgen_restored_horizons VALUES ('2050-01-01')}, q{SELECT nextval('idgen_private.clock')},
-      (map {"SELECT setval('idgen_private.$_', 1)"} qw(clock opened timeline cutoff)), 'SELECT idgen_private.set_clock(1, 0)',
+      (map {"SELECT setval('idgen_private.$_', 1)"} qw(clock opened timeline cutoff flush)), 'SELECT idgen_private.set_clock(1, 0)',
       'SELECT idgen_private.skip_inherited(1)', 'BEGIN; LOCK idgen_private.clock_lock', 'CREATE TABLE idgen_private.t ()',
-      'INSERT INTO idgen_private.restores VALUES (true)';
+      'INSERT INTO idgen_private.restores DEFAULT VALUES';
 
     # Default privileges apply again in a restore.
     my $strays = q{SELECT has_sequence_privilege('idgen_private.clock', 'USAGE, UPDATE')

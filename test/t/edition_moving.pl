@@ -8,7 +8,8 @@ use IPC::Run ();
 use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 use Test::More;
 
-my $node   = Idgen::Node->create('main', bare => 1, init => [ allows_streaming => 'logical' ], conf => 'wal_retrieve_retry_interval = 50ms');
+my $node = Idgen::Node->create('main', bare => 1, init => [ allows_streaming => 'logical' ],
+    conf => "wal_retrieve_retry_interval = 50ms\nmax_connections = 20\nautovacuum = off");
 my $folder = PostgreSQL::Test::Utils::tempdir();
 append_to_file("$folder/$_", edition_file($_)) for map {"idgen$_.sql"} q{}, '-switch-to-sql', '-switch-to-extension';
 
@@ -79,7 +80,7 @@ subtest 'restoring data into a database that is in use' => sub {
 
     my $open = $node->session(@hosted);
     $open->query_safe('BEGIN; SELECT idgen.next_shard_id(5)');
-    my $load = $node->blocked_session('SET client_min_messages = error; INSERT INTO idgen_private.restores VALUES (true)', 'PgSleep', @hosted);
+    my $load = $node->blocked_session(q{SET client_min_messages = error; INSERT INTO idgen_private.restores VALUES ('{t}')}, 'PgSleep', @hosted);
     goes_on_above('hosted', 'also while it waits for a long transaction');
     $_->quit for $open, $load;
     is $node->sql(q{SET client_min_messages = error; SELECT FROM idgen.idgen_reset_horizon(now()); SELECT idgen.idgen_horizon() < now() + '1 s'},
@@ -88,6 +89,31 @@ subtest 'restoring data into a database that is in use' => sub {
     my @empty = owned_database($node, 'empty');
     is shell('psql -X -f idgen.sql empty; psql -X -v ON_ERROR_STOP=1 -f data.sql empty'), q{}, 'one that has issued no id takes the data';
     is $node->sql(q{SELECT idgen.id_time(idgen.next_shard_id(5)) > now() + '23 h'}, @empty), 't', 'and the horizon';
+};
+
+subtest 'pg_restore --clean' => sub {
+    my @live = owned_database($node, 'live');
+    is shell(<<~'SH'), q{}, 'restores over a whole database';
+        psql -X -f idgen.sql live -c 'CREATE TABLE dumped (id bigint DEFAULT idgen.next_shard_id(5)); INSERT INTO dumped DEFAULT VALUES'
+        pg_dump -Fc live >live.dump
+        pg_restore --clean --single-transaction -d live live.dump
+        SH
+
+    # With --jobs, sequences can be set before any table is loaded. The list has that order.
+    shell('pg_restore --list live.dump | grep -v "TABLE DATA" >no_rows.list');
+    for my $case ([ '5', q{} ], [ q{5, 'js53'}, '--if-exists --jobs 2 --use-list no_rows.list' ]) {
+        my ($arguments, $options) = @{$case};
+        $node->sql(<<~"SQL", @live);
+            CREATE TABLE later (id bigint PRIMARY KEY DEFAULT idgen.next_shard_id($arguments));
+            SELECT idgen.idgen_advance_to(now() + '1 day', true);
+            INSERT INTO later DEFAULT VALUES
+            SQL
+        like shell("pg_restore --clean $options -d live live.dump"), qr/out of bounds for sequence "clock"/,
+          'does not take the clock back from under a table that it leaves';
+        is $node->sql('INSERT INTO later DEFAULT VALUES RETURNING id > (SELECT max(id) FROM later); DROP TABLE later', @live), 't',
+          "whose ids go on: next_shard_id($arguments)";
+        is shell('pg_restore --clean -d live live.dump'), q{}, 'without which it has no error';
+    }
 };
 
 subtest 'a subscriber to all tables' => sub {
@@ -142,11 +168,29 @@ subtest 'in place' => sub {
         # This one has taken an id, and will not hear of the switch until it takes a lock.
         my $idle = $node->session(@owner);
         $idle->query_safe('PREPARE take AS SELECT idgen.next_shard_id(5); EXECUTE take; BEGIN');
+
+        # This one has read the index's expression, and the partitions' key.
+        my $cached = $node->session(@owner);
+        $cached->query_safe('SET enable_seqscan = off; INSERT INTO posts DEFAULT VALUES; INSERT INTO events DEFAULT VALUES');
+
+        # This one stalls within a statement, which holds the old function. Its first id leaves it
+        # the right to the extension's next ids, without a look at the horizon.
+        my ($gate, $stalled) = map { $node->session(@owner) } 1, 2;
+        $gate->query_safe('SELECT pg_advisory_lock(1)');
+        $stalled->query_safe('SELECT idgen.next_shard_id(5)');
+        $node->blocked_session('SELECT idgen.next_shard_id(5) FROM pg_advisory_lock(1)', 'advisory', session => $stalled);
+
         is switch_to($edition, 'app'), q{}, "switches to $edition";
         my $new = $node->sql('SELECT idgen.next_shard_id(5)', @owner);
-        my ($late) = $idle->query('EXECUTE take');
-        ok $late eq q{} || $late > $new, 'an open transaction gets no id from the old edition';
-        $idle->quit;
+        $gate->quit;
+        for my $case ([ 'a stalled statement', $stalled, q{} ], [ 'an open transaction', $idle, 'EXECUTE take' ]) {
+            my ($late) = $case->[1]->query($case->[2]);
+            ok $late eq q{} ? $case->[1]{stderr} : $late > $new, "$case->[0] gets an error or a later id" or diag "$late after $new";
+        }
+        is $node->error_in($cached, 'INSERT INTO posts DEFAULT VALUES; INSERT INTO events DEFAULT VALUES'), q{}, 'an open session inserts';
+        like scalar $cached->query('EXPLAIN SELECT FROM posts WHERE idgen.id_sequence(id) = 1'), qr/Index Cond/,
+          'and uses an index on a decoder';
+        $_->quit for $idle, $stalled, $cached;
 
         $more->();
         is $node->sql(q{SELECT count(*) FROM pg_extension WHERE extname = 'idgen'}, @owner), $edition eq 'sql' ? 0 : 1, 'which has gone';

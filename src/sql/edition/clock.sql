@@ -12,13 +12,22 @@ CREATE SEQUENCE idgen_private.clock AS bigint MINVALUE 0;
 CREATE SEQUENCE idgen_private.opened AS bigint MINVALUE -9223372036854775808;
 CREATE SEQUENCE idgen_private.timeline AS bigint MINVALUE 0;
 CREATE SEQUENCE idgen_private.cutoff AS bigint MINVALUE 0;
+CREATE SEQUENCE idgen_private.flush AS bigint MINVALUE 0;
 CREATE SEQUENCE idgen_private.last_shard_id AS bigint MINVALUE 0 CYCLE;
 COMMENT ON SEQUENCE idgen_private.clock IS 'Unix milliseconds << 20 | a count of ids';
 COMMENT ON SEQUENCE idgen_private.opened
     IS 'the open millisecond, xor the stamp of the server''s run';
 COMMENT ON SEQUENCE idgen_private.timeline IS 'the timeline on which the clock was last set';
 COMMENT ON SEQUENCE idgen_private.cutoff IS 'the latest time given to idgen_advance_to';
+COMMENT ON SEQUENCE idgen_private.flush IS 'set by each transaction that takes an id, to write WAL';
 COMMENT ON SEQUENCE idgen_private.last_shard_id IS 'keeps each session''s last id as its currval';
+
+-- Its stored value matters to nobody, and would cost two WAL records an id.
+DO $$ BEGIN  -- install only
+    IF current_setting('server_version_num')::integer >= 150000 THEN
+        ALTER SEQUENCE idgen_private.last_shard_id SET UNLOGGED;
+    END IF;
+END $$;
 
 -- Whoever sets the clock locks this view, in a mode that conflicts with no lock that other roles
 -- can hold on it. Any role could take an advisory lock, and sit on it. The lock is taken in a block
@@ -144,7 +153,7 @@ BEGIN
             CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
         FROM (SELECT oid::regclass::text, relacl, relowner, 'SELECT' FROM pg_class
               WHERE relnamespace = 'idgen_private'::regnamespace AND relname IN ('clock', 'opened',
-                  'timeline', 'cutoff', 'last_shard_id', 'clock_lock', 'restores')
+                  'timeline', 'cutoff', 'flush', 'last_shard_id', 'clock_lock', 'restores')
               UNION ALL
               SELECT 'SCHEMA idgen_private', nspacl, nspowner, 'USAGE' FROM pg_namespace
               WHERE nspname = 'idgen_private') objects (object, acl, owner, harmless),
@@ -157,6 +166,6 @@ END
 $$;
 
 GRANT SELECT ON idgen_private.clock, idgen_private.opened, idgen_private.timeline,
-    idgen_private.cutoff, idgen_private.last_shard_id TO PUBLIC;
+    idgen_private.cutoff, idgen_private.flush, idgen_private.last_shard_id TO PUBLIC;
 GRANT UPDATE ON idgen_private.clock, idgen_private.opened, idgen_private.timeline,
     idgen_private.cutoff, idgen_private.clock_lock TO pg_database_owner;

@@ -25,7 +25,8 @@ $$;
 -- run of the server opened. It might instead be from before a restart. If it is ahead of the wall
 -- clock, it might also have been reached by a million calls that gave up waiting for the lock.
 CREATE FUNCTION idgen_private.is_open(ms bigint) RETURNS boolean LANGUAGE sql
-    RETURN CASE btint8cmp(ms, idgen_private.now_ms())
+    RETURN CASE timestamptz_cmp(timestamptz 'epoch' + ms * interval '1 ms',
+            date_bin('1 ms', clock_timestamp(), timestamptz 'epoch'))
         WHEN 0 THEN idgen_private.has_skipped() OR ms = idgen_private.open_ms()
         WHEN 1 THEN ms = idgen_private.open_ms() END;
 
@@ -180,23 +181,42 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION idgen_private.write_wal_once() RETURNS boolean LANGUAGE plpgsql
+AS $$
+BEGIN
+    RETURN pg_catalog.setval('idgen_private.flush', 0) IS NOT NULL
+        AND pg_catalog.set_config('idgen_private.wrote_wal', 'on', true) IS NOT NULL;
+END
+$$;
+
+-- A transaction that has written no WAL commits without a flush, so the position of its id might
+-- never reach the disk. The clock's nextval() seldom writes any, so this does, and returns true. A
+-- transaction that begins with its only id is spared the cost of the setting.
+CREATE FUNCTION idgen_private.ensure_flush() RETURNS boolean LANGUAGE sql
+    RETURN CASE WHEN pg_current_xact_id_if_assigned() IS NULL
+        THEN setval('idgen_private.flush', 0) IS NOT NULL
+        ELSE current_setting('idgen_private.wrote_wal', true) = 'on' COLLATE "C"
+            OR idgen_private.write_wal_once() END;
+
 CREATE FUNCTION idgen_private.draw(shard integer, l idgen_private.layout) RETURNS bigint
     LANGUAGE sql
-    RETURN CASE WHEN shard >> l.shard_bits = 0 THEN nextval('idgen_private.clock')
-        ELSE idgen_private.refuse_shard(shard, l) END;
+    RETURN CASE WHEN shard >> l.shard_bits = 0 AND idgen_private.ensure_flush()
+        THEN nextval('idgen_private.clock') ELSE idgen_private.refuse_shard(shard, l) END;
 
 -- Once the id is known, nextval() makes last_shard_id the sequence that lastval() reports, and
--- setval() makes the id its value in this session. They also write WAL, which the clock's nextval()
--- seldom does. Without that, a transaction that changes nothing else would commit before its
--- position is on disk.
+-- setval() makes the id its value in this session. Nothing cheaper makes lastval() fail for every
+-- role: a superuser may read any sequence.
 CREATE FUNCTION idgen_private.issue(drawn bigint, shard integer, l idgen_private.layout)
     RETURNS bigint LANGUAGE sql
     RETURN setval('idgen_private.last_shard_id',
-        coalesce(idgen_private.id_at(drawn, shard, l), idgen_private.open_later(shard, l))
-            | (nextval('idgen_private.last_shard_id') & 0));
+        coalesce(idgen_private.id_at(drawn, shard, l), idgen_private.open_later(shard, l)),
+        nextval('idgen_private.last_shard_id') IS NOT NULL);
 
-CREATE FUNCTION idgen_private.next_id(shard integer, l idgen_private.layout) RETURNS bigint
-    LANGUAGE plpgsql SECURITY DEFINER
+-- The last two arguments are never read. Through them, a column's default depends on the sequences
+-- that hold_clock() needs, so pg_restore --clean cannot drop those while it leaves the table.
+CREATE FUNCTION idgen_private.next_id(shard integer, l idgen_private.layout,
+        clock regclass DEFAULT 'idgen_private.clock', flush regclass DEFAULT 'idgen_private.flush')
+    RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER
 AS $$
 DECLARE
     drawn constant bigint := idgen_private.draw(shard, l);
@@ -206,8 +226,9 @@ END
 $$;
 
 -- The same again, so that the default layout's shifts and masks are constants.
-CREATE FUNCTION @extschema@.next_shard_id(shard integer) RETURNS bigint
-    LANGUAGE plpgsql SECURITY DEFINER
+CREATE FUNCTION idgen_private.next_default_id(shard integer,
+        clock regclass DEFAULT 'idgen_private.clock', flush regclass DEFAULT 'idgen_private.flush')
+    RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER
 AS $$
 DECLARE
     drawn constant bigint := idgen_private.draw(shard, idgen_private.default_layout());
@@ -216,6 +237,8 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION @extschema@.next_shard_id(shard integer) RETURNS bigint LANGUAGE sql
+    RETURN idgen_private.next_default_id(shard);
 CREATE FUNCTION @extschema@.next_shard_id(shard integer, layout @extschema@.id_layout)
     RETURNS bigint LANGUAGE sql
     RETURN idgen_private.next_id(shard, idgen_private.layout_of(layout));

@@ -126,16 +126,15 @@ CREATE TRIGGER restore INSTEAD OF INSERT ON @extschema@.idgen_restored_horizons 
     FOR EACH ROW EXECUTE FUNCTION idgen_private.restore_horizon();
 GRANT INSERT ON @extschema@.idgen_restored_horizons TO pg_database_owner;
 
--- A dump of this edition ends with a setval() of the clock. Restored with --data-only into a
--- database that has issued ids, that would take the clock back. But tables are loaded before
--- sequences are set, so the constraint below can first make the clock's position its minimum. The
--- setval() then fails unless it goes forward. A trigger would be skipped by --disable-triggers.
+-- A dump of this edition ends with a setval() of the clock. Restored with --data-only or --clean
+-- into a database that has issued ids, that would take the clock back. So this function first makes
+-- the clock's position its minimum, and the setval() fails unless it goes forward.
 CREATE FUNCTION idgen_private.hold_clock() RETURNS boolean
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms'
 AS $$
 BEGIN
     PERFORM idgen_private.revoke_strays();
-    IF pg_sequence_last_value('idgen_private.last_shard_id') IS NULL
+    IF pg_sequence_last_value('idgen_private.flush') IS NULL
         AND idgen_private.clock_ms() <= idgen_private.now_ms()
     THEN
         RETURN true;
@@ -158,10 +157,14 @@ BEGIN
 END
 $$;
 
-CREATE TABLE idgen_private.restores (held boolean CHECK (idgen_private.hold_clock()));
-COMMENT ON TABLE idgen_private.restores IS 'has a row, so that idgen notices a restore of data';
+-- A restore calls it by reading a value of this domain: in the table's row, which is loaded before
+-- sequences are set, and in its default, which comes in time even with --jobs. A literal is checked
+-- as it is parsed only if it is an array. A trigger would be skipped by --disable-triggers.
+CREATE DOMAIN idgen_private.hold AS boolean CHECK (idgen_private.hold_clock());
+CREATE TABLE idgen_private.restores (held idgen_private.hold[] DEFAULT '{t}');
+COMMENT ON TABLE idgen_private.restores IS 'has a row, so that idgen notices a restore';
 GRANT SELECT ON idgen_private.restores TO PUBLIC;
-INSERT INTO idgen_private.restores VALUES (true);  -- install only
+INSERT INTO idgen_private.restores DEFAULT VALUES;  -- install only
 SELECT idgen_private.revoke_strays();
 
 -- Gives has_leapt() a time to measure from.

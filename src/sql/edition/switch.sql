@@ -74,6 +74,8 @@ BEGIN
             AND classid <> 'pg_type'::regclass AND classid <> 'pg_amproc'::regclass
             AND classid <> 'pg_event_trigger'::regclass
             AND NOT (classid = 'pg_proc'::regclass AND objid = ANY (functions))
+            AND (classid, objid) NOT IN (SELECT tableoid, oid FROM pg_constraint
+                WHERE connamespace = 'idgen_private'::regnamespace)
     ), located AS (
         SELECT c.*, r.oid AS relation FROM callers c
         LEFT JOIN pg_depend part ON (part.classid, part.objid) = (c.classid, c.objid)
