@@ -148,7 +148,7 @@ sub withstands_lookalikes {
         SELECT p.oid::regprocedure FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
         WHERE (p.tableoid, p.oid) IN ($members) AND l.lanname <> 'c' AND p.prosqlbody IS NULL
             AND NOT coalesce('search_path=pg_catalog, pg_temp' = ANY (p.proconfig), false)
-            AND proname NOT IN ('set_lastval', 'do_nothing')  -- for every row, so they qualify all instead
+            AND proname NOT IN ('set_lastval', 'set_small_lastval', 'do_nothing')  -- for every row, so they qualify all instead
         SQL
     return;
 }

@@ -22,7 +22,7 @@ CREATE FUNCTION idgen_private.adoption_statements(linked idgen_private.linked_co
 AS $$
     SELECT idgen_private.retire_sequences(linked,
         keep_lastval AND (shard <> -1 OR to_regclass('pg_catalog.pg_dist_partition') IS NULL),
-        CASE WHEN idgen_private.sample_id(shard, layout) > 2 ^ 32 THEN 2147483647 ELSE 0 END)
+        idgen_private.sample_id(shard, layout) <= 2 ^ 32)
     UNION ALL
     SELECT format('ALTER TABLE %s ALTER %I SET DEFAULT %s', rel, name,
         idgen_private.convert_default(shard, layout))

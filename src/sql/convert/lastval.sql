@@ -5,45 +5,54 @@
 -- which is what currval() then returns.
 
 -- lastval() is the currval() of the sequence on which the session last called nextval(). A retired
--- one cannot be that, so this one is. Its value matters to nobody else, and need not be logged. But
--- pg_dump reads a sequence that is in no extension, and on a standby cannot read an unlogged one.
+-- one cannot be that, so this one is. Its value matters to nobody else, and need not be logged.
 CREATE SEQUENCE idgen_private.last_row_id CYCLE;
 COMMENT ON SEQUENCE idgen_private.last_row_id
     IS 'what lastval() reads after an insert into a converted table';
 GRANT USAGE, UPDATE ON SEQUENCE idgen_private.last_row_id TO PUBLIC;
 DO $$ BEGIN
     IF current_setting('server_version_num')::integer >= 150000
-        AND EXISTS (SELECT FROM pg_extension WHERE extname = 'idgen')
+        AND relpersistence = 'p' FROM pg_class WHERE oid = 'idgen_private.last_row_id'::regclass
     THEN
         ALTER SEQUENCE idgen_private.last_row_id SET UNLOGGED;
     END IF;
 END $$;
 
 -- This is the trigger's condition, and is always false: a trigger's function could not be given the
--- column's value without a costly search of the row. For speed too, it sets no search_path, and has
--- assignments where PERFORM would run a query.
+-- column's value without a costly search of the row. For speed too, it sets no search_path and is
+-- one expression. If the grant on the retired sequence has been lost, as in a restore without
+-- privileges, currval() fails and inserts do not.
 --
--- An id that is not above "floor" is no generator's, so the INSERT gave it. If the grant on the
--- retired sequence has been lost, as in a restore without privileges, currval() fails and inserts
--- do not.
-CREATE FUNCTION idgen_private.set_lastval(id bigint, floor integer, retired regclass)
+-- An id that fits an integer is no generator's, so the INSERT gave it.
+CREATE FUNCTION idgen_private.set_lastval(id bigint, retired regclass)
     RETURNS boolean LANGUAGE plpgsql
 AS $$
-DECLARE
-    ignored bigint;
 BEGIN
-    IF id OPERATOR(pg_catalog.>) floor THEN
-        ignored := pg_catalog.nextval('idgen_private.last_row_id');
-        ignored := pg_catalog.setval('idgen_private.last_row_id', id);
-        IF pg_catalog.has_sequence_privilege(retired, 'UPDATE') THEN
-            ignored := pg_catalog.setval(retired, id);
-        END IF;
-    END IF;
-    RETURN false;
+    RETURN id OPERATOR(pg_catalog.>) 2147483647
+        AND pg_catalog.setval('idgen_private.last_row_id', id,
+            pg_catalog.nextval('idgen_private.last_row_id') IS NOT NULL) IS NOT NULL
+        AND pg_catalog.has_sequence_privilege(retired, 'UPDATE') IS TRUE
+        AND pg_catalog.setval(retired, id) IS NULL;
 END
 $$;
-COMMENT ON FUNCTION idgen_private.set_lastval(bigint, integer, regclass)
+COMMENT ON FUNCTION idgen_private.set_lastval(bigint, regclass)
     IS 'make lastval() and a retired sequence''s currval() return this id';
+
+-- For a layout whose ids are still that small. An argument in place of this twin would cost every
+-- statement a sixth more, since each one parses the condition anew.
+CREATE FUNCTION idgen_private.set_small_lastval(id bigint, retired regclass)
+    RETURNS boolean LANGUAGE plpgsql
+AS $$
+BEGIN
+    RETURN id OPERATOR(pg_catalog.>) 0
+        AND pg_catalog.setval('idgen_private.last_row_id', id,
+            pg_catalog.nextval('idgen_private.last_row_id') IS NOT NULL) IS NOT NULL
+        AND pg_catalog.has_sequence_privilege(retired, 'UPDATE') IS TRUE
+        AND pg_catalog.setval(retired, id) IS NULL;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.set_small_lastval(bigint, regclass)
+    IS 'set_lastval for any positive id';
 
 CREATE FUNCTION idgen_private.do_nothing() RETURNS trigger LANGUAGE plpgsql
     AS 'BEGIN RETURN NEW; END';
@@ -56,8 +65,8 @@ COMMENT ON FUNCTION idgen_private.lastval_trigger(name)
     IS 'the name of the trigger that sets lastval() for a column';
 
 CREATE FUNCTION idgen_private.retirement_notice() RETURNS text LANGUAGE sql IMMUTABLE
-    RETURN 'Gives no numbers, since idgen makes these ids. Leave the id out of the INSERT, and read '
-        'it with RETURNING, lastval() or currval().'::text;
+    RETURN 'Has "reached maximum value" on purpose, since idgen makes these ids. Leave the id out of '
+        'the INSERT, and read it with RETURNING, lastval() or currval().'::text;
 COMMENT ON FUNCTION idgen_private.retirement_notice() IS 'the comment on a retired sequence';
 
 CREATE FUNCTION idgen_private.sequence_obstacles(linked idgen_private.linked_column[])
@@ -115,6 +124,16 @@ AS $$
     WHERE attname = name AND pg_get_expr(adbin, adrelid) ~ ('\mlastval\(|\mcurrval\([^)]*('
         || idgen_private.word_pattern(s.relname) || '|' || idgen_private.word_pattern(t.relname)
             || ')')
+    UNION
+    SELECT format('%s reads the new id within its INSERT into table %s, and would get the previous '
+        'row''s: set that column from NEW in a trigger',
+        pg_describe_object('pg_proc'::regclass, (function).oid, 0), rel)
+    FROM idgen_private.user_functions(), regexp_split_to_table(source, '(?i);|\mreturning\M') part,
+        sequences s JOIN pg_class t ON t.oid = rel
+    WHERE source ~* '(curr|last)val' AND part ~* ('\minsert\s+into\s+(\S+\.)?"?'
+        || idgen_private.word_pattern(t.relname) || '.*\m(lastval\s*\(|currval\s*\([^)]*('
+        || idgen_private.word_pattern(s.relname) || '|' || idgen_private.word_pattern(t.relname)
+        || '))')
 $$;
 COMMENT ON FUNCTION idgen_private.sequence_obstacles(idgen_private.linked_column[])
     IS 'why the keys'' sequences cannot be retired';
@@ -147,7 +166,7 @@ COMMENT ON FUNCTION idgen_private.sequence_hazards(idgen_private.linked_column[]
 -- A column loses the sequence that it owns if that goes with an identity, or must go on serving
 -- others. It then gets a new one to retire, so that pg_get_serial_sequence() still finds one.
 CREATE FUNCTION idgen_private.retire_sequences(linked idgen_private.linked_column[],
-        keep_lastval boolean, floor integer)
+        keep_lastval boolean, has_small_ids boolean)
     RETURNS SETOF text LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -178,8 +197,9 @@ BEGIN
                 RETURN NEXT format('ALTER SEQUENCE %s OWNED BY NONE', was.seq);
                 retired := idgen_private.unused_sequence_name(was.holder, key.name, taken);
             END IF;
-            calls := calls || format('idgen_private.set_lastval(NEW.%I, %s, %L)', key.name, floor,
-                retired);
+            calls := calls || format('idgen_private.%s(NEW.%I, %L)',
+                CASE WHEN has_small_ids THEN 'set_small_lastval' ELSE 'set_lastval' END,
+                key.name, retired);
             CONTINUE WHEN retired IS NULL OR retired = ANY (taken)
                 OR idgen_private.is_retired(was.seq);
             taken := taken || retired;
@@ -216,5 +236,5 @@ BEGIN
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION idgen_private.retire_sequences(idgen_private.linked_column[], boolean, integer)
+COMMENT ON FUNCTION idgen_private.retire_sequences(idgen_private.linked_column[], boolean, boolean)
     IS 'the statements that retire the keys'' sequences, and keep lastval() and currval() right';

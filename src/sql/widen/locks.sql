@@ -56,21 +56,26 @@ COMMENT ON FUNCTION idgen_private.lock_shortage(bigint)
 -- The application locks these relations in an order of its own, and in a deadlock its transaction
 -- could be the one to fail. So only the first lock is awaited for the caller's whole lock_timeout.
 -- Each later one is awaited for patience_ms.
-CREATE FUNCTION idgen_private.try_to_lock(relations regclass[], patience_ms integer,
-        command text DEFAULT 'LOCK TABLE %s')
+CREATE FUNCTION idgen_private.try_to_lock(relations regclass[], patience_ms integer)
     RETURNS regclass LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     own_timeout constant text := current_setting('lock_timeout');
     awaited regclass;
     statement text;
+    lingers boolean;
 BEGIN
     -- LOCK on a view would lock all that it reads. Giving it to its owner locks the view alone.
-    FOR awaited, statement IN
-        SELECT rel, CASE WHEN relkind IN ('r', 'p') THEN format(command, rel)
-            ELSE format('ALTER TABLE %s OWNER TO %s', rel, relowner::regrole) END
-        FROM unnest(relations) WITH ORDINALITY r (rel, n) JOIN pg_class c ON c.oid = rel ORDER BY n
+    FOR awaited, statement, lingers IN
+        SELECT rel, CASE WHEN relkind IN ('r', 'p') THEN format('LOCK TABLE %s', rel)
+            ELSE format('ALTER TABLE %s OWNER TO %s', rel, relowner::regrole) END,
+            n = min(n) FILTER (WHERE relkind = 'S' AND deptype = 'i') OVER ()
+        FROM unnest(relations) WITH ORDINALITY r (rel, n) JOIN pg_class c ON c.oid = rel
+        LEFT JOIN pg_depend ON (classid, objid, deptype) = (c.tableoid, c.oid, 'i') ORDER BY n
     LOOP
+        -- A session's lastval() goes with an identity's sequence, and the clients that have just
+        -- let go of the tables are about to call it.
+        PERFORM pg_sleep(0.03) WHERE lingers;
         EXECUTE statement;
         PERFORM set_config('lock_timeout', patience_ms::text, true);
     END LOOP;
@@ -80,7 +85,7 @@ EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
     RETURN awaited;
 END
 $$;
-COMMENT ON FUNCTION idgen_private.try_to_lock(regclass[], integer, text)
+COMMENT ON FUNCTION idgen_private.try_to_lock(regclass[], integer)
     IS 'lock all these relations and return null, or lock none and return the one that was busy';
 
 -- Each attempt begins with the relation that was busy. The wait grows, so that steady traffic
