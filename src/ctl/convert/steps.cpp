@@ -98,7 +98,12 @@ private:
                          WHERE oid IN (SELECT oid FROM pg_temp.work_triggers()) ORDER BY oid))");
     }
 
+    // Left to itself, the kernel writes hundreds of megabytes of a copy out at once, and the
+    // clients' commits wait behind that.
     void copy() {
+        for (Db* session : {&db_, &copier_}) {
+            session->query("SET backend_flush_after = '256kB'");
+        }
         say("logging changes");
         log_.start(shadows_.tables(), settings_);
         run_all(db_, db_.column("SELECT pg_temp.shadow_creation($1, $2, $3)", scope_.linked,
@@ -355,6 +360,12 @@ void convert_online(Db& db, const ConvertRequest& request, const Settings& setti
     }
     if (is_past_swap(db)) {
         finish_conversion(db, settings);
+    }
+    // The server's own error cannot name the remedy.
+    if (request.is_last && !request.keep_sequence &&
+        db.test("SELECT bool_or(idgen_private.is_retired(seqrelid)) FROM pg_sequence")) {
+        say("nextval() on an old sequence now fails with \"reached maximum value of sequence\": "
+            "leave the id to the column's default");
     }
 }
 

@@ -7,6 +7,7 @@
 #include "ctl/copy/definitions.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
+#include "ctl/util/stopwatch.h"
 
 namespace idgen::ctl {
 namespace {
@@ -130,6 +131,7 @@ void swap_shadows(Db& db, const ConvertRequest& request, const LockLimits& limit
     const bool is_adoption = request.stage == Stage::adoption;
     say(is_adoption ? "switching the keys of " + join(request.tables, ", ") : "swapping");
     std::optional<double> held;
+    Stopwatch committing;
     for (int attempts = 0; !held;) {
         Scope scope(db, request);
         const std::string locked = relations_to_lock(db, scope, attempts < lingering_attempts);
@@ -176,11 +178,13 @@ void swap_shadows(Db& db, const ConvertRequest& request, const LockLimits& limit
                 run_all(db, db.column("SELECT pg_temp.serializable_fence($1)", scope.replaced));
             }
             run_all(db, plan.adoption);
+            committing = Stopwatch();
         };
         held = with_locks(db, {locked, Excludes::everyone, Reach::families}, limits, work, ready);
     }
-    say(compose("%s, with the tables locked for %s", is_adoption ? "switched" : "swapped",
-                seconds(*held)));
+    // The commit releases the locks, and then spends most of its time deleting the old files.
+    say(compose("%s, with the tables locked for %s before the commit",
+                is_adoption ? "switched" : "swapped", seconds(*held - committing.elapsed())));
 }
 
 }  // namespace idgen::ctl

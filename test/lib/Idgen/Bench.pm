@@ -64,7 +64,8 @@ sub start_load {
     return $load;
 }
 
-# Ends it, and returns its errors, its count of transactions, and the longest_ms of any.
+# Ends it, and returns its errors, its count of transactions, the longest_ms of any, and when that one
+# began, as longest_at.
 sub finish_load {
     my ($load) = @_;
     $load->{harness}->signal('ALRM');    # as when its time is up
@@ -72,13 +73,19 @@ sub finish_load {
 
     # Each line has a transaction's time in microseconds, and with -R the part of it spent behind schedule.
     my @lines = grep { @{$_} >= 6 } map { [ split q{ } ] } map { split /\n/, slurp_file($_) } glob "$load->{log}.*";
-    return { errors => $load->{errors}, count => scalar @lines, longest_ms => max(0, map { $_->[2] - ($_->[6] // 0) } @lines) / 1000 };
+    my ($longest, $at) = (0, 0);
+    for my $line (@lines) {
+        my $length = $line->[2] - ($line->[6] // 0);
+        ($longest, $at) = ($length, $line->[4] + ($line->[5] - $length) / 1e6) if $length > $longest;
+    }
+    return { errors => $load->{errors}, count => scalar @lines, longest_ms => $longest / 1000, longest_at => $at };
 }
 
-# Runs idgenctl, which must succeed. Returns its output, its seconds, and its most kilobytes in memory.
+# Runs idgenctl, which must succeed. Returns its output, its seconds, its most kilobytes in memory, and
+# the times at which it printed each line.
 sub run_measured {
     my ($fleet, @arguments) = @_;
-    my ($started, $memory)  = (Time::HiRes::time(), 0);
+    my ($started, $memory, @times) = (Time::HiRes::time(), 0);
     my $run = $fleet->start(@arguments);
     while ($run->{harness}->pumpable) {
         if (open my $status, '<', "/proc/$run->{harness}{KIDS}[0]{PID}/status") {
@@ -87,10 +94,11 @@ sub run_measured {
         }
         Time::HiRes::sleep(0.02);
         $run->{harness}->pump_nb;
+        push @times, (Time::HiRes::time()) x (($run->{output} =~ tr/\n//) - @times);
     }
     my ($code, $output) = $fleet->finish($run);
     croak "idgenctl @arguments: exit $code: $output" if $code ne '0';
-    return { output => $output, seconds => Time::HiRes::time() - $started, kilobytes => $memory };
+    return { output => $output, seconds => Time::HiRes::time() - $started, kilobytes => $memory, times => \@times };
 }
 
 # Milliseconds for one statement, run once by each client, in sessions that have planned it before.
