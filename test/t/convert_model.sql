@@ -1,5 +1,5 @@
 -- Makes anew the tables that Idgen::ConversionModel writes to. Each of its transactions begins with
--- the table lanes, which is not converted.
+-- the table lanes, which is not converted. :serial and :key are the types of the key and its references.
 BEGIN;
 SET LOCAL client_min_messages = warning;
 CREATE TABLE IF NOT EXISTS lanes AS
@@ -9,7 +9,7 @@ UPDATE lanes SET turn = 0;
 DROP TABLE IF EXISTS users, posts, payments CASCADE;
 
 CREATE TABLE users (
-    id    serial PRIMARY KEY,
+    id    :serial PRIMARY KEY,
     lane  text NOT NULL,
     seat  text NOT NULL UNIQUE DEFERRABLE INITIALLY DEFERRED,
     bio   text NOT NULL DEFAULT '',
@@ -19,14 +19,14 @@ ALTER TABLE users ALTER bio SET STORAGE EXTERNAL;
 CREATE INDEX ON users (lane);
 
 CREATE TABLE posts (
-    author integer REFERENCES users ON UPDATE CASCADE ON DELETE CASCADE,
+    author :key REFERENCES users ON UPDATE CASCADE ON DELETE CASCADE,
     slug   text,
     day    integer,
     PRIMARY KEY (author, slug, day)) PARTITION BY RANGE (day);
 CREATE TABLE posts_early PARTITION OF posts FOR VALUES FROM (MINVALUE) TO (6);
 CREATE TABLE posts_late PARTITION OF posts DEFAULT;
 
-CREATE TABLE payments (user_id integer REFERENCES users ON UPDATE CASCADE ON DELETE CASCADE, cents integer);
+CREATE TABLE payments (user_id :key REFERENCES users ON UPDATE CASCADE ON DELETE CASCADE, cents integer);
 CREATE INDEX ON payments (user_id);
 CREATE VIEW statements AS SELECT id, lane, cents FROM users JOIN payments ON user_id = id;
 

@@ -105,6 +105,25 @@ subtest 'DDL along the way' => sub {
     is $node->sql('SELECT count(*) FROM t', db => 'altered', user => 'reader'), 2, 'a late grant is kept';
 };
 
+if ($node->pg_version->major >= 18) {
+    subtest 'constraints that are not enforced' => sub {
+        my $schema = <<~'SQL';
+            CREATE EXTENSION idgen;
+            CREATE TABLE t (id serial PRIMARY KEY CHECK (id > 5) NOT ENFORCED);
+            CREATE TABLE refs (t integer REFERENCES t NOT ENFORCED CHECK (t < 0) NOT ENFORCED, day integer) PARTITION BY LIST (day);
+            CREATE TABLE refs_all PARTITION OF refs DEFAULT;
+            INSERT INTO t DEFAULT VALUES;
+            INSERT INTO refs VALUES (7);
+            SQL
+        $node->sql(q{SELECT FROM idgen_convert_column('t', 'id', 5)}, owned_database($fleet, 'lax_blocking', $schema));
+        my @db = owned_database($fleet, 'lax', $schema);
+        $fleet->ctl(qw(convert --shard 5 t.id));
+        is_deeply schema_of($node, 'lax'), schema_of($node, 'lax_blocking'), 'are converted alike both ways';
+        is $node->sql('SELECT count(*) FROM pg_constraint WHERE NOT conenforced; SELECT pg_typeof(t), t FROM refs', @db),
+          "5\nbigint|7", 'and stay so, with the rows that break them';
+    };
+}
+
 subtest 'a run that fails' => sub {
     my @db = owned_database($fleet, 'failing', 'CREATE EXTENSION idgen; CREATE TABLE t (id serial PRIMARY KEY)');
     $node->sql(<<~'SQL', db => 'failing');

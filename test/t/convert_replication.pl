@@ -78,25 +78,32 @@ my $standby = $node->create_standby('standby');
 for my $feedback (qw(on off)) {
     subtest "a standby with hot_standby_feedback = $feedback" => sub {
         $standby->append_conf('postgresql.conf',
-            "hot_standby_feedback = $feedback\nwal_receiver_status_interval = 1\nmax_standby_streaming_delay = 0");
+            "hot_standby_feedback = $feedback\nwal_receiver_status_interval = 1\nmax_standby_streaming_delay = 500ms\n"
+              . "log_recovery_conflict_waits = on\ndeadlock_timeout = 1ms");
         $standby->restart;
         my @db = owned_database($fleet, "read_$feedback", $source);
+
+        # The snapshot comes so late, and the test before the swap, that only the marker can be the cause.
+        my $run = hold_at($fleet, "read_$feedback", $mirroring, @convert);
         $node->wait_for_catchup($standby);
         my $reader = $standby->session(@db);
         $reader->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
-        $node->wait_until('SELECT count(backend_xmin) = 1 FROM pg_stat_replication') if $feedback eq 'on';
-
-        my $run = $fleet->start(@convert);
-        $fleet->await_output($run, qr/waiting for standby|converted/);
-        $node->wait_for_catchup($standby);
         if ($feedback eq 'on') {
-            is $reader->query_safe('SELECT count(id) FROM users; COMMIT'), 2, 'keeps the rows for an old snapshot';
+            $node->wait_until('SELECT count(backend_xmin) = 1 FROM pg_stat_replication');
+            $fleet->await_output(release($run), qr/waiting for standby|converted/);
+            $node->wait_for_catchup($standby);
+            is $reader->query_safe('SELECT count(id), pg_typeof(min(id)) FROM users; COMMIT'), '2|integer', 'delays the swap';
             $reader->quit;
         }
         else {
+            hold_at($fleet, "read_$feedback", 'CREATE TABLE \S+convert\S+chores', $run);
+            my $marker = $node->sql(q{SELECT pg_relation_filenode('idgen_convert.marker'); CHECKPOINT}, db => "read_$feedback");
+            $node->wait_for_catchup($standby);
             is $standby->sql(q{SELECT count(*) FROM pg_stat_activity WHERE state ~ 'in transaction'}), 0,
-              'cancels an old snapshot, which would see an empty table';
+              'cancels an old snapshot before the swap';
+            ok $standby->log_contains(qr{recovery (?:still|finished) waiting.*\n.*\n?.*rel \d+/\d+/$marker\b}), q{because of the marker's VACUUM};
             $reader->{run}->kill_kill;
+            release($run);
         }
         is + ($fleet->finish($run))[0], 0, 'and the conversion ends';
     };

@@ -68,6 +68,7 @@ DROP FUNCTION idgen_private.adopt_partitions(parent regclass, donor regclass),
     idgen_private.convert_row_obstacles(linked idgen_private.linked_column[], updates_rows boolean),
     idgen_private.convert_warn(linked idgen_private.linked_column[]),
     idgen_private.convert_relations(linked idgen_private.linked_column[]),
+    idgen_private.try_to_lock(relations regclass[], patience_ms integer, command text),
     idgen_private.convert_before(linked idgen_private.linked_column[]),
     idgen_private.convert_after(linked idgen_private.linked_column[], shard integer, layout @extschema@.id_layout),
     idgen_private.convert_refills(linked idgen_private.linked_column[]),
@@ -2707,6 +2708,38 @@ $$;
 COMMENT ON FUNCTION idgen_private.lock_shortage(bigint)
     IS 'the obstacle, if the server lacks room for so many locks';
 
+CREATE FUNCTION idgen_private.try_to_lock(relations regclass[], patience_ms integer)
+    RETURNS regclass LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    own_timeout constant text := current_setting('lock_timeout');
+    awaited regclass;
+    statement text;
+    lingers boolean;
+BEGIN
+    -- LOCK on a view would lock all that it reads. Giving it to its owner locks the view alone.
+    FOR awaited, statement, lingers IN
+        SELECT rel, CASE WHEN relkind IN ('r', 'p') THEN format('LOCK TABLE %s', rel)
+            ELSE format('ALTER TABLE %s OWNER TO %s', rel, relowner::regrole) END,
+            n = min(n) FILTER (WHERE relkind = 'S' AND deptype = 'i') OVER ()
+        FROM unnest(relations) WITH ORDINALITY r (rel, n) JOIN pg_class c ON c.oid = rel
+        LEFT JOIN pg_depend ON (classid, objid, deptype) = (c.tableoid, c.oid, 'i') ORDER BY n
+    LOOP
+        -- A session's lastval() goes with an identity's sequence, and the clients that have just
+        -- let go of the tables are about to call it.
+        PERFORM pg_sleep(0.03) WHERE lingers;
+        EXECUTE statement;
+        PERFORM set_config('lock_timeout', patience_ms::text, true);
+    END LOOP;
+    PERFORM set_config('lock_timeout', own_timeout, true);
+    RETURN NULL;
+EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
+    RETURN awaited;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.try_to_lock(regclass[], integer)
+    IS 'lock all these relations and return null, or lock none and return the one that was busy';
+
 CREATE FUNCTION idgen_private.drop_dependents(linked idgen_private.linked_column[],
         replaced regclass[] DEFAULT NULL)
     RETURNS SETOF text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -3118,30 +3151,39 @@ COMMENT ON SEQUENCE idgen_private.last_row_id
 GRANT USAGE, UPDATE ON SEQUENCE idgen_private.last_row_id TO PUBLIC;
 DO $$ BEGIN
     IF current_setting('server_version_num')::integer >= 150000
-        AND EXISTS (SELECT FROM pg_extension WHERE extname = 'idgen')
+        AND relpersistence = 'p' FROM pg_class WHERE oid = 'idgen_private.last_row_id'::regclass
     THEN
         ALTER SEQUENCE idgen_private.last_row_id SET UNLOGGED;
     END IF;
 END $$;
 
-CREATE FUNCTION idgen_private.set_lastval(id bigint, floor integer, retired regclass)
+CREATE FUNCTION idgen_private.set_lastval(id bigint, retired regclass)
     RETURNS boolean LANGUAGE plpgsql
 AS $$
-DECLARE
-    ignored bigint;
 BEGIN
-    IF id OPERATOR(pg_catalog.>) floor THEN
-        ignored := pg_catalog.nextval('idgen_private.last_row_id');
-        ignored := pg_catalog.setval('idgen_private.last_row_id', id);
-        IF pg_catalog.has_sequence_privilege(retired, 'UPDATE') THEN
-            ignored := pg_catalog.setval(retired, id);
-        END IF;
-    END IF;
-    RETURN false;
+    RETURN id OPERATOR(pg_catalog.>) 2147483647
+        AND pg_catalog.setval('idgen_private.last_row_id', id,
+            pg_catalog.nextval('idgen_private.last_row_id') IS NOT NULL) IS NOT NULL
+        AND pg_catalog.has_sequence_privilege(retired, 'UPDATE') IS TRUE
+        AND pg_catalog.setval(retired, id) IS NULL;
 END
 $$;
-COMMENT ON FUNCTION idgen_private.set_lastval(bigint, integer, regclass)
+COMMENT ON FUNCTION idgen_private.set_lastval(bigint, regclass)
     IS 'make lastval() and a retired sequence''s currval() return this id';
+
+CREATE FUNCTION idgen_private.set_small_lastval(id bigint, retired regclass)
+    RETURNS boolean LANGUAGE plpgsql
+AS $$
+BEGIN
+    RETURN id OPERATOR(pg_catalog.>) 0
+        AND pg_catalog.setval('idgen_private.last_row_id', id,
+            pg_catalog.nextval('idgen_private.last_row_id') IS NOT NULL) IS NOT NULL
+        AND pg_catalog.has_sequence_privilege(retired, 'UPDATE') IS TRUE
+        AND pg_catalog.setval(retired, id) IS NULL;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.set_small_lastval(bigint, regclass)
+    IS 'set_lastval for any positive id';
 
 CREATE FUNCTION idgen_private.do_nothing() RETURNS trigger LANGUAGE plpgsql
     AS 'BEGIN RETURN NEW; END';
@@ -3153,8 +3195,8 @@ COMMENT ON FUNCTION idgen_private.lastval_trigger(name)
     IS 'the name of the trigger that sets lastval() for a column';
 
 CREATE FUNCTION idgen_private.retirement_notice() RETURNS text LANGUAGE sql IMMUTABLE
-    RETURN 'Gives no numbers, since idgen makes these ids. Leave the id out of the INSERT, and read '
-        'it with RETURNING, lastval() or currval().'::text;
+    RETURN 'Has "reached maximum value" on purpose, since idgen makes these ids. Leave the id out of '
+        'the INSERT, and read it with RETURNING, lastval() or currval().'::text;
 COMMENT ON FUNCTION idgen_private.retirement_notice() IS 'the comment on a retired sequence';
 
 CREATE FUNCTION idgen_private.sequence_obstacles(linked idgen_private.linked_column[])
@@ -3212,6 +3254,16 @@ AS $$
     WHERE attname = name AND pg_get_expr(adbin, adrelid) ~ ('\mlastval\(|\mcurrval\([^)]*('
         || idgen_private.word_pattern(s.relname) || '|' || idgen_private.word_pattern(t.relname)
             || ')')
+    UNION
+    SELECT format('%s reads the new id within its INSERT into table %s, and would get the previous '
+        'row''s: set that column from NEW in a trigger',
+        pg_describe_object('pg_proc'::regclass, (function).oid, 0), rel)
+    FROM idgen_private.user_functions(), regexp_split_to_table(source, '(?i);|\mreturning\M') part,
+        sequences s JOIN pg_class t ON t.oid = rel
+    WHERE source ~* '(curr|last)val' AND part ~* ('\minsert\s+into\s+(\S+\.)?"?'
+        || idgen_private.word_pattern(t.relname) || '.*\m(lastval\s*\(|currval\s*\([^)]*('
+        || idgen_private.word_pattern(s.relname) || '|' || idgen_private.word_pattern(t.relname)
+        || '))')
 $$;
 COMMENT ON FUNCTION idgen_private.sequence_obstacles(idgen_private.linked_column[])
     IS 'why the keys'' sequences cannot be retired';
@@ -3241,7 +3293,7 @@ COMMENT ON FUNCTION idgen_private.sequence_hazards(idgen_private.linked_column[]
     IS 'what may break once the keys have left their sequences';
 
 CREATE FUNCTION idgen_private.retire_sequences(linked idgen_private.linked_column[],
-        keep_lastval boolean, floor integer)
+        keep_lastval boolean, has_small_ids boolean)
     RETURNS SETOF text LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -3272,8 +3324,9 @@ BEGIN
                 RETURN NEXT format('ALTER SEQUENCE %s OWNED BY NONE', was.seq);
                 retired := idgen_private.unused_sequence_name(was.holder, key.name, taken);
             END IF;
-            calls := calls || format('idgen_private.set_lastval(NEW.%I, %s, %L)', key.name, floor,
-                retired);
+            calls := calls || format('idgen_private.%s(NEW.%I, %L)',
+                CASE WHEN has_small_ids THEN 'set_small_lastval' ELSE 'set_lastval' END,
+                key.name, retired);
             CONTINUE WHEN retired IS NULL OR retired = ANY (taken)
                 OR idgen_private.is_retired(was.seq);
             taken := taken || retired;
@@ -3310,7 +3363,7 @@ BEGIN
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION idgen_private.retire_sequences(idgen_private.linked_column[], boolean, integer)
+COMMENT ON FUNCTION idgen_private.retire_sequences(idgen_private.linked_column[], boolean, boolean)
     IS 'the statements that retire the keys'' sequences, and keep lastval() and currval() right';
 
 CREATE FUNCTION idgen_private.adoption_obstacles(linked idgen_private.linked_column[],
@@ -3332,7 +3385,7 @@ CREATE FUNCTION idgen_private.adoption_statements(linked idgen_private.linked_co
 AS $$
     SELECT idgen_private.retire_sequences(linked,
         keep_lastval AND (shard <> -1 OR to_regclass('pg_catalog.pg_dist_partition') IS NULL),
-        CASE WHEN idgen_private.sample_id(shard, layout) > 2 ^ 32 THEN 2147483647 ELSE 0 END)
+        idgen_private.sample_id(shard, layout) <= 2 ^ 32)
     UNION ALL
     SELECT format('ALTER TABLE %s ALTER %I SET DEFAULT %s', rel, name,
         idgen_private.convert_default(shard, layout))
