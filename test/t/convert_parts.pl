@@ -40,6 +40,9 @@ subtest 'a run that is killed between its swaps' => sub {
 
     kill_at($fleet, 'killed', 'DROP TABLE public.b', @convert, qw(--shard 5));
     is $node->sql("$narrow; $work", @db), "b c d e f\nt", 'leaves tables that work, with small ids';
+    $fleet->enter($node->connstr('killed'));
+    $fleet->ends([ @convert, qw(--shard 5) ], 3, qr/role "owner" has left a conversion unfinished/, 'keeps other roles out');
+    $fleet->enter($node->connstr('killed') . ' user=owner');
     $fleet->ends([qw(convert --abort)], 0, qr/undid the conversion of public.b\n.*cannot be undone.*: public.a\n/s,
         '--abort says what it undoes, and what not');
     is $node->sql(q{SELECT count(*) FROM pg_namespace WHERE nspname ~ '^idgen_(?!private)'}, @db), 0, 'and leaves no work';
@@ -81,6 +84,19 @@ subtest 'more tables than the server has locks for' => sub {
     like $node->error(q{SELECT idgen_convert_column('hub', 'id', 5, dry_run => true)}, @db),
       qr/55000.*needs max_locks_per_transaction = \d+/s, 'are refused by the function';
     $fleet->ends([qw(convert --shard 5 --max-pause 100 hub.id)], 0, qr/converted/, 'and converted online');
+};
+
+subtest 'a large table whose key has no index' => sub {
+    my @db = owned_database($fleet, 'unindexed', <<~'SQL');
+        CREATE EXTENSION idgen;
+        CREATE TABLE other (id serial);
+        CREATE TABLE t (id serial, filler name) WITH (fillfactor = 10);
+        INSERT INTO t (filler) SELECT '' FROM generate_series(1, 10000);
+        SQL
+    my $run = hold_at($fleet, 'unindexed', 'ALTER TABLE public.other ALTER id SET DEFAULT public.next', qw(convert --shard 5 --all));
+    $node->sql(q{INSERT INTO t VALUES (make_id(now() + '50 s', 9, 0))}, @db);
+    is + ($fleet->finish(release($run)))[0], 0, 'is not refused once that is a bigint';
+    is $node->sql('INSERT INTO t DEFAULT VALUES RETURNING id > (SELECT max(id) FROM t)', @db), 't', 'and its ids are passed';
 };
 
 subtest 'a conversion with one swap' => sub {

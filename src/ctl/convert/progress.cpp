@@ -1,11 +1,20 @@
 #include "ctl/convert/progress.h"
 
+#include "ctl/util/error.h"
+
 namespace idgen::ctl {
 namespace {
 
 constexpr const char* schema = "idgen_convert_progress";
 
 }  // namespace
+
+void require_own_conversion(Db& db, const std::string& role) {
+    if (!db.test("SELECT pg_has_role($1, current_user, 'MEMBER')", role)) {
+        throw Error(Exit::refused, compose("role \"%s\" has left a conversion unfinished", role),
+                    "Run its command again, as that role.");
+    }
+}
 
 // The record is a view, since a publication for all tables would send a table's rows.
 void record_progress(Db& db, const ConvertRequest& part) {
@@ -21,10 +30,15 @@ void record_progress(Db& db, const ConvertRequest& part) {
     }
 }
 
+// Reading a view runs whatever its owner has put there.
 Strings swapped_tables(Db& db) {
-    return db.has_schema(schema)
-               ? db.column(Sql(R"(SELECT name FROM %I.swapped ORDER BY name COLLATE "C")", schema))
-               : Strings();
+    if (!db.has_schema(schema)) {
+        return {};
+    }
+    require_own_conversion(
+        db,
+        db.value("SELECT pg_get_userbyid(nspowner) FROM pg_namespace WHERE nspname = $1", schema));
+    return db.column(Sql(R"(SELECT name FROM %I.swapped ORDER BY name COLLATE "C")", schema));
 }
 
 void forget_progress(Db& db) {

@@ -323,11 +323,7 @@ bool is_past_swap(Db& db) { return !Chores(db, work_schema).owner().empty(); }
 
 void finish_conversion(Db& db, const Settings& settings) {
     const Chores chores(db, work_schema);
-    if (!db.test("SELECT pg_has_role($1, current_user, 'MEMBER')", chores.owner())) {
-        throw Error(Exit::refused,
-                    compose("role \"%s\" has left a conversion unfinished", chores.owner()),
-                    "Run its command again, as that role.");
-    }
+    require_own_conversion(db, chores.owner());
     const Snapshots older(db);
     chores.run("", {.pause = settings.max_pause}, "");
     if (db.test("SELECT true FROM pg_temp.work_triggers()")) {
@@ -338,6 +334,7 @@ void finish_conversion(Db& db, const Settings& settings) {
 
 void convert_online(Db& db, const ConvertRequest& request, const Settings& settings) {
     catch_interrupts();
+    swapped_tables(db);  // refuses now, rather than in the swap, if another role has begun
     if (db.has_schema(work_schema)) {
         say("dropping the copies of an earlier run");
     }

@@ -146,8 +146,12 @@ void swap_shadows(Db& db, const ConvertRequest& request, const LockLimits& limit
             const std::vector<Chore> first = prepare();
             version = tables_version(db, watched);
             scope = Scope(db, request);
-            db.query("SELECT pg_temp.convert_refuse($1, $2)", scope.linked,
-                     obstacles_to(db, request, scope));
+            const Strings obstacles = obstacles_to(db, request, scope);
+            if (!obstacles.empty()) {
+                throw Error(Exit::failed,
+                            "obstacles have arisen during the run:\n  " + join(obstacles, "\n  "),
+                            "Remove them, and convert again.");
+            }
             outline = db.value("SELECT ARRAY(SELECT pg_temp.outline($1))", scope.replaced);
             plan = plan_swap(db, request, scope);
             if (scope.has_shadows()) {
