@@ -9,11 +9,13 @@
 namespace idgen {
 namespace {
 
-// A round keeps its locks to the end of the transaction, so another session takes the next.
-bool has_had_round;
+// When the transaction began that last tried to settle. The counters that it made skip stay locked
+// until it ends, so any more are left to another.
+TimestampTz last_attempt;
 
 // Returns false if there is more to do. The caller holds the sequence's mutex.
 bool settle(Oid settled) {
+    // An update from a release without this sequence has only the others' pages to go by.
     const bool is_first = !read_sequence(settled);
     const bool is_owed = Promotions::missed_by(settled) || (is_first && current_timeline() > 1);
     if (is_owed) {
@@ -34,15 +36,15 @@ bool settle(Oid settled) {
 }  // namespace
 
 void settle_promotions() {
-    if (has_had_round || is_settled())
+    if (is_settled() || last_attempt == GetCurrentTransactionStartTimestamp())
         return;
     const Oid settled = private_sequence("settled", RowExclusiveLock);
     if (settled == InvalidOid)
         return;
-    // Others need not wait for this, since each thing also looks after itself.
+    // Others need not wait for this, since each sequence also skips at its own first use.
     if (const Mutex mutex = Mutex::of_sequence(settled); mutex.try_lock()) {
         is_settled() = settle(settled);
-        has_had_round = true;
+        last_attempt = GetCurrentTransactionStartTimestamp();
         mutex.unlock();
     }
     UnlockRelationOid(settled, RowExclusiveLock);
@@ -75,8 +77,10 @@ SQL_FUNCTION(idgen_inherit) {
 // Shared memory may speak of an earlier installation, or of an update that was rolled back.
 SQL_FUNCTION(idgen_settle) {
     require_writable("idgen_private.settle()");
-    if (!read_sequence(own_relation("settled", RowExclusiveLock, private_schema)))
-        is_settled() = has_had_round = false;
+    if (!read_sequence(own_relation("settled", RowExclusiveLock, private_schema))) {
+        is_settled() = false;
+        last_attempt = 0;
+    }
     settle_promotions();
     PG_RETURN_VOID();
 }

@@ -71,8 +71,8 @@ sub gains_nothing {
       'CREATE TABLE idgen_private.planted ()', 'CREATE OR REPLACE TRIGGER idgen_require_owner BEFORE TRUNCATE
         ON idgen_counters EXECUTE FUNCTION suppress_redundant_updates_trigger()';
     is "@allowed", q{}, 'and all is refused';
-    is $session->query_safe('SELECT id_shard(next_shard_id(5)), reserved_to FROM idgen_counter_status'), '5|',
-      'while ids are issued';
+    is $session->query_safe('SELECT id_shard(next_shard_id(5)), tickets_left > 0 FROM idgen_counter_status'),
+      $after ? '5|t' : '5|', 'while ids are issued, and only SELECT on its sequence shows a counter';
     return $session->quit;
 }
 

@@ -21,7 +21,7 @@ my %token = map { $_->[0] => $primary->sql("SELECT token FROM idgen_claim_worker
 $primary->command_ok([ qw(pg_dump -Fc -f), my $old_dump = $primary->basedir . '/dump', 'postgres' ], 'an early dump');
 
 # In each database, something else is the first to look at what was inherited.
-my @databases = qw(first read dumped cleaned copied restarted chained);
+my @databases = qw(first read dumped cleaned copied spared restarted chained);
 $primary->sql("CREATE DATABASE $_ TEMPLATE postgres") for @databases, 'long';
 $primary->sql(q{SELECT idgen_claim_worker('held', '5 h')}, db => 'long');
 
@@ -124,6 +124,9 @@ subtest 'those who only read' => sub {
 };
 
 subtest 'what writes the sequences anew' => sub {
+    $standby->sql(q{BEGIN; SELECT idgen_drop_counter('tickets'), next_shard_id(1); ROLLBACK}, db => 'spared');
+    $standby->sql('CREATE DATABASE after_rollback TEMPLATE spared');
+    goes_on($standby, 'after_rollback', $lost{spared}, q{a copy after a counter's drop was rolled back});
     $standby->sql('CREATE DATABASE early TEMPLATE copied');
     $standby->sql('CREATE DATABASE extended TEMPLATE dumped');
     goes_on($standby, 'early', $lost{copied}, 'a copy before the first id');
@@ -182,10 +185,12 @@ subtest 'recovery to a point in time, twice' => sub {
 
 subtest 'pg_upgrade before the first call' => sub {
     $standby->start;
+    $standby->sql("DROP DATABASE $_")    # which pg_upgrade would take long over
+      for split /\n/, $standby->sql(q{SELECT datname FROM pg_database WHERE datname !~ '^(read|postgres|template.)$'});
     my $upgraded = $standby->upgrade('upgraded', clock => '-60');
     goes_on($upgraded, 'read', $lost{read}, 'upgraded');
     $upgraded->restart('immediate');
-    is $upgraded->sql(q{SELECT next_ticket('unused') < 2e8}, db => 'read'), 't', 'it skips once';
+    is $upgraded->sql(q{SELECT next_ticket('unused') < 6e8}, db => 'read'), 't', 'it skips once';
     $upgraded->stop;
 };
 

@@ -29,7 +29,8 @@ bool has_canary() {
 }
 
 Origin origin_by(Oid sequence) {
-    // A mark is renewed before its canary is planted, so it is read again after that.
+    // Another session may mark this as a copy and then plant the canary. With the mark from before
+    // and the canary from after, it would pass for an original, so the mark is read last.
     const bool is_harmless = is_void(peek_at_sequence(sequence), sequence) && has_canary();
     if (const std::int64_t mark = peek_at_sequence(sequence); !is_void(mark, sequence))
         return mark == own_mark(sequence) ? Origin::own : Origin::subscriber_copy;

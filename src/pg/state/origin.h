@@ -25,7 +25,8 @@ Origin read_origin();
 // Fails in a subscriber's copy. `action` completes "cannot ...".
 void refuse_subscriber_copy(const char* action);
 
-// Makes the mark say by itself whether this is a copy. That forgets an unsettled upgrade.
+// Stores what read_origin() has worked out, so that it no longer depends on the canary or on a
+// subscription. An unsettled upgrade becomes Origin::own, so everything must have skipped first.
 void renew_origin();
 
 // Callers take turns. The row stays even if the transaction is rolled back.

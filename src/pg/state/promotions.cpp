@@ -10,6 +10,9 @@
 namespace idgen {
 namespace {
 
+// pg_upgrade forgets how many promotions were still to be dealt with, so this is a margin too.
+constexpr std::int64_t timelines_of_upgrade = 5;
+
 // A file that is missing counts as long ago.
 UnixMs written_at(const char* path) {
     struct stat file {};
@@ -62,7 +65,7 @@ Promotions Promotions::missed_by(Oid sequence) {
     std::size_t count = 0;
     // A promotion of the old cluster came before pg_upgrade made this database's folder.
     if (read_origin() == Origin::unsettled_upgrade)
-        all[count++] = {written_at(psprintf("%s/PG_VERSION", DatabasePath)), 1};
+        all[count++] = {written_at(psprintf("%s/PG_VERSION", DatabasePath)), timelines_of_upgrade};
     for (int n = missed - 1; n >= 0; --n)
         all[count++] = {start_of(entry(n).tli), entry(n).tli - entry(n + 1).tli};
     if (missed > 0)

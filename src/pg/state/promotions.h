@@ -6,8 +6,8 @@
 // is trusted. That holds across restarts, and ends with the write that skips.
 //
 // CREATE DATABASE writes every page anew, so idgen_private.settled holds a place in the WAL by
-// which all sequences had skipped, and none counts as written after that. For pg_upgrade, see
-// origin.h.
+// which all sequences had skipped. The earlier of that and the page's LSN counts. For pg_upgrade,
+// see origin.h.
 //
 // How much was lost cannot be known, and nor can the old server's clock: its messages show only how
 // late it was at least. So each timeline is worth a fixed margin.

@@ -51,19 +51,29 @@ std::optional<Counter> counter_stored_in(Name storage) {
     return found;
 }
 
-// Calls `visit` with each counter that has a sound sequence, and with that sequence.
+// Calls `visit` with each counter that has a sound sequence, and with that sequence. Unless it may
+// wait, it passes over those that another transaction is dropping, and then returns false.
 template <typename Visit>
-void for_each_counter(Visit visit) {
+bool for_each_counter(bool may_wait, Visit visit) {
+    bool is_complete = true;
     const Oid table = own_relation("idgen_counters", AccessShareLock);
-    for_each_row(table, [&visit, version = catalog_version](Row row) {
+    for_each_row(table, [&, version = catalog_version](Row row) {
         const Counter counter = counter_from(row, version);
-        const Oid sequence = private_sequence(NameStr(counter.storage), RowExclusiveLock);
+        const Oid sequence = get_relname_relid(NameStr(counter.storage), private_schema());
         if (sequence == InvalidOid)
             return;
-        if (get_rel_persistence(sequence) == RELPERSISTENCE_PERMANENT)
+        if (may_wait) {
+            LockRelationOid(sequence, RowExclusiveLock);
+        } else if (!ConditionalLockRelationOid(sequence, RowExclusiveLock)) {
+            is_complete = false;
+            return;
+        }
+        if (get_rel_relkind(sequence) == RELKIND_SEQUENCE &&
+            get_rel_persistence(sequence) == RELPERSISTENCE_PERMANENT)
             visit(counter, sequence);
         UnlockRelationOid(sequence, RowExclusiveLock);
     });
+    return is_complete;
 }
 
 // As in pg_sequences, since a counter's progress can tell how many invoices a business has written.
@@ -142,10 +152,10 @@ std::optional<LockedCounter> lock_counter(const Counter& counter) {
 }
 
 bool settle_counters() {
-    // Each stays locked to the end of the transaction. Any more are left to the next call.
+    // Each stays locked to the end of the transaction. Any more are left to a later one.
     int room = 1000;
     bool is_complete = true;
-    for_each_counter([&](const Counter& counter, Oid sequence) {
+    const auto settle = [&](const Counter& counter, Oid sequence) {
         if (Reservation(sequence, find_counter_slot(sequence, NameStr(counter.name)).bound)
                 .is_published())
             return;
@@ -153,12 +163,12 @@ bool settle_counters() {
             locked->reservation.mutex().unlock();
         else
             is_complete = false;
-    });
-    return is_complete;
+    };
+    return for_each_counter(false, settle) && is_complete;
 }
 
 void remember_counters() {
-    for_each_counter([](const Counter& counter, Oid sequence) {
+    for_each_counter(true, [](const Counter& counter, Oid sequence) {
         CounterSlot& slot = find_counter_slot(sequence, NameStr(counter.name));
         if (slot.bound.storage != InvalidOid)
             return;

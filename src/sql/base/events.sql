@@ -11,6 +11,22 @@ CREATE FUNCTION idgen_private.settle() RETURNS void
 COMMENT ON FUNCTION idgen_private.settle() IS 'make any skip that a promotion calls for, and note it';
 SELECT idgen_private.settle();
 
+-- A later skip would include a new counter, and miss one whose deletion is then rolled back.
+CREATE FUNCTION idgen_private.settle_first() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM idgen_private.settle();
+    RETURN NULL;
+EXCEPTION WHEN undefined_function THEN
+    RETURN NULL;  -- the session has an older library
+END $$;
+COMMENT ON FUNCTION idgen_private.settle_first() IS 'skip ahead before the set of counters changes';
+
+CREATE TRIGGER idgen_settle_first BEFORE INSERT OR DELETE ON @extschema@.idgen_counters
+    FOR EACH STATEMENT EXECUTE FUNCTION idgen_private.settle_first();
+COMMENT ON TRIGGER idgen_settle_first ON @extschema@.idgen_counters
+    IS 'makes any skip that a promotion calls for';
+
 CREATE FUNCTION idgen_private.remember() RETURNS void
     AS 'MODULE_PATHNAME', 'idgen_remember' LANGUAGE c;
 COMMENT ON FUNCTION idgen_private.remember()

@@ -36,18 +36,19 @@ BEGIN
 END $$;
 
 -- Sequences cannot check their caller, and nor can what runs as the extension's owner. So they keep
--- no grant, whether it comes from default privileges or from a script that visits every schema.
+-- no grant but SELECT, whether it comes from default privileges or from a script that visits every
+-- schema.
 CREATE FUNCTION idgen_private.withdraw_grants() RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM idgen_private.revoke_all('SCHEMA idgen_private', nspacl, 'USAGE')
     FROM pg_namespace WHERE nspname = 'idgen_private';
 
-    PERFORM idgen_private.revoke_all('TABLE ' || oid::regclass, relacl,
-        CASE WHEN relkind = 'r' OR relname = 'horizon' THEN 'SELECT' END)
-    FROM pg_class WHERE relnamespace = 'idgen_private'::regnamespace AND relacl IS NOT NULL
-        AND (relname IN ('horizon', 'origin', 'settled', 'window_floor', 'canary', 'identity',
-            'workers', 'handovers') OR relname LIKE 'counter\_%' AND relkind = 'S');
+    -- Every GRANT in the database comes here, and there may be thousands of counters.
+    PERFORM idgen_private.revoke_all('SEQUENCE ' || oid::regclass, relacl, 'SELECT')
+    FROM pg_class WHERE relnamespace = 'idgen_private'::regnamespace AND relkind = 'S'
+        AND (relname IN ('horizon', 'origin', 'settled', 'window_floor') OR relname LIKE 'counter\_%')
+        AND EXISTS (SELECT FROM aclexplode(relacl) WHERE grantee <> relowner AND privilege_type <> 'SELECT');
 
     PERFORM idgen_private.revoke_all('FUNCTION ' || oid::regprocedure,
         coalesce(proacl, acldefault('f', proowner)))

@@ -6,7 +6,8 @@ CREATE SEQUENCE idgen_private.origin AS bigint MINVALUE 0;
 COMMENT ON SEQUENCE idgen_private.origin IS 'a mark of the cluster that this database belongs to';
 
 CREATE UNLOGGED TABLE idgen_private.canary () USING heap;
-COMMENT ON TABLE idgen_private.canary IS 'has a row if idgen has been used since the last recovery';
+COMMENT ON TABLE idgen_private.canary
+    IS 'emptied by a crash or a promotion; a row tells pg_upgrade''s new cluster that no skip is due';
 GRANT SELECT ON idgen_private.canary TO PUBLIC;
 
 CREATE SEQUENCE idgen_private.settled AS bigint MINVALUE 0;

@@ -78,12 +78,6 @@ BEGIN
         RAISE invalid_parameter_value USING MESSAGE = format('stride %s is less than 1', stride);
     END IF;
 
-    -- A skip that is still to come would include the new counter.
-    BEGIN
-        PERFORM idgen_private.settle();
-    EXCEPTION WHEN undefined_function THEN
-        NULL;  -- the session has an older library
-    END;
     INSERT INTO @extschema@.idgen_counters
     VALUES (name, start, stride, usable_by, idgen_private.create_storage()) ON CONFLICT DO NOTHING;
     IF NOT FOUND THEN

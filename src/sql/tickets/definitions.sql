@@ -15,7 +15,7 @@ END $$;
 COMMENT ON FUNCTION idgen_private.check_definition(text, name)
     IS 'check the name and role of a new counter or pool';
 
-CREATE FUNCTION idgen_private.revoke_all(object text, acl aclitem[], public_keeps text DEFAULT NULL)
+CREATE FUNCTION idgen_private.revoke_all(object text, acl aclitem[], harmless text DEFAULT '')
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     statement text;
@@ -23,7 +23,7 @@ BEGIN
     FOR statement IN SELECT format('REVOKE %s ON %s FROM %s CASCADE', privilege_type, object,
             coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'))
         FROM aclexplode(acl) WHERE grantee NOT IN (grantor, 'pg_database_owner'::regrole)
-            AND (grantee, privilege_type) IS DISTINCT FROM (0, public_keeps)
+            AND privilege_type <> harmless
     LOOP
         EXECUTE statement;
     END LOOP;

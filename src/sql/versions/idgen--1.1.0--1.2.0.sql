@@ -254,7 +254,8 @@ CREATE SEQUENCE idgen_private.origin AS bigint MINVALUE 0;
 COMMENT ON SEQUENCE idgen_private.origin IS 'a mark of the cluster that this database belongs to';
 
 CREATE UNLOGGED TABLE idgen_private.canary () USING heap;
-COMMENT ON TABLE idgen_private.canary IS 'has a row if idgen has been used since the last recovery';
+COMMENT ON TABLE idgen_private.canary
+    IS 'emptied by a crash or a promotion; a row tells pg_upgrade''s new cluster that no skip is due';
 GRANT SELECT ON idgen_private.canary TO PUBLIC;
 
 CREATE SEQUENCE idgen_private.settled AS bigint MINVALUE 0;
@@ -1201,7 +1202,7 @@ END $$;
 COMMENT ON PROCEDURE idgen_private.require_own_sequences(name, regclass[])
     IS 'fails if a shard''s file would set a sequence that is not the shard''s';
 
-CREATE FUNCTION idgen_private.revoke_all(object text, acl aclitem[], public_keeps text DEFAULT NULL)
+CREATE FUNCTION idgen_private.revoke_all(object text, acl aclitem[], harmless text DEFAULT '')
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     statement text;
@@ -1209,7 +1210,7 @@ BEGIN
     FOR statement IN SELECT format('REVOKE %s ON %s FROM %s CASCADE', privilege_type, object,
             coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'))
         FROM aclexplode(acl) WHERE grantee NOT IN (grantor, 'pg_database_owner'::regrole)
-            AND (grantee, privilege_type) IS DISTINCT FROM (0, public_keeps)
+            AND privilege_type <> harmless
     LOOP
         EXECUTE statement;
     END LOOP;
@@ -1235,46 +1236,6 @@ BEGIN
     END IF;
     EXECUTE format('ALTER EXTENSION idgen ADD SEQUENCE %s', qualified);
     RETURN storage;
-END $$;
-
-CREATE OR REPLACE FUNCTION @extschema@.idgen_create_counter(name text, start bigint DEFAULT 1,
-        stride bigint DEFAULT 1, usable_by name DEFAULT 'pg_database_owner')
-    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    most integer;
-BEGIN
-    PERFORM idgen_private.check_definition(name, usable_by),
-        idgen_private.require('start', start), idgen_private.require('stride', stride);
-    IF start < 1 THEN
-        RAISE invalid_parameter_value USING MESSAGE = format('start %s is less than 1', start);
-    ELSIF stride < 1 THEN
-        RAISE invalid_parameter_value USING MESSAGE = format('stride %s is less than 1', stride);
-    END IF;
-
-    -- A skip that is still to come would include the new counter.
-    BEGIN
-        PERFORM idgen_private.settle();
-    EXCEPTION WHEN undefined_function THEN
-        NULL;  -- the session has an older library
-    END;
-    INSERT INTO @extschema@.idgen_counters
-    VALUES (name, start, stride, usable_by, idgen_private.create_storage()) ON CONFLICT DO NOTHING;
-    IF NOT FOUND THEN
-        RAISE duplicate_object USING MESSAGE = format('counter "%s" already exists', name);
-    END IF;
-
-    -- A restore locks every counter's sequence in one transaction, and the server's lock table has
-    -- room for a little over 10,000 by default. The restore itself is not held to the limit.
-    -- No row is under 180 bytes, so a smaller table need not be counted.
-    most := current_setting('idgen.max_counters');
-    IF pg_relation_size('@extschema@.idgen_counters') / 180 > most
-        AND (SELECT count(*) FROM @extschema@.idgen_counters) > most
-    THEN
-        RAISE configuration_limit_exceeded USING
-            MESSAGE = format('too many counters to create counter "%s"', name),
-            DETAIL = format('idgen.max_counters allows %s.', most),
-            HINT = 'Drop some, or raise both idgen.max_counters and max_locks_per_transaction.';
-    END IF;
 END $$;
 COMMENT ON FUNCTION idgen_private.reserved_to(name)
     IS 'the value of a counter''s sequence; null if there is none, and -1 if it is hidden';
@@ -1534,6 +1495,21 @@ CREATE FUNCTION idgen_private.settle() RETURNS void
 COMMENT ON FUNCTION idgen_private.settle() IS 'make any skip that a promotion calls for, and note it';
 SELECT idgen_private.settle();
 
+CREATE FUNCTION idgen_private.settle_first() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM idgen_private.settle();
+    RETURN NULL;
+EXCEPTION WHEN undefined_function THEN
+    RETURN NULL;  -- the session has an older library
+END $$;
+COMMENT ON FUNCTION idgen_private.settle_first() IS 'skip ahead before the set of counters changes';
+
+CREATE TRIGGER idgen_settle_first BEFORE INSERT OR DELETE ON @extschema@.idgen_counters
+    FOR EACH STATEMENT EXECUTE FUNCTION idgen_private.settle_first();
+COMMENT ON TRIGGER idgen_settle_first ON @extschema@.idgen_counters
+    IS 'makes any skip that a promotion calls for';
+
 CREATE FUNCTION idgen_private.remember() RETURNS void
     AS 'MODULE_PATHNAME', 'idgen_remember' LANGUAGE c;
 COMMENT ON FUNCTION idgen_private.remember()
@@ -1609,11 +1585,11 @@ BEGIN
     PERFORM idgen_private.revoke_all('SCHEMA idgen_private', nspacl, 'USAGE')
     FROM pg_namespace WHERE nspname = 'idgen_private';
 
-    PERFORM idgen_private.revoke_all('TABLE ' || oid::regclass, relacl,
-        CASE WHEN relkind = 'r' OR relname = 'horizon' THEN 'SELECT' END)
-    FROM pg_class WHERE relnamespace = 'idgen_private'::regnamespace AND relacl IS NOT NULL
-        AND (relname IN ('horizon', 'origin', 'settled', 'window_floor', 'canary', 'identity',
-            'workers', 'handovers') OR relname LIKE 'counter\_%' AND relkind = 'S');
+    -- Every GRANT in the database comes here, and there may be thousands of counters.
+    PERFORM idgen_private.revoke_all('SEQUENCE ' || oid::regclass, relacl, 'SELECT')
+    FROM pg_class WHERE relnamespace = 'idgen_private'::regnamespace AND relkind = 'S'
+        AND (relname IN ('horizon', 'origin', 'settled', 'window_floor') OR relname LIKE 'counter\_%')
+        AND EXISTS (SELECT FROM aclexplode(relacl) WHERE grantee <> relowner AND privilege_type <> 'SELECT');
 
     PERFORM idgen_private.revoke_all('FUNCTION ' || oid::regprocedure,
         coalesce(proacl, acldefault('f', proowner)))
