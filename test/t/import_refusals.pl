@@ -105,6 +105,11 @@ in('two', 'CREATE TABLE t (k int UNIQUE); CREATE VIEW recent AS TABLE t');
 $fleet->ends([ qw(import --from), at('two'), qw(--table t:k --finish) ], 3, qr/view public.recent would show the old rows/,
     'a view on a source that is a node');
 
+my $long = 'p' x 62;
+tables('CREATE TABLE t (k int); INSERT INTO t VALUES (1), (2)',
+    join q{;}, 'CREATE TABLE t (k int) PARTITION BY LIST (k)', map { "CREATE TABLE $long$_ PARTITION OF t FOR VALUES IN ($_)" } 1, 2);
+passes 'partitions whose names differ only in their last byte';
+
 note 'What only the rows show';
 my $rows = q{INSERT INTO t SELECT n, 'fr' FROM generate_series(1, 40) n; INSERT INTO t SELECT n, 'de' FROM generate_series(1, 8) n};
 for my $case (

@@ -43,9 +43,13 @@ like $one->error($_), qr/55000.*until its import is finished/s, "refused: $_"
 $fleet->ctl(qw(move 0 two));
 like $two->error('DELETE FROM shard_0000.orders'), qr/55000/, '... also once the shard has moved';
 $fleet->ctl(qw(move 0 one --offline));
-$one->sql("CREATE TABLE shard_0000.events_b PARTITION OF shard_0000.events FOR VALUES IN ('b'); INSERT INTO shard_0000.events_b VALUES ($id, 'b')");
-$fleet->ends(\@finish, 3, qr/shard_0000.events_b is not empty/, 'a row in a partition that is newer than the embargo is not deleted');
-$one->sql('DROP TABLE shard_0000.events_b');
+$one->sql(q{CREATE TABLE shard_0000.events_z PARTITION OF shard_0000.events FOR VALUES IN ('z'); CREATE TABLE shard_0000.heir () INHERITS (shard_0000.orders)});
+like $one->error("INSERT INTO shard_0000.$_"), qr/55000.*until its import is finished/s, "... and in a table that is newer than the embargo: $_"
+  for "events_z VALUES ($id, 'z')", "heir VALUES (1, $id)";
+old(qq{CREATE TABLE events_z PARTITION OF events FOR VALUES IN ('z'); INSERT INTO events VALUES ($id, 'z')});
+$one->sql('DROP TABLE shard_0000.heir');
+$fleet->ctl(@{$_}) for [ @import, '--dry-run' ], \@import, [qw(move 0 two)], [qw(move 0 one)];
+is $one->sql('SELECT count(*) FROM shard_0000.events_z'), 1, 'the next run fills a new partition, which can then move';
 
 $one->sql(<<~'SQL', db => 'old');
     CREATE FUNCTION gate() RETURNS event_trigger LANGUAGE plpgsql
@@ -113,6 +117,10 @@ kill 'STOP', $receiver;
 old('UPDATE users SET country = NULL WHERE id = 10');
 $fleet->ends([ @import, qw(--finish --lock-timeout 0.5) ], 5, qr/the source: gave up waiting for standby "spare"/, "nor without the source's");
 kill 'CONT', $receiver;
+$one->sql('CREATE ROLE plain LOGIN; GRANT ALL ON DATABASE old TO plain');
+old(join q{;}, 'GRANT SELECT ON ALL TABLES IN SCHEMA idgen_imported TO plain', map { "ALTER TABLE $_ OWNER TO plain" } qw(users orders events events_a events_z));
+$fleet->ends([ map { s/(dbname='old')/$1 user=plain/r } @import, qw(--finish --dry-run --lock-timeout 0.2) ], 5, qr/"spare", which only pg_monitor/,
+    'nor if the owner cannot tell how far that is');
 $spare->stop;
 
 note 'Killed between two nodes';

@@ -64,15 +64,25 @@ my $count = 'SELECT count(*) FROM shard_0000.t';
 
 note "An old snapshot on the target's standby";
 $fleet->node('b')->sql(q{SELECT pg_create_physical_replication_slot('b2')});
-my $standby = standby_of(b => b2 => "primary_slot_name = b2\nhot_standby_feedback = on\nwal_receiver_status_interval = 1");
-my $reader = $standby->session(@app);
-$reader->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+my $standby = standby_of(b => b2 => "primary_slot_name = b2\nmax_standby_streaming_delay = 0\nwal_receiver_status_interval = 1");
+my $begin   = 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1';
+my $reader  = $standby->session(@app);
+$reader->query_safe($begin);
+$fleet->ctl(qw(move 0 b));
+$fleet->node('b')->wait_for_catchup($standby);
+is $standby->sql('SELECT count(*) FROM pg_stat_activity WHERE usename = $$keeper$$'), 0, 'without feedback, it is ended rather than shown an empty shard';
+is $standby->sql($count, @app), 100, 'a new one gets the rows';
+$reader->quit;
+$fleet->ctl(qw(move 0 a));
+
+$standby->sql('ALTER SYSTEM SET hot_standby_feedback = on; SELECT pg_reload_conf()');
+$reader = $standby->session(@app);
+$reader->query_safe($begin);
 $fleet->node('b')->wait_until('SELECT xmin IS NOT NULL FROM pg_replication_slots');
 my $run = $fleet->start(qw(move 0 b));
-like $fleet->await_output($run, qr/older snapshot/), qr/dropping.*waiting for the standby of slot "b2"/s, 'the move waits for it';
+like $fleet->await_output($run, qr/older snapshot/), qr/\A(?!.*pausing).*waiting for the standby of slot "b2"/s, 'with feedback, the handover waits for it';
 $fleet->node('b')->wait_for_catchup($standby);
-like $standby->error_in($reader, $count), qr/shard 0 had not moved/, '... and it gets an error, not an empty shard';
-is $standby->sql($count, @app), 100, 'a new one gets the rows';
+like $standby->error_in($reader, 'COPY shard_0000.t TO stdout'), qr/does not exist/, '... and it gets an error, not an empty shard';
 $reader->quit;
 is(($fleet->finish($run))[0], 0, 'the move then ends');
 
@@ -104,6 +114,9 @@ sql(a => 'INSERT INTO shard_0001.t (k) VALUES (-2)');
 is owners(1), 'a b', 'after a failover, both nodes claim a shard';
 
 my @add = ('add-node', 'a', at('a'));
+$fleet->node('b')->stop;
+$fleet->ends(\@add, 4, qr/may still claim a shard/, 'add-node cannot vouch for a node without another');
+$fleet->node('b')->start;
 my $number = sql(b => 'DELETE FROM idgen_private.handovers WHERE shard = 1 RETURNING number');
 $fleet->ends(\@add, 3, qr/each own shard 1, and no move tells/, 'add-node refuses if it cannot tell which is right');
 sql(b => "INSERT INTO idgen_private.handovers VALUES (1, $number)");

@@ -25,7 +25,7 @@ my @move   = qw(move 0 two --lock-timeout 60);
 my $copies = q{SELECT string_agg(nspname, ' ' ORDER BY nspname) FROM pg_namespace WHERE nspname ~ '^shard_0000'};
 my $before = $fleet->snapshot;
 
-my $run = $fleet->start_until('two', 'CREATE TRIGGER', @move, '--skip-rehearsal');
+my $run = $fleet->start_until('two', 'CREATE STATISTICS', @move, '--skip-rehearsal');
 is $two->sql($copies), 'shard_0000_moving shard_0000_partial', 'the restore commits in steps, under another name';
 $fleet->kill_run($run);
 $fleet->open_gate($run);

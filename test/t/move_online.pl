@@ -67,6 +67,26 @@ is $two->sql('SELECT sum, (SELECT sum(balance) FROM shard_0000.balances) FROM sh
 is $fleet->findings, q{}, 'all is well';
 $fleet->ctl(@back);
 
+note 'The log is not for other roles, and survives DDL on a key';
+$one->sql(<<~'SQL');
+    CREATE ROLE deputy LOGIN IN ROLE pg_write_all_data, pg_read_all_data;
+    ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO deputy;
+    ALTER TABLE shard_0000.zones ENABLE ROW LEVEL SECURITY;
+    SQL
+$run = $fleet->start_until(two => 'CREATE INDEX', @move);
+my $veteran = $one->session;
+my $insert  = 'INSERT INTO shard_0000.emptied VALUES (%d);';
+$veteran->query_safe(sprintf $insert, 10);
+is $one->sql('SELECT count(*) FROM shard_0000_moving.log', user => 'deputy'), 0, 'keys that row security hides cannot be read there';
+like $one->error('TRUNCATE shard_0000_moving.log_a', user => 'deputy'), qr/42501/, 'default privileges do not reach it';
+my $n = 10;
+is $one->error_in($veteran, "ALTER TABLE shard_0000.emptied $_; " . sprintf $insert, ++$n), q{}, "writes go on after $_"
+  for 'ALTER v TYPE bigint', 'RENAME v TO renamed';
+$veteran->quit;
+$fleet->open_gate($run);
+like outcome($run), qr/\A1: .*altered while it was copied/s, '... and it is the move that fails';
+$one->sql('ALTER DEFAULT PRIVILEGES REVOKE ALL ON TABLES FROM deputy; ALTER TABLE shard_0000.zones DISABLE ROW LEVEL SECURITY');
+
 note 'A killed mover';
 my $before = $fleet->snapshot;
 $run = $fleet->start_until(two => 'CREATE INDEX', @move);
@@ -76,6 +96,8 @@ my $log_bytes = $fleet->json('status')->{moves}[0]{log_bytes};
 is $one->error('INSERT INTO shard_0000.ancestor SELECT generate_series(10, 2000)'), q{}, 'pauses nothing';
 cmp_ok $fleet->json('status')->{moves}[0]{log_bytes}, '>', $log_bytes, 'status shows its log growing';
 $fleet->ends(['check'], 4, qr/unfinished.*log.* \d+ kB/s, 'and so does check');
+is $one->sql('DELETE FROM shard_0000_moving.log; UPDATE shard_0000_moving.log_a SET relid = 0; SET row_security = off;'
+      . 'SELECT count(*) FROM shard_0000_moving.log WHERE relid <> 0', user => 'deputy'), 1991, 'a role that may write all data can only dump it';
 $fleet->ctl(qw(move --abort 0), @patient);
 is $fleet->snapshot, $before, '--abort leaves no trace';
 
@@ -157,7 +179,7 @@ is $one->sql('SELECT count(*) FROM shard_0000.accounts WHERE balance < 0'), $res
   '... whose rows are all there';
 
 note 'The budget';
-$run = $fleet->start_until(two => 'DROP TRIGGER', @move);
+$run = $fleet->start_until(two => 'INSERT handovers', @move);
 like $fleet->await_output($run, qr/was not enough/), qr/pausing writes.*was not enough; writes go on/s, 'a pause that runs over ends';
 is $one->error("$write; $routed"), q{}, '... writers go on';
 $dump = dump_of('one');
@@ -167,7 +189,7 @@ is_deeply dump_of('two'), $dump, '... with their writes';
 $fleet->ctl(@back);
 
 $before = $fleet->snapshot;
-$run    = $fleet->start_until(two => 'DROP TRIGGER', qw(move 0 two --max-pause 1 --lock-timeout 3));
+$run    = $fleet->start_until(two => 'INSERT handovers', qw(move 0 two --max-pause 1 --lock-timeout 3));
 like outcome($run), qr/\A5: .*could not finish within a pause of 1/s, '--max-pause gives up';
 $fleet->open_gate($run);
 is $fleet->snapshot, $before, '... and leaves nothing';
@@ -188,14 +210,14 @@ $run = $fleet->start_until(two => 'CREATE INDEX', @move);
 $long->query_safe('BEGIN; LOCK shard_0000.accounts IN SHARE UPDATE EXCLUSIVE MODE');
 $fleet->open_gate($run);
 $one->wait_until('SELECT count(*) > 0 FROM pg_locks WHERE NOT granted');
-like $two->error($_), qr/55000/, "the copy is frozen: $_" for $write, 'TRUNCATE shard_0000.zones';
+like $two->error($_), qr/42P01|3F000/, "the copy is hidden: $_" for $write, 'COPY shard_0000.zones TO stdout';
 $long->quit;
 like outcome($run), qr/\A0: /, '... until the handover';
 $fleet->ctl(@back);
 
 note 'Every row is compared';
 for my $case (
-    [ $two, 'SET LOCAL idgenctl.replay = on; UPDATE shard_0000.bookings SET id = 3 WHERE id = 1', qr/copy of shard_0000.bookings differs/ ],
+    [ $two, 'UPDATE shard_0000.bookings SET id = 3 WHERE id = 1', qr/copy of shard_0000.bookings differs/ ],
     [ $one, 'GRANT SELECT ON shard_0000.zones TO PUBLIC',         qr/altered while it was copied/ ],
     [ $one, 'ALTER TABLE shard_0000.zones DISABLE TRIGGER USER',  qr/altered while it was copied/ ],
   )
@@ -204,7 +226,7 @@ for my $case (
     $run = $fleet->start_until(two => 'CREATE INDEX', @move);
     $node == $one ? $one->sql($sql) : $run->{keeper}->query_safe(<<~"SQL");
         CREATE FUNCTION spoil() RETURNS event_trigger LANGUAGE plpgsql
-            AS \$\$ BEGIN IF current_query() ~ 'DISABLE RULE' THEN $sql; END IF; END \$\$;
+            AS \$\$ BEGIN IF TG_TAG = 'ALTER TABLE' AND current_query() ~ 'DISABLE RULE' THEN $sql; END IF; END \$\$;
         CREATE EVENT TRIGGER spoil ON ddl_command_end EXECUTE FUNCTION spoil();
         SQL
     $fleet->open_gate($run);

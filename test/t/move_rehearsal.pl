@@ -301,8 +301,11 @@ $_->sql(q{CREATE ROLE keeper LOGIN; CREATE DATABASE latin OWNER keeper TEMPLATE 
         SELECT has_table_privilege(oid, 'UPDATE, TRIGGER') FROM pg_class WHERE relnamespace = 'shard_0000'::regnamespace
         SQL
 }
+$_->sql('CREATE ROLE report ROLE keeper') for $one, $two;
+$two->sql('CREATE TABLE shard_0000.other (); ALTER TABLE shard_0000.other OWNER TO report', db => 'latin');
 $one->sql('REVOKE ALL ON FUNCTION idgen_advance_to FROM pg_database_owner', db => 'latin');
 local $ENV{PGUSER} = 'keeper';
 $latin->ends([qw(move -n 0 one)], 3, qr/lacks EXECUTE on idgen_advance_to on node "one"/, "the handover's privileges count");
+$latin->ends([qw(move 0 one)], 3, qr/"report" owns part of the shard, but not its schema/, "... and so do the restore's");
 
 done_testing;

@@ -13,6 +13,8 @@ $fleet->ctl('init', '--shards', 2, '--file', $fleet->file('schema.sql', <<~'SQL'
     CREATE TABLE t (id bigint PRIMARY KEY DEFAULT next_shard_id(:shard), k bigint NOT NULL, v int DEFAULT 0);
     INSERT INTO t (k) VALUES (:shard);
 
+    CREATE SEQUENCE s;
+
     -- Each DELETE works only if the cascading key, whose name sorts last, acts first.
     CREATE TABLE users (id int PRIMARY KEY);
     CREATE TABLE posts (author int CONSTRAINT z REFERENCES users ON DELETE CASCADE, editor int);
@@ -40,6 +42,7 @@ $fleet->install_gates;
 my @move = qw(move 0 two --lock-timeout 90 --stall-timeout 1000);
 my @back = qw(move 0 one --lock-timeout 90);
 my $read = 'SELECT v FROM shard_0000.t';
+my $copy = 'COPY shard_0000.t (v) TO stdout';
 my $id   = $one->sql('SELECT id FROM shard_0000.t');
 
 sub behaviour {
@@ -61,14 +64,29 @@ is behaviour($one), $expected, 'on the source';
 $fleet->open_gate($run);
 is(($fleet->finish($run))[0], 0, 'it moves online');
 is behaviour($two), $expected, '... and its keys act in their order, and its days are those of its users';
-$two->sql(q{ALTER DATABASE postgres SET TimeZone = 'Pacific/Kiritimati'});
-$one->sql('ALTER DATABASE postgres RESET TimeZone');
+$_->sql('ALTER DATABASE postgres RESET TimeZone; CREATE ROLE report') for $one, $two;
+$two->sql(q{ALTER ROLE report SET TimeZone = 'Pacific/Kiritimati'; ALTER MATERIALIZED VIEW shard_0000.days OWNER TO report;
+            GRANT USAGE ON SCHEMA shard_0000 TO report; GRANT SELECT ON shard_0000.visits TO report});
 $fleet->ctl(@back, '--offline');
-is behaviour($one), $expected, 'the same offline';
-$one->sql(q{ALTER DATABASE postgres SET TimeZone = 'Pacific/Kiritimati'});
+is behaviour($one), $expected, "the same offline, with the time zone of the view's owner";
+$_->sql(q{ALTER DATABASE postgres SET TimeZone = 'Pacific/Kiritimati'}) for $one, $two;
+
+note 'A view that cannot be refreshed';
+$one->sql('ALTER MATERIALIZED VIEW shard_0000.days OWNER TO CURRENT_USER');
+$run = $fleet->start_until(two => 'CREATE INDEX', @move);
+$one->sql(sprintf $visit =~ s/;.*//r =~ s/12:00/13:00/r, 5);
+$fleet->open_gate($run);
+like join(': ', $fleet->finish($run)), qr/\A1: (?!.*dropping).*duplicate.*REFRESH MATERIALIZED VIEW/s, 'leaves the move unfinished';
+$two->sql(q{DELETE FROM shard_0000.visits WHERE at = '2020-01-05 13:00 UTC'});
+$fleet->ctl(@{$_}) for \@move, \@back;
 
 note 'idgenctl dies just after the handover';
 for my $method ([], [qw(--offline --skip-rehearsal)]) {
+    # Both transactions take no lock on the shard before the handover. One has looked the sequence up.
+    my ($copier, $drawer) = ($one->session, $one->session);
+    $copier->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+    my $drawn = $drawer->query_safe(q{SELECT nextval('shard_0000.s')});
+    $drawer->query_safe(q{BEGIN; DECLARE c CURSOR FOR SELECT nextval('shard_0000.s')});
     $run = $fleet->start_until(two => 'UPDATE idgen_shards', @move, @{$method});
     $run->{harness}->signal('STOP');
     $fleet->open_gate($run);
@@ -76,8 +94,24 @@ for my $method ([], [qw(--offline --skip-rehearsal)]) {
     $fleet->kill_run($run);
     is $two->error('UPDATE shard_0000.t SET v = v + 1'), q{}, "the target takes writes (@{$method})";
     like $one->error($_), qr/42P01/, "... and the old copy gives no rows: $_" for $read, "SELECT v FROM t WHERE id = $id";
+    like $one->error_in($copier, $copy), qr/does not exist/, '... not to COPY under an old snapshot';
+    like $one->error_in($drawer, 'FETCH c'), qr/reached maximum value/, '... and no number to a nextval() that was under way';
+    is $two->sql(q{SELECT nextval('shard_0000.s')}), $drawn + 1, '... since the next is on the target';
+    $_->quit for $copier, $drawer;
     $fleet->ctl(@{$_}) for \@move, \@back;
 }
+
+note 'idgenctl dies just before it';
+my $next = $one->sql(q{SELECT nextval('shard_0000.s')}) + 1;
+$run = $fleet->start_until(one => 'UPDATE idgen_moves', @move);
+$fleet->kill_run($run);
+$fleet->open_gate($run);
+$fleet->ctl(qw(move --abort 0 --lock-timeout 90));
+is $one->sql(q{SELECT nextval('shard_0000.s')}), $next, 'after --abort, the sequence goes on';
+$fleet->ctl(@move, '--keep');
+is $one->sql('SELECT last_value FROM shard_0000_retired.s; SET client_min_messages = error; DROP SCHEMA shard_0000_retired CASCADE'),
+  $next, 'a kept copy has its value';
+$fleet->ctl(@back);
 
 note 'A transaction that has read the old copy';
 my $reader = $one->session;
@@ -87,12 +121,26 @@ for my $method ([], [qw(--offline --skip-rehearsal)]) {
     $fleet->open_gate($run);
     $fleet->await_output($run, qr/waiting for process/);
     is $two->sql('SELECT shard_node(0)'), 'one', "holds the handover up (@{$method})";
-    like $two->error($read), qr/55000: shard 0 had not moved/, '... and the new copy cannot be read yet' if !@{$method};
+    like $two->error($read), qr/42P01/, '... and the new copy cannot be read yet';
     $reader->query_safe('COMMIT');
     is(($fleet->finish($run))[0], 0, '... until it ends');
     $fleet->ctl(@back);
 }
 $reader->quit;
+
+note 'A snapshot on the target that misses the last batch';
+$run = $fleet->start_until(two => 'CREATE INDEX', @move);
+my ($writer, $exporter) = ($one->session, $two->session);
+$writer->query_safe('BEGIN; LOCK shard_0000.posts IN SHARE UPDATE EXCLUSIVE MODE');
+$fleet->open_gate($run);
+$one->wait_until('SELECT count(*) > 0 FROM pg_locks WHERE NOT granted');
+$exporter->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+$writer->query_safe('UPDATE shard_0000.t SET v = 66; COMMIT');
+$fleet->await_output($run, qr/waiting for process \d+ to finish with an older/);
+like $two->error_in($exporter, $copy), qr/does not exist/, 'holds the handover up, since no fence stops its COPY';
+$_->quit for $writer, $exporter;
+is(($fleet->finish($run))[0] . $two->sql($copy), '066', '... until it ends');
+$fleet->ctl(@back);
 
 note 'A transaction that waits at a router on the target';
 $run = $fleet->start_until(two => 'CREATE INDEX', @move);

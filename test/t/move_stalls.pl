@@ -86,7 +86,7 @@ sub resumes {
     like end_stall($run), qr/\A[15]: .*$message/s, "$name: they resume, and the move fails";
     $fleet->ctl(qw(move --abort 0 --lock-timeout 60));
     is $source->sql('SELECT count(*) FROM idgen_moves')
-      . $target->sql(q{SELECT count(*) FROM pg_namespace WHERE nspname = 'shard_0000'}),
+      . $target->sql(q{SELECT count(*) FROM pg_namespace WHERE nspname ~ '^shard_0000'}),
       '00', "$name: nothing is left";
     return;
 }
@@ -108,13 +108,13 @@ for my $signal (qw(TERM INT HUP)) {
         $run, sub { suspend_target(); $run->{harness}->signal($signal) }, qr/interrupted/);
 }
 
-my $run = $fleet->start_until(target => 'DROP TRIGGER', @patient);
+my $run = $fleet->start_until(target => 'INSERT handovers', @patient);
 resumes('a signal during a statement', $run, sub { $run->{harness}->signal('TERM') }, qr/interrupted/);
-like slurp_file($target->logfile), qr/canceling statement due to user request(?:\n.*){0,4}DROP TRIGGER/,
+like slurp_file($target->logfile), qr/canceling statement due to user request(?:\n.*){0,6}INSERT INTO idgen_private.handovers/,
   'the statement was cancelled';
 
 $source->sql('CREATE SEQUENCE shard_0000.s');
-$run = $fleet->start_until(target => 'DROP TRIGGER', @patient);
+$run = $fleet->start_until(target => 'INSERT handovers', @patient);
 resumes("a table takes a sequence's name", $run, sub {
     my $session = $source->session;
     $session->query_safe(q{BEGIN; ALTER SEQUENCE shard_0000.s RENAME TO old;
@@ -123,8 +123,8 @@ resumes("a table takes a sequence's name", $run, sub {
     $source->wait_until(q{SELECT count(*) > 0 FROM pg_locks WHERE NOT granted});
     $session->query_safe('COMMIT');
     $session->quit;
-}, qr/keeps the shard.*error: shard_0000."s" is no longer a sequence/s);
-$source->sql('DROP TABLE shard_0000.s');
+}, qr/keeps the shard.*relation "shard_0000.old" does not exist/s);
+is $source->sql(q{DROP TABLE shard_0000.s; SELECT nextval('shard_0000.old')}), 1, '... and the sequence is where it was';
 
 # The mover's record says that the target may have the shard, and its own open transaction there does.
 $run = $fleet->start_until(source => 'UPDATE idgen_moves', @move);
@@ -206,7 +206,7 @@ $target->sql(<<~'SQL');
             PERFORM pg_sleep(4);
         END IF;
     END $$;
-    CREATE EVENT TRIGGER slow_drop ON ddl_command_end WHEN TAG IN ('DROP TRIGGER') EXECUTE FUNCTION slow_drop();
+    CREATE EVENT TRIGGER slow_drop ON ddl_command_end WHEN TAG IN ('ALTER SCHEMA') EXECUTE FUNCTION slow_drop();
     SQL
 $run = $fleet->start_until(target => 'UPDATE idgen_shards', @move);
 is $target->sql('SELECT calls.is_called AND drops.is_called FROM calls, drops'), 't',

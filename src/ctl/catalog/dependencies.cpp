@@ -124,48 +124,34 @@ constexpr const char* mentions_query = R"(
     WHERE lower(name) IN (TABLE word) AND nspname !~ '^(shard_[0-9]|pg_|idgen_|information_schema$)'
     ORDER BY 1)";
 
-std::vector<Need> read_needs(const Rows& rows) {
-    std::vector<Need> needs;
-    for (const Row& row : rows) {
-        needs.push_back(
-            {row.text("description"), row.text("type"), row.text("names"), row.text("arguments")});
-    }
-    return needs;
-}
-
 }  // namespace
 
 Strings find_ties(Db& db, const std::string& schema) {
     return db.column(Sql("%s %s", members, ties_query), schema);
 }
 
-std::vector<Need> find_needs(Db& db, const std::string& schema) {
-    return read_needs(db.query(Sql("%s %s", members, needs_query), schema));
+Rows find_needs(Db& db, const std::string& schema) {
+    return db.query(Sql("%s %s", members, needs_query), schema);
 }
 
-std::vector<Need> find_borrowed(Db& db, const std::string& schema) {
-    return read_needs(db.query(Sql("%s %s", members, borrowed_query), schema));
+Rows find_borrowed(Db& db, const std::string& schema) {
+    return db.query(Sql("%s %s", members, borrowed_query), schema);
 }
 
-std::vector<Need> find_mentioned(Db& db, const std::string& schema) {
-    return read_needs(db.query(mentions_query, schema));
-}
+Rows find_mentioned(Db& db, const std::string& schema) { return db.query(mentions_query, schema); }
 
 Strings find_schemas_of_code(Db& db, const std::string& schema) {
     return db.column(Sql("%s %s", members, code_schemas_query), schema);
 }
 
-std::vector<TicketCall> find_ticket_calls(Db& db, const std::string& schema) {
-    std::vector<TicketCall> calls;
-    for (const Row& row : db.query(Sql("%s %s", members, tickets_query), schema)) {
-        calls.push_back({row.text("caller"), row.text("counter")});
-    }
-    return calls;
+Rows find_ticket_calls(Db& db, const std::string& schema) {
+    return db.query(Sql("%s %s", members, tickets_query), schema);
 }
 
-bool has_object(Db& db, const Need& need) {
+bool has_object(Db& db, const Row& object) {
     try {
-        db.query("SELECT pg_get_object_address($1, $2, $3)", need.type, need.names, need.arguments);
+        db.query("SELECT pg_get_object_address($1, $2, $3)", object.text("type"),
+                 object.text("names"), object.text("arguments"));
         return true;
     } catch (const Error&) {
         if (!db.is_connected()) {
@@ -175,12 +161,8 @@ bool has_object(Db& db, const Need& need) {
     }
 }
 
-std::vector<Role> find_roles(Db& db, const std::string& schema) {
-    std::vector<Role> roles;
-    for (const Row& row : db.query(Sql("%s %s", members, roles_query), schema)) {
-        roles.push_back({row.text("name"), row.flag("owns_something")});
-    }
-    return roles;
+Rows find_roles(Db& db, const std::string& schema) {
+    return db.query(Sql("%s %s", members, roles_query), schema);
 }
 
 }  // namespace idgen::ctl

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "ctl/db/db.h"
 #include "ctl/util/text.h"
@@ -12,42 +11,30 @@ namespace idgen::ctl {
 // A sentence for each dependency that would break if the schema were moved away.
 Strings find_ties(Db& db, const std::string& schema);
 
-// An object outside the schema that must exist beside a copy of it.
-struct Need {
-    std::string description;
-    std::string type;  // this and the next two are for pg_get_object_address()
-    std::string names;
-    std::string arguments;
-};
+// The next three return objects. Each row has a description, and the type, names and arguments for
+// pg_get_object_address().
 
-std::vector<Need> find_needs(Db& db, const std::string& schema);
-bool has_object(Db& db, const Need& need);
+// The objects outside the schema that must exist beside a copy of it.
+Rows find_needs(Db& db, const std::string& schema);
 
 // The types and functions outside the schema that it uses, directly or not, and that belong to no
 // extension.
-std::vector<Need> find_borrowed(Db& db, const std::string& schema);
+Rows find_borrowed(Db& db, const std::string& schema);
 
 // The tables and functions outside the shards that its functions' bodies seem to use.
-std::vector<Need> find_mentioned(Db& db, const std::string& schema);
+Rows find_mentioned(Db& db, const std::string& schema);
+
+bool has_object(Db& db, const Row& object);
 
 // The quoted names of the schemas that hold this schema's own functions, and the types, functions
 // and operators that it uses. PostgreSQL's and idgen's objects do not count.
 Strings find_schemas_of_code(Db& db, const std::string& schema);
 
-// Something in the schema, or borrowed by it, that takes tickets.
-struct TicketCall {
-    std::string caller;
-    std::string counter;  // "" if its name is computed
-};
+// What takes tickets, in the schema or borrowed by it. Each row has the caller, and the counter,
+// which is null if its name is computed.
+Rows find_ticket_calls(Db& db, const std::string& schema);
 
-std::vector<TicketCall> find_ticket_calls(Db& db, const std::string& schema);
-
-// A role that the schema's objects name.
-struct Role {
-    std::string name;
-    bool owns_something;
-};
-
-std::vector<Role> find_roles(Db& db, const std::string& schema);
+// The roles that the schema's objects name. Each row has a name, and the flag owns_something.
+Rows find_roles(Db& db, const std::string& schema);
 
 }  // namespace idgen::ctl

@@ -45,9 +45,10 @@ struct Definition {
     Strings parts;
 };
 
-Definition read_definition(Db& db, const Need& object) {
+Definition read_definition(Db& db, const Row& object) {
     Definition definition;
-    for (const Row& row : db.query(parts_query, object.type, object.names, object.arguments)) {
+    for (const Row& row : db.query(parts_query, object.text("type"), object.text("names"),
+                                   object.text("arguments"))) {
         definition.kind = row.text("typtype");
         definition.parts.push_back(row.text("part"));
     }
@@ -92,7 +93,7 @@ bool have_same_locale(const Node& one, const Node& other) {
 
 Strings find_mismatches(const Node& owner, const std::string& schema, const Node& other) {
     Strings mismatches;
-    for (const Need& object : find_borrowed(owner.db(), schema)) {
+    for (const Row& object : find_borrowed(owner.db(), schema)) {
         if (!has_object(other.db(), object)) {
             continue;
         }
@@ -108,10 +109,10 @@ Strings find_mismatches(const Node& owner, const std::string& schema, const Node
         }
         mismatches.push_back(here.kind == "e" || here.kind == "c"
                                  ? compose(R"(%s is (%s) on node "%s", but (%s) on "%s")",
-                                           object.description, join(here.parts, ", "), owner.name,
-                                           join(there.parts, ", "), other.name)
+                                           object.text("description"), join(here.parts, ", "),
+                                           owner.name, join(there.parts, ", "), other.name)
                                  : compose(R"(%s is defined differently on nodes "%s" and "%s")",
-                                           object.description, owner.name, other.name));
+                                           object.text("description"), owner.name, other.name));
     }
     return mismatches;
 }

@@ -188,6 +188,11 @@ Exit run(Settings settings, const AddNodeArguments& options) {
         const Fleet fleet(settings, Access::move_any, Fleet::Unverified{});
         if (fleet.reachable().size() == fleet.nodes().size()) {
             recover_moves(fleet);
+        } else if (fleet.reachable().size() == 1) {
+            throw Error(
+                Exit::problems,
+                "no other node is up, so this one may still claim a shard that has moved away",
+                "Run the command again when another node is up, or run it for that node.");
         }
     }
     return Exit::ok;

@@ -1,7 +1,5 @@
 #include "ctl/copy/change_log.h"
 
-#include <algorithm>
-#include <array>
 #include <functional>
 #include <utility>
 
@@ -20,12 +18,40 @@ constexpr const char* create_log = R"(
     COMMENT ON SCHEMA %1$I IS 'the changes that idgenctl has yet to copy';
     CREATE UNLOGGED TABLE %1$I.log (relid oid, event text, old_key text[], new_key text[]);
     CREATE UNLOGGED TABLE %1$I.log_a () INHERITS (%1$I.log) WITH (autovacuum_enabled = off);
-    CREATE UNLOGGED TABLE %1$I.log_b () INHERITS (%1$I.log) WITH (autovacuum_enabled = off);
-    CREATE VIEW %1$I.keys AS
-        SELECT relid, old_key AS key FROM %1$I.log WHERE event <> 'INSERT'
+    CREATE UNLOGGED TABLE %1$I.log_b () INHERITS (%1$I.log) WITH (autovacuum_enabled = off))";
+
+// The statements that keep other roles from the log in schema $1, of the tables $2. Default
+// privileges can be revoked, but pg_write_all_data cannot, so rules void its changes. Row security
+// would do that too, but fails a dump by pg_read_all_data. It is used only where it hides keys.
+constexpr const char* protection_query = R"(
+    SELECT string_agg(statement, ';') FROM pg_class c, CAST(c.oid AS regclass) name, LATERAL (
+        SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', name,
+                               coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'))
+        FROM aclexplode(relacl) WHERE grantee <> relowner
         UNION ALL
-        SELECT relid, new_key FROM %1$I.log
-        WHERE event = 'INSERT' OR event = 'UPDATE' AND new_key <> old_key)";
+        SELECT format('CREATE RULE owners_%s AS ON %1$s TO %s WHERE NOT pg_has_role(%s::oid, %L) '
+                      'DO INSTEAD NOTHING', event, name, relowner, 'USAGE')
+        FROM unnest('{update, delete}'::text[]) event
+        UNION ALL
+        SELECT format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', name)
+        WHERE EXISTS (SELECT FROM pg_class WHERE oid = ANY ($2) AND relrowsecurity)) s (statement)
+    WHERE relnamespace = to_regnamespace($1) AND relkind = 'r')";
+
+// The body of a trigger's function. It qualifies each name and uses no operator, which makes it
+// safe without the cost of setting a search_path. If a key's column is renamed, dropped or given
+// another type, writes go on, and are logged without keys.
+constexpr const char* function_body = R"(
+    DECLARE
+        old_key pg_catalog.text[];
+        new_key pg_catalog.text[];
+    BEGIN
+        BEGIN
+            %s
+        EXCEPTION WHEN undefined_column OR datatype_mismatch THEN
+        END;
+        INSERT INTO %I.%s VALUES (TG_RELID, TG_OP, old_key, new_key);
+        RETURN NULL;
+    END)";
 
 // The settings that decide how a key is printed. Without these, each writer's own would apply.
 constexpr const char* print_settings = R"(
@@ -34,19 +60,18 @@ constexpr const char* print_settings = R"(
 
 }  // namespace
 
-bool announces_log_trigger(const std::string& comment) {
-    return std::ranges::any_of(std::array{log_trigger, truncate_trigger}, [&](const char* name) {
-        return comment.find(compose(" %s; Type: TRIGGER; ", name)) != std::string::npos;
-    });
-}
-
 void ChangeLog::start(const KeyedTables& tables, const Settings& settings) {
-    db_.query(Sql(create_log, schema_));
     const std::string log_all = function_for({});
+    Strings oids;
     for (const KeyedTable& table : tables) {
         function_for(table);
+        oids.push_back(table.oid);
     }
+    Transaction transaction(db_);
+    db_.query(Sql(create_log, schema_));
+    db_.query(Sql("%s", db_.value(protection_query, schema_, oids)));
     define_functions();
+    transaction.commit();
     for (const KeyedTable& table : tables) {
         for (const auto& [oid, member] : table.members) {
             add_triggers(db_, settings, member,
@@ -67,20 +92,18 @@ std::string ChangeLog::function_for(const KeyedTable& table) {
     return name;
 }
 
-// Every write pays for such a function, so it is one statement. It qualifies each name and uses no
-// operator, which makes it safe without the cost of setting a search_path.
 void ChangeLog::define_functions() const {
     std::string statements;
     for (const auto& [name, table] : functions_) {
-        const std::string keys =
-            table.has_key() ? compose("ARRAY[%s], ARRAY[%s]", table.key_of_old, table.key_of_new)
-                            : "NULL, NULL";
+        const std::string keys = table.has_key()
+                                     ? compose("old_key := ARRAY[%s]; new_key := ARRAY[%s];",
+                                               table.key_of_old, table.key_of_new)
+                                     : "";
         statements += compose(
             R"(CREATE OR REPLACE FUNCTION %1$s RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER %s AS %L;
                REVOKE ALL ON FUNCTION %1$s FROM PUBLIC;)",
             name, table.prints_alike || !table.has_key() ? "" : print_settings,
-            compose("BEGIN INSERT INTO %I.%s VALUES (TG_RELID, TG_OP, %s); RETURN NULL; END",
-                    schema_, active_, keys));
+            compose(function_body, keys, schema_, active_));
     }
     db_.query(Sql("%s", statements));
 }
@@ -118,7 +141,13 @@ void ChangeLog::remove(const Settings& settings) const {
     }
 }
 
-std::string ChangeLog::keys() const { return compose("%I.keys", schema_); }
+std::string ChangeLog::keys() const {
+    return compose(R"((SELECT relid, old_key AS key FROM %1$I.log WHERE event <> 'INSERT'
+                       UNION ALL
+                       SELECT relid, new_key FROM %1$I.log
+                       WHERE event = 'INSERT' OR event = 'UPDATE' AND new_key <> old_key) keys)",
+                   schema_);
+}
 
 void ChangeLog::clear() const { db_.query(Sql("DELETE FROM %I.log", schema_)); }
 

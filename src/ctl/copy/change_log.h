@@ -2,7 +2,8 @@
 //
 // The log has a schema of its own, and needs nothing but PL/pgSQL. Its tables are unlogged, so a
 // crash of the server empties them. A caller can rely on the log being complete only if its session
-// has been open since the log was started.
+// has been open since the log was started. Queries on the catalogs recognise its triggers by their
+// names, which begin with idgen_log.
 #pragma once
 
 #include <cstdint>
@@ -14,11 +15,6 @@
 #include "ctl/util/settings.h"
 
 namespace idgen::ctl {
-
-// Whether this comment from pg_dump introduces one of a log's triggers, which must be left out of
-// the copy. Queries on the catalogs recognise those triggers by their names, which begin with
-// idgen_log.
-bool announces_log_trigger(const std::string& comment);
 
 class ChangeLog {
 public:
@@ -35,7 +31,7 @@ public:
     // Drops the log, if there is one, and its triggers.
     void remove(const Settings& settings) const;
 
-    // The name of a view of the log, with the columns relid and key. A null key stands for all of a
+    // A FROM item for the log, with the columns relid and key. A null key stands for all of a
     // table's rows.
     std::string keys() const;
 

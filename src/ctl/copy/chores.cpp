@@ -14,13 +14,16 @@ namespace {
 constexpr std::array outdated_states{"42P01", "42703", "42704", "42710"};
 
 // Whether a failed chore deserves only a warning. Rows that violate a constraint violated it in the
-// original too, so they are no reason to leave the work unfinished. Nor is a view that cannot be
-// refreshed.
-bool can_be_left(const std::string& statement, const Error& error) {
-    return error.code == Exit::failed && !error.sqlstate.empty() &&
-           (statement.starts_with("REFRESH ") ||
-            error.sqlstate.starts_with(sqlstate::integrity_violations) ||
-            std::ranges::count(outdated_states, error.sqlstate) > 0);
+// original too, so they are no reason to leave the work unfinished. A view that is not refreshed
+// may have older rows than the original had, so that is one, unless the view has been dropped.
+bool can_be_left(Db& db, const std::string& statement, const Error& error) {
+    if (statement.starts_with("REFRESH ")) {
+        return db.test(
+            "SELECT to_regclass(substring($1 FROM 'VIEW +(?:CONCURRENTLY )? *(.*);')) IS NULL",
+            statement);
+    }
+    return error.sqlstate.starts_with(sqlstate::integrity_violations) ||
+           std::ranges::count(outdated_states, error.sqlstate) > 0;
 }
 
 }  // namespace
@@ -69,8 +72,12 @@ void Chores::run(const std::string& setup, const LockLimits& limits,
                 with_locks(db_, {chore.text("locks"), Excludes::everyone, Reach::families}, limits,
                            work);
             }
-        } catch (const Error& error) {
-            if (!db_.is_connected() || !can_be_left(statement, error)) {
+        } catch (Error& error) {
+            if (error.code != Exit::failed || error.sqlstate.empty() || !db_.is_connected()) {
+                throw;
+            }
+            if (!can_be_left(db_, statement, error)) {
+                error.hint = compose(R"(Mend the cause, or drop what "%s" is for.)", statement);
                 throw;
             }
             warn(error.what(), "Mend the cause, and run this there: " + statement);

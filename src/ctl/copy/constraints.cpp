@@ -3,12 +3,17 @@
 namespace idgen::ctl {
 namespace {
 
-// A "root" is a constraint that can be dropped, which takes its family of copies along. Its rank is
-// the name of its first trigger on the table that it refers to, since triggers fire by name.
+// The statements for the constraints $1. A "root" is a constraint that can be dropped, which takes
+// its family of inherited copies along. Triggers fire in the order of their names, so a foreign
+// key's "rank" is the name of its first trigger on the table that it refers to.
 //
-// Before PostgreSQL 18 ($2), a partitioned table takes no NOT VALID foreign key. Its partitions do,
-// and once theirs are valid, adding the key to the table adopts them without a scan. Such a root is
-// "late". It gets new triggers then, so the later keys to the same table are made again with it.
+// Before PostgreSQL 18 (not $2), a partitioned table takes no NOT VALID foreign key. Its partitions
+// do, and once theirs are valid, adding the key to the table adopts them without a scan. Such a
+// root is "late". It gets new triggers then, so the later keys to the same table are "remade" after
+// it.
+//
+// The statements run in five turns: 1 adds constraints NOT VALID, 2 validates the partitions of
+// late roots, 3 adds those roots and remakes keys, 4 validates the rest, and 5 restores comments.
 constexpr const char* steps_query = R"(
     WITH RECURSIVE wanted (oid) AS (
         SELECT unnest($1::oid[])

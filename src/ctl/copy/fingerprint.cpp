@@ -79,10 +79,6 @@ constexpr const char* tables_query = R"(
         WHEN pg_partition_root(c.oid) IN (TABLE whole) THEN relkind = 'p' AND NOT relispartition
         ELSE relkind = 'r' END)";
 
-std::string definitions_query(const std::string& schema) {
-    return replace_all(objects_query, "$1", compose("%L", schema));
-}
-
 }  // namespace
 
 // Common types are hashed as they are stored, which is several times faster than printing them.
@@ -103,6 +99,10 @@ std::string checksum(const std::string& hashed_columns) {
                    hashed_columns);
 }
 
+std::string definitions_query(const std::string& schema) {
+    return replace_all(objects_query, "$1", compose("%L", schema));
+}
+
 Strings fingerprint_queries(Db& db, const std::string& schema) {
     Strings queries{definitions_query(schema)};
     for (const Row& table : db.query(Sql(tables_query, hashed_columns_query), schema)) {
@@ -113,23 +113,16 @@ Strings fingerprint_queries(Db& db, const std::string& schema) {
     return queries;
 }
 
-void add_facts(Fingerprint& fingerprint, Db& db, const std::string& query) {
-    for (const Row& row : db.query(Sql("%s", query))) {
-        fingerprint[row.text("object")] = row.text("facts");
-    }
-}
-
-Fingerprint take_fingerprint(Db& db, const std::string& schema) {
+Fingerprint take_fingerprint(Db& db, const Strings& queries) {
     Fingerprint fingerprint;
-    for (const std::string& query : fingerprint_queries(db, schema)) {
-        add_facts(fingerprint, db, query);
+    db.query("SAVEPOINT unlocked");
+    for (const std::string& query : queries) {
+        for (const Row& row : db.query(Sql("%s", query))) {
+            fingerprint[row.text("object")] = row.text("facts");
+        }
+        db.query("ROLLBACK TO unlocked");
     }
-    return fingerprint;
-}
-
-Fingerprint take_definitions(Db& db, const std::string& schema) {
-    Fingerprint fingerprint;
-    add_facts(fingerprint, db, definitions_query(schema));
+    db.query("RELEASE unlocked");
     return fingerprint;
 }
 

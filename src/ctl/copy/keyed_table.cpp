@@ -111,11 +111,11 @@ KeyedTable keyed_family(Db& db, const std::string& oid, const std::string& colum
     return found.empty() ? KeyedTable() : found.front();
 }
 
-std::string tables_in(Db& db, const std::string& schema) {
+std::string relations_in(Db& db, const std::string& schema, const char* kinds) {
     return db.value(R"(
         SELECT ARRAY(SELECT oid FROM pg_class WHERE relnamespace = to_regnamespace($1)
-                     AND relkind = 'r'))",
-                    schema);
+                     AND strpos($2, relkind::text) > 0))",
+                    schema, kinds);
 }
 
 }  // namespace idgen::ctl

@@ -44,7 +44,7 @@ KeyedTables keyed_tables(Db& db, const std::string& oids);
 // follow. Such a key need not be unique, since a replay replaces all the rows that have it.
 KeyedTable keyed_family(Db& db, const std::string& oid, const std::string& column);
 
-// The schema's tables that hold rows, as an oid[].
-std::string tables_in(Db& db, const std::string& schema);
+// The schema's relations of these kinds, each a letter as in pg_class.relkind, as an oid[].
+std::string relations_in(Db& db, const std::string& schema, const char* kinds);
 
 }  // namespace idgen::ctl

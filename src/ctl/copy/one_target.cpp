@@ -46,9 +46,10 @@ bool compare(const Side& source, const Side& target, bool all) {
 
 }  // namespace
 
-OneTarget::OneTarget(Db& target, std::string setup, std::string writing)
+OneTarget::OneTarget(Db& target, std::string setup, std::string teardown, std::string writing)
     : target_(target),
       setup_(std::move(setup)),
+      teardown_(std::move(teardown)),
       writing_(std::move(writing)),
       comparing_(own_settings(target)),
       encoding_(target.encoding()) {

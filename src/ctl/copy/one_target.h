@@ -11,17 +11,18 @@ namespace idgen::ctl {
 // After an error, the target's session needs recover().
 class OneTarget final : public Placement {
 public:
-    // setup is SQL with which each of the target's transactions begins. writing is SQL that makes
-    // the settings under which the copy's indexes and generated columns are computed.
-    OneTarget(Db& target, std::string setup, std::string writing);
+    // Each of the target's transactions begins with the SQL in setup, and ends with that in
+    // teardown. writing makes the settings under which indexes and generated columns are computed.
+    OneTarget(Db& target, std::string setup, std::string teardown, std::string writing);
 
     void begin_batch(Db& source, const std::string& log) override;
     bool update(Db& source, const Backlog& backlog) override;
-    void commit_batch() override { target_.query("COMMIT"); }
+    void commit_batch() override { target_.query(Sql("%s COMMIT", teardown_)); }
 
 private:
     Db& target_;
     std::string setup_;
+    std::string teardown_;
     std::string writing_;
     std::string comparing_;
     std::string encoding_;

@@ -31,7 +31,7 @@ struct PauseSteps {
 
 // In seconds, but for attempts.
 struct PauseLimits {
-    double least = 0.15;     // the first budget, unless the last batch took over a third of it
+    double least = 0.15;     // the first budget is this, or three times the last batch
     double most = HUGE_VAL;  // --max-pause
     double patience = 0;     // for how long to go on trying with that budget
     int attempts = INT_MAX;
@@ -41,6 +41,12 @@ class Pause {
 public:
     // Catches up, and makes attempts until one succeeds. The writers then stay stopped.
     void begin(Replay& replay, const PauseSteps& steps, const PauseLimits& limits);
+
+    // Notes that the caller has stopped the writers itself, for as long as it takes.
+    void begin_unlimited() {
+        length_.emplace();
+        budget_ = HUGE_VAL;
+    }
 
     // The seconds that are left of the budget.
     double left() const { return length_ ? budget_ - length_->elapsed() : 0; }

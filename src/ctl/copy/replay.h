@@ -22,7 +22,7 @@ namespace idgen::ctl {
 // What one batch has to do for one table.
 struct Backlog {
     const KeyedTable& table;
-    std::string log;  // a relation with the columns relid and key
+    std::string log;  // a FROM item with the columns relid and key
     bool has_changed;
     bool is_whole;  // the log does not say which rows have changed
     bool is_new;    // the copy has not been compared yet

@@ -5,22 +5,6 @@
 namespace idgen::ctl {
 namespace {
 
-constexpr const char* triggered_tables_query = R"(
-    SELECT c.oid::regclass
-    FROM pg_depend JOIN pg_class c ON (c.tableoid, c.oid) = (classid, objid)
-        JOIN pg_trigger ON tgrelid = c.oid
-    WHERE refclassid = 'pg_namespace'::regclass AND refobjid = to_regnamespace($1)
-        AND tgname = ANY ($2)
-    GROUP BY c.oid, relname ORDER BY relname)";
-
-std::string drop_statements(const std::string& table, const Strings& names) {
-    std::string statements;
-    for (const std::string& name : names) {
-        statements += compose("DROP TRIGGER IF EXISTS %I ON %s;", name, table);
-    }
-    return statements;
-}
-
 void run_locked(Db& db, const Settings& settings, const std::string& table, Excludes excludes,
                 const std::string& statements) {
     with_locks(db, LockSet(Strings{table}, excludes), {settings.max_pause, settings.lock_timeout},
@@ -30,30 +14,23 @@ void run_locked(Db& db, const Settings& settings, const std::string& table, Excl
 }  // namespace
 
 std::vector<Trigger> refusing_triggers(const std::string& name, const std::string& action,
-                                       RowTrigger rows) {
+                                       const char* row_firing) {
     const Strings names = refusing_trigger_names(name);
     std::vector<Trigger> triggers{{names.front(), "BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE",
                                    "FOR EACH STATEMENT " + action}};
-    if (rows != RowTrigger::none) {
-        const bool always = rows == RowTrigger::always;
-        triggers.push_back({names.back(),
-                            compose("%s INSERT OR UPDATE OR DELETE", always ? "BEFORE" : "AFTER"),
-                            "FOR EACH ROW " + action, always ? "ALWAYS" : "REPLICA"});
+    if (row_firing != nullptr) {
+        triggers.push_back({names.back(), "AFTER INSERT OR UPDATE OR DELETE",
+                            "FOR EACH ROW " + action, row_firing});
     }
     return triggers;
 }
 
 Strings refusing_trigger_names(const std::string& name) { return {name, name + "_rows"}; }
 
-void add_triggers(Db& db, const Settings& settings, const std::string& table,
-                  const std::vector<Trigger>& triggers) {
-    run_locked(db, settings, table, Excludes::writers, trigger_addition(db, table, triggers));
-}
-
 // An owner may have revoked its own privileges, as on an append-only table. The TRIGGER privilege
 // is then granted and revoked again within the transaction, so that no other session sees it.
-std::string trigger_addition(Db& db, const std::string& table,
-                             const std::vector<Trigger>& triggers) {
+void add_triggers(Db& db, const Settings& settings, const std::string& table,
+                  const std::vector<Trigger>& triggers) {
     std::string statements;
     for (const Trigger& trigger : triggers) {
         statements += compose(R"(CREATE OR REPLACE TRIGGER %2$I %3$s ON %1$s %4$s;
@@ -64,30 +41,21 @@ std::string trigger_addition(Db& db, const std::string& table,
         SELECT relowner::regrole FROM pg_class
         WHERE oid = $1::regclass AND NOT has_table_privilege(relowner, oid, 'TRIGGER'))",
                                                     table);
-    return unprivileged_owner.empty()
-               ? statements
-               : compose("GRANT TRIGGER ON %1$s TO %2$s; %3$s REVOKE TRIGGER ON %1$s FROM %2$s;",
-                         table, unprivileged_owner, statements);
+    if (!unprivileged_owner.empty()) {
+        statements =
+            compose("GRANT TRIGGER ON %1$s TO %2$s; %3$s REVOKE TRIGGER ON %1$s FROM %2$s;", table,
+                    unprivileged_owner, statements);
+    }
+    run_locked(db, settings, table, Excludes::writers, statements);
 }
 
 void drop_triggers(Db& db, const Settings& settings, const std::string& table,
                    const Strings& names) {
-    run_locked(db, settings, table, Excludes::everyone, drop_statements(table, names));
-}
-
-void remove_triggers(Db& db, const Settings& settings, const std::string& schema,
-                     const Strings& names) {
-    for (const std::string& table : db.column(triggered_tables_query, schema, names)) {
-        drop_triggers(db, settings, table, names);
-    }
-}
-
-std::string trigger_removal(Db& db, const std::string& schema, const Strings& names) {
     std::string statements;
-    for (const std::string& table : db.column(triggered_tables_query, schema, names)) {
-        statements += drop_statements(table, names);
+    for (const std::string& name : names) {
+        statements += compose("DROP TRIGGER IF EXISTS %I ON %s;", name, table);
     }
-    return statements;
+    run_locked(db, settings, table, Excludes::everyone, statements);
 }
 
 }  // namespace idgen::ctl

@@ -17,14 +17,12 @@ struct Trigger {
     const char* firing = "ALWAYS";  // which includes session_replication_role = replica
 };
 
-// Logical replication fires only row triggers, so a statement trigger alone would let it write.
-enum class RowTrigger { none, for_replication, always };
-
-// The triggers that run action for any write to a table, so that it can refuse: a statement trigger
-// with this name, and a row trigger whose name adds "_rows". action follows FOR EACH ROW or
-// STATEMENT.
+// The triggers that run action for any write to a table, so that it can refuse. action follows FOR
+// EACH ROW or STATEMENT. One is a statement trigger with this name. Logical replication, and a
+// statement on the table's parent, fire only row triggers. So unless row_firing is null, there is a
+// row trigger too, whose name adds "_rows".
 std::vector<Trigger> refusing_triggers(const std::string& name, const std::string& action,
-                                       RowTrigger rows);
+                                       const char* row_firing);
 Strings refusing_trigger_names(const std::string& name);
 
 // Adds the triggers. When this returns, every transaction that wrote to the table before it had
@@ -32,20 +30,8 @@ Strings refusing_trigger_names(const std::string& name);
 void add_triggers(Db& db, const Settings& settings, const std::string& table,
                   const std::vector<Trigger>& triggers);
 
-// The statements that add_triggers() runs. They may also be run, in one transaction, on a copy of
-// the table.
-std::string trigger_addition(Db& db, const std::string& table,
-                             const std::vector<Trigger>& triggers);
-
 // Drops the table's triggers that have these names, if there are any.
 void drop_triggers(Db& db, const Settings& settings, const std::string& table,
                    const Strings& names);
-
-// The same for all the schema's tables, in a transaction for each table.
-void remove_triggers(Db& db, const Settings& settings, const std::string& schema,
-                     const Strings& names);
-
-// The statements that remove_triggers() runs, for a caller whose tables nobody else is using.
-std::string trigger_removal(Db& db, const std::string& schema, const Strings& names);
 
 }  // namespace idgen::ctl

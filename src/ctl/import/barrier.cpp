@@ -55,8 +55,7 @@ void Barrier::define(bool is_closed) const {
                  name, body("TG_RELID::pg_catalog.regclass"), body("$1"), is_closed));
 }
 
-// A statement on a table's parent fires only its row triggers, so those always fire too. Each root
-// comes last, and so has the triggers only if all its family does.
+// Each root comes last, and so has the triggers only if all its family does.
 void Barrier::cover(const Strings& tables, const Settings& settings) const {
     for (const std::string& detached : db.column(Sql(R"(
              SELECT tgrelid::regclass FROM pg_trigger WHERE tgfoid = to_regprocedure($2)
@@ -72,18 +71,17 @@ void Barrier::cover(const Strings& tables, const Settings& settings) const {
              ORDER BY oid = root)",
                                           family_query),
                                       tables, refusing_trigger_names(trigger))) {
-        std::vector<Trigger> triggers = refusing_triggers(
-            trigger, compose("%s EXECUTE FUNCTION %s()", condition, name),
-            member.flag("holds_rows") ? RowTrigger::for_replication : RowTrigger::none);
-        triggers.back().firing = "ALWAYS";
-        add_triggers(db, settings, member.text("name"), triggers);
+        add_triggers(
+            db, settings, member.text("name"),
+            refusing_triggers(trigger, compose("%s EXECUTE FUNCTION %s()", condition, name),
+                              member.flag("holds_rows") ? "ALWAYS" : nullptr));
     }
 }
 
 void Barrier::add_check(const std::string& table) const {
     db.query(Sql(R"(ALTER TABLE %1$s DROP CONSTRAINT IF EXISTS %2$I;
-                    ALTER TABLE %1$s ADD CONSTRAINT %2$I CHECK (%3$s(tableoid)) NOT VALID)",
-                 table, trigger, name));
+                    ALTER TABLE %1$s ADD CONSTRAINT %2$I CHECK (CASE %3$s THEN %4$s(tableoid) END) NOT VALID)",
+                 table, trigger, condition.empty() ? "WHEN true" : condition, name));
 }
 
 void Barrier::drop_checks(const Settings& settings) const {

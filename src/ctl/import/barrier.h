@@ -31,8 +31,9 @@ struct Barrier {
     // Puts the triggers on these tables, their partitions and their children, and on no others.
     void cover(const Strings& tables, const Settings& settings) const;
 
-    // A child that is made later inherits no trigger, but does inherit a CHECK. This adds one that
-    // keeps such a child empty while the barrier is closed. The caller must have locked the table.
+    // A partition or child that is made later inherits none of the triggers, but does inherit a
+    // CHECK. This adds one that keeps it empty while the barrier is closed. It is NOT VALID
+    // throughout the family, so that a dump can be restored.
     void add_check(const std::string& table) const;
     void drop_checks(const Settings& settings) const;
 

@@ -4,6 +4,7 @@
 #include <list>
 
 #include "ctl/copy/keyed_table.h"
+#include "ctl/db/identifier.h"
 #include "ctl/fleet/shard_names.h"
 #include "ctl/util/background.h"
 #include "ctl/util/error.h"
@@ -12,7 +13,7 @@ namespace idgen::ctl {
 
 std::string SourceTable::in_shard(int shard, const std::string& partition) const {
     const std::string& table = partition.empty() ? name : partition;
-    return is_rehearsed ? compose("pg_temp.%I", compose("%s.%s", shard, table))
+    return is_rehearsed ? compose("pg_temp.%I", fit_identifier(compose("%s.%s", shard, table)))
                         : compose("%s.%I", shard_schema(shard), table);
 }
 

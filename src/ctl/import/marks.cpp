@@ -21,15 +21,19 @@ constexpr const char* old_mark_query = R"(
     FROM string_to_array(obj_description(to_regnamespace($1), 'pg_namespace'), ' ') word
     WHERE cardinality(word) > 2)";
 
-// The parts of the shards' tables $1 that a client could write to: all of a table that lacks the
-// import's CHECK $2, and a partition that was added after the embargo.
-constexpr const char* unprotected_query = R"(
+// The parts of those of the shards' tables $1 that lack this import's CHECK $2, and may have rows.
+// $3 is the start of the name of any import's CHECK.
+constexpr const char* unmarked_query = R"(
     SELECT oid::regclass AS name, conname <> $2 AS is_imported
     FROM (%s) c LEFT JOIN LATERAL (
         SELECT conname FROM pg_constraint WHERE conrelid = root AND conname ^@ $3 OFFSET 0) k ON true
-    WHERE conname <> $2 OR pg_relation_size(oid) > 0 AND (conname IS NULL OR ARRAY[root::oid] = ARRAY(
-        SELECT tgrelid FROM pg_trigger WHERE tgrelid IN (root, c.oid) AND tgname = 'idgen_embargo')
-        AND oid <> root))";
+    WHERE conname <> $2 OR conname IS NULL AND pg_relation_size(oid) > 0)";
+
+// Those of the tables $1 that lack the embargo's CHECK, or whose newest partitions have it as
+// valid.
+constexpr const char* unchecked_query = R"(
+    SELECT DISTINCT root FROM (%s) c WHERE NOT EXISTS (
+        SELECT FROM pg_constraint WHERE (conrelid, conname, convalidated) = (c.oid, $2, false)))";
 
 }  // namespace
 
@@ -65,7 +69,7 @@ Mark new_mark(const Import& import) {
 void check_unused(const Import& import, const Mark& mark) {
     for (const Node& node : import.fleet.nodes()) {
         for (const Row& part :
-             node.db().query(Sql(unprotected_query, family_query), import.copies(node),
+             node.db().query(Sql(unmarked_query, family_query), import.copies(node),
                              import_check + mark.token, import_check)) {
             const std::string name = part.text("name");
             if (part.flag("is_imported")) {
@@ -80,6 +84,12 @@ void check_unused(const Import& import, const Mark& mark) {
     }
 }
 
+void pass_embargo(const Fleet& fleet, const Mark& mark) {
+    for (const Node& node : fleet.nodes()) {
+        node.db().query(Sql("SET idgenctl.import = %L", mark.token));
+    }
+}
+
 void mark_nodes(const Import& import, const Mark& mark) {
     show_progress("preparing the shards");
     for (const Node& node : import.fleet.nodes()) {
@@ -87,7 +97,7 @@ void mark_nodes(const Import& import, const Mark& mark) {
             "INSERT INTO @idgen@.idgen_imports VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
             mark.token, mark.source, mark.tables);
         // If a crash loses some of the commits from here on, the next run finds their work missing.
-        node.db().query(Sql("SET synchronous_commit = off; SET idgenctl.import = %L", mark.token));
+        node.db().query("SET synchronous_commit = off");
         const Barrier embargo = Barrier::embargo(node.db(), mark.token);
         embargo.define(true);
         // A row that referred to a copy would be orphaned if a batch or --abort deleted that.
@@ -98,6 +108,10 @@ void mark_nodes(const Import& import, const Mark& mark) {
                                                     family_query),
                                                 import.copies(node));
         embargo.cover(tables, import.fleet.settings());
+        for (const std::string& table : node.db().column(Sql(unchecked_query, family_query),
+                                                         import.copies(node), embargo.trigger)) {
+            embargo.add_check(table);
+        }
     }
     check_unused(import, mark);  // again, now that no client can write
     const std::string check = import_check + mark.token;
@@ -146,8 +160,8 @@ bool has_begun_release(const Fleet& fleet, const Mark& mark) {
 // A table loses its CHECK before its embargo, so no later run can delete a client's row.
 void discard_copies(const Fleet& fleet, const Mark& mark) {
     const std::string check = import_check + mark.token;
+    pass_embargo(fleet, mark);
     for (const Node& node : fleet.nodes()) {
-        node.db().query(Sql("SET idgenctl.import = %L", mark.token));
         silence_triggers(node.db());
         for (const std::string& table :
              node.db().column("SELECT conrelid::regclass FROM pg_constraint WHERE conname = $1 AND "

@@ -32,6 +32,9 @@ Mark new_mark(const Import& import);
 // the source lacks.
 void check_unused(const Import& import, const Mark& mark);
 
+// Lets this run's sessions write under the embargo.
+void pass_embargo(const Fleet& fleet, const Mark& mark);
+
 // Adds what is missing of the marks, embargoes and CHECKs, and readies the sessions for copying.
 void mark_nodes(const Import& import, const Mark& mark);
 

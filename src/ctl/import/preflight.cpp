@@ -10,7 +10,7 @@
 #include "ctl/import/references.h"
 #include "ctl/router/routes.h"
 #include "ctl/util/console.h"
-#include "ctl/util/error.h"
+#include "ctl/util/obstacles.h"
 
 namespace idgen::ctl {
 namespace {
@@ -108,25 +108,6 @@ constexpr const char* left_behind_query = R"(
         JOIN pg_rewrite r ON (r.tableoid, r.oid, ev_type) = (classid, objid, '1')
     WHERE $2)";
 
-// Collects all that is wrong, so that one run tells the user everything.
-struct Obstacles {
-    Strings lines;
-
-    template <typename... Arguments>
-    void add_if(bool holds, const char* pattern, const Arguments&... arguments) {
-        if (holds) {
-            lines.push_back(compose(pattern, arguments...));
-        }
-    }
-    void add(const Strings& more) { lines.insert(lines.end(), more.begin(), more.end()); }
-    void refuse() const {
-        if (!lines.empty()) {
-            throw Error(Exit::refused, compose("cannot import:\n  %s", join(lines, "\n  ")),
-                        "Nothing was changed.");
-        }
-    }
-};
-
 std::map<std::string, Row> columns_of(Db& db, const std::string& table) {
     std::map<std::string, Row> columns;
     for (const Row& row : db.query(columns_query, table)) {
@@ -150,7 +131,7 @@ void check_columns(const Import& import, const SourceTable& table, Obstacles& ob
                          table.relation, from, to);
         obstacles.add_if(
             original.flag("has_oid") ||
-                ((is_text(from) || (from == "bigint" && !original.flag("is_indexed"))) &&
+                ((is_text(from) || (is_integer(from) && !original.flag("is_indexed"))) &&
                  import.source.test(Sql(large_objects_query, name, table.relation))),
             R"(column "%s" of %s may refer to large objects, which are not copied: make it bytea)",
             name, table.relation);
@@ -189,9 +170,9 @@ void check_unique_keys(const Import& import, Obstacles& obstacles) {
         }
         for (const std::string& index : indexes) {
             if (std::ranges::count(import.unique_per_shard, index) == 0) {
-                obstacles.lines.push_back(compose(
+                obstacles.add(
                     R"("%s" of "%s" lacks the key "%s", so it can hold only within each shard)",
-                    index, table.name, table.key));
+                    index, table.name, table.key);
                 unkept.push_back(compose("%Q", index));
             }
         }
@@ -240,8 +221,9 @@ void check_definitions(const Import& import, bool finishing) {
     Obstacles obstacles;
     Db& source = import.source;
     obstacles.add_if(!may_create(source), "this user cannot create a schema in the source");
-    obstacles.add(source.column(Sql(tables_query, family_query), import.originals(), false, false));
-    obstacles.refuse();  // What follows reads the source's rows.
+    obstacles.add_each(
+        source.column(Sql(tables_query, family_query), import.originals(), false, false));
+    obstacles.refuse("cannot import");  // What follows reads the source's rows.
     bool is_node = false;
     for (const Node& node : import.fleet.nodes()) {
         Db& db = node.db();
@@ -255,7 +237,7 @@ void check_definitions(const Import& import, bool finishing) {
         if (may_silence) {
             db.query("RESET session_replication_role");
         }
-        obstacles.add(
+        obstacles.add_each(
             db.column(Sql(tables_query, family_query), import.copies(node), true, may_silence));
     }
     Routes routes = read_routes(import.fleet);
@@ -280,7 +262,7 @@ void check_definitions(const Import& import, bool finishing) {
         finishing ? obstacles.lines.push_back(left)
                   : warn(left, "Until then, --finish will refuse.");
     }
-    obstacles.refuse();
+    obstacles.refuse("cannot import");
 }
 
 void check_rows(const Import& import) {
@@ -303,8 +285,8 @@ void check_rows(const Import& import) {
             report_spread(import, table);
         }
     }
-    obstacles.add(old_ids.obstacles());
-    obstacles.refuse();
+    obstacles.add_each(old_ids.obstacles());
+    obstacles.refuse("cannot import");
 }
 
 }  // namespace idgen::ctl

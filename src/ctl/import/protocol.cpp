@@ -180,6 +180,7 @@ void run_import(const Import& import, bool finish_now, bool dry_run) {
     if (!found || dry_run) {
         check_rows(import);
     }
+    pass_embargo(import.fleet, mark);
     if (dry_run) {
         rehearse(import);
         if (finish_now) {

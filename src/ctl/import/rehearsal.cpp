@@ -9,17 +9,34 @@
 namespace idgen::ctl {
 namespace {
 
-// The statements that make a temporary twin of the table $1 of shard $2, and of its partitions.
-constexpr const char* twins_query = R"(
-    SELECT format('CREATE TEMP TABLE %I (LIKE %s INCLUDING ALL EXCLUDING IDENTITY) %s;',
-                  $2 || '.' || relname, c.oid::regclass, 'PARTITION BY ' || pg_get_partkeydef(c.oid))
-        || concat((SELECT format('ALTER TABLE pg_temp.%I ATTACH PARTITION pg_temp.%I %s;',
-                                 $2 || '.' || p.relname, $2 || '.' || c.relname,
-                                 pg_get_expr(c.relpartbound, c.oid))
-                   FROM pg_class p WHERE p.oid = parentrelid AND level > 0))
+// The table $1 and its partitions, parents first.
+constexpr const char* tree_query = R"(
+    SELECT c.oid::regclass AS relation, c.relname AS name, p.relname AS parent,
+        'PARTITION BY ' || pg_get_partkeydef(c.oid) AS partitioning,
+        pg_get_expr(c.relpartbound, c.oid) AS bound
     FROM (SELECT relid, parentrelid, level FROM pg_partition_tree($1) WHERE level > 0
-          UNION ALL SELECT $1, NULL, 0) tree JOIN pg_class c ON c.oid = relid
+          UNION ALL SELECT $1, NULL, 0) tree
+        JOIN pg_class c ON c.oid = relid LEFT JOIN pg_class p ON p.oid = parentrelid
     ORDER BY level)";
+
+// Makes temporary twins of the table and its partitions in a shard, and returns their number.
+size_t make_twins(const Import& import, const SourceTable& table, int shard) {
+    const Rows tree =
+        import.owner(shard).query(tree_query, import.find(table.name)->in_shard(shard));
+    std::string statements;
+    for (const Row& member : tree) {
+        const std::string twin = table.in_shard(shard, member.text("name"));
+        statements += compose("CREATE TABLE %s (LIKE %s INCLUDING ALL EXCLUDING IDENTITY) %s;",
+                              twin, member.text("relation"), member.text("partitioning"));
+        if (!member.is_null("parent")) {
+            statements +=
+                compose("ALTER TABLE %s ATTACH PARTITION %s %s;",
+                        table.in_shard(shard, member.text("parent")), twin, member.text("bound"));
+        }
+    }
+    import.owner(shard).query(Sql("%s", statements));
+    return tree.size();
+}
 
 }  // namespace
 
@@ -37,11 +54,7 @@ void rehearse(const Import& import) try {
             }
             ShardMap shards;
             for (size_t twins = 0; twins < 200 && next != import.map.end(); next++) {
-                Db& owner = import.owner(next->first);
-                const Strings statements = owner.column(
-                    twins_query, import.find(table.name)->in_shard(next->first), next->first);
-                owner.query(Sql("%s", join(statements, " ")));
-                twins += statements.size();
+                twins += make_twins(import, table, next->first);
                 shards.insert(*next);
             }
             compare_and_mend(import, table, shards);

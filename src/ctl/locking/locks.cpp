@@ -1,6 +1,8 @@
 #include "ctl/locking/locks.h"
 
 #include <algorithm>
+#include <map>
+#include <memory>
 
 #include "ctl/db/sqlstate.h"
 #include "ctl/db/transaction.h"
@@ -60,6 +62,35 @@ const char* mode(Excludes excludes) {
 }
 
 }  // namespace
+
+Gates::Gates(Db& db, const std::string& relations, const char* mode, int milliseconds) {
+    constexpr int most_gates = 8;
+    const Strings tables = db.column(R"(
+        SELECT rel FROM unnest($1::regclass[]) WITH ORDINALITY r (rel, n)
+        JOIN pg_class c ON c.oid = rel AND relkind IN ('r', 'p') ORDER BY n LIMIT $2)",
+                                     relations, most_gates);
+    std::map<std::string, std::shared_ptr<Db>> sessions;
+    try {
+        for (const std::string& table : tables) {
+            sessions.emplace(table, std::make_shared<Db>(db.another(milliseconds)));
+        }
+    } catch (const Error&) {
+        // The server may have no connection to spare, and fewer gates can be enough.
+        check_interrupt();
+    }
+
+    for (const auto& gate : sessions) {
+        requests_.emplace_back([gate, mode] {
+            try {
+                gate.second->query(
+                    Sql("BEGIN; LOCK TABLE ONLY %s IN %s MODE; ROLLBACK", gate.first, mode));
+                return true;
+            } catch (const Error&) {
+                return false;
+            }
+        });
+    }
+}
 
 std::string hastened_deadlock_check(const Db& db) {
     return parse_version(db.extension_version()) >= Version{1, 1, 0}

@@ -15,6 +15,9 @@ enum class Excludes { writers, everyone };
 // they are among those excluded. Vacuums do not count.
 void outwait_holders(Db& db, const std::string& relations, Excludes excludes, double limit);
 
+// Waits for the transactions that clients now have open in this database.
+void outwait_clients(Db& db, double limit);
+
 // The snapshots that may miss what has been committed in a database so far. Those of vacuums and of
 // idgenctl's own sessions do not count.
 class Snapshots {
@@ -22,17 +25,28 @@ public:
     explicit Snapshots(Db& db);
 
     // Waits for those on this server.
-    void outwait(double limit) const;
+    void outwait(double limit) const { outwait(limit, false); }
+
+    // Waits for those on this server, except while their sessions wait for a lock. A caller that
+    // holds locks would wait for those in vain.
+    void outwait_running(double limit) const { outwait(limit, true); }
 
     // Waits for those that standbys report through hot_standby_feedback, with or without a slot. A
     // standby reports only every wal_receiver_status_interval, so this can take that long.
     void outwait_standbys(double limit) const;
 
 private:
+    void outwait(double limit, bool only_running) const;
+
     Db& db_;
     Strings held_;
     std::string next_xid_;
 };
+
+// Sees to it that a standby has no snapshot left from before now, when it replays what is written
+// next. This waits for the standbys that report their snapshots, and makes the others cancel
+// theirs. For that it needs the shard's row in idgen_moves.
+void end_standby_snapshots(Db& db, int shard, double limit);
 
 // Waits until each standby that is connected or holds a slot has all the WAL that this server has
 // flushed, so that no failover can lose a commit which came before.

@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "ctl/fleet/shard_uses.h"
-#include "ctl/util/error.h"
-#include "ctl/util/text.h"
+#include "ctl/util/obstacles.h"
 
 namespace idgen::ctl {
 
@@ -33,30 +32,26 @@ std::set<int> shards_to_keep(const Fleet& fleet, const Node& node) {
     }
 
     std::set<int> kept;
-    Strings obstacles;
+    Obstacles obstacles;
     for (const ShardUse& use : uses) {
         if (!use.shard) {
-            if (!use.is_node_id) {
-                obstacles.push_back(compose("%s computes its shard", use.user));
-            }
+            obstacles.add_if(!use.is_node_id, "%s computes its shard", use.user);
             continue;
         }
         const auto owner = map.find(*use.shard);
         if (!is_closed && (owner == map.end() || owner->second == node.name)) {
             kept.insert(*use.shard);
         } else {
-            obstacles.push_back(compose("%s uses shard %s, which %s", use.user, *use.shard,
-                                        owner != map.end()
-                                            ? compose("belongs to node \"%s\"", owner->second)
-                                            : "cannot be added to the map"));
+            obstacles.add("%s uses shard %s, which %s", use.user, *use.shard,
+                          owner != map.end() ? compose("belongs to node \"%s\"", owner->second)
+                                             : "cannot be added to the map");
         }
     }
-    if (issues_any && !obstacles.empty()) {
-        throw Error(Exit::refused,
-                    compose("inserts would stop if that database became node \"%s\":\n  %s",
-                            node.name, join(obstacles, "\n  ")),
-                    "A node issues ids only for its own shards. See \"Tables that have ids "
-                    "already\" in docs/sharding.md.");
+    if (issues_any) {
+        obstacles.refuse(
+            compose(R"(inserts would stop if that database became node "%s")", node.name),
+            "A node issues ids only for its own shards. See \"Tables that have ids "
+            "already\" in docs/sharding.md.");
     }
     return kept;
 }

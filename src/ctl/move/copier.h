@@ -1,51 +1,60 @@
-// A way to copy a shard. The steps around the copy, in protocol.cpp, are the same for every way.
+// Copying a shard, in one of two ways. The steps around the copy, in protocol.cpp, are the same for
+// both.
+//
+// Offline, the shard's writes fail while it is copied. Online, triggers log the keys that change
+// during the dump and restore, and batches replay them until few are left. Only the last batch and
+// the handover need a pause, during which clients wait for the locks in pause_locks.h.
 #pragma once
 
-#include <cmath>
-#include <functional>
-#include <memory>
 #include <string>
 
 #include "ctl/copy/fingerprint.h"
+#include "ctl/copy/pause.h"
 #include "ctl/move/move.h"
+#include "ctl/move/pause_locks.h"
 
 namespace idgen::ctl {
 
 class Copier {
 public:
-    virtual ~Copier() = default;
+    Copier(const Move& move, Method method);
 
-    // Called when the move is recorded, and the target has no schema for the shard. It begins by
-    // adding the freeze triggers.
-    //
-    // When it returns, writes are paused, the copy equals the original, and no snapshot on the
-    // target can see an older state of the copy. It leaves a transaction open on the target, in
-    // which it has called stage.
-    virtual void copy(const std::function<void()>& stage) = 0;
+    // Called when the move is recorded, and the target has no copy. When it returns, writes are
+    // paused, the copy equals the original, and the target's part of the handover is done but for
+    // its COMMIT.
+    void copy();
 
-    // Called when the source has given the shard up and hidden its copy. Throws if that may have
-    // taken a write since copy() returned, or if a transaction can still read it.
-    virtual void require_unused() = 0;
+    // Called when the source has given the shard up and hidden its copy. Hands the sequences over.
+    // Throws if the old copy may have taken a write since copy() returned, or can still be read.
+    void close_old_copy();
+
+    // Lets the source's direct clients go on, so that the move can be undone.
+    void release_source() { locks_.release_source(); }
 
     // Called when the target has taken the shard, before the other nodes are told. Lets the clients
     // that wait at routers go on. Returns the seconds for which the pause may be extended while the
     // nodes are being told.
-    virtual double release_routers() { return HUGE_VAL; }
+    double release_routers();
 
     // Releases any client that is still waiting, and cannot fail. Returns the longest pause, in
     // seconds.
-    virtual double end_pause() = 0;
+    double end_pause();
+
+private:
+    void copy_offline();
+    void copy_online();
+    KeyedTables start_log(ChangeLog& log);
+    void stage_handover();
+    void require_equal(const Fingerprint& original, const Fingerprint& copy) const;
+    void require_unaltered() const;
+
+    const Move& move_;
+    Method method_;
+    Db& source_;
+    Db& target_;
+    PauseLocks locks_;
+    Pause pause_;
+    std::string definitions_;  // their version on the source, before the copy
 };
-
-// Copies the shard whole, while its writes fail.
-std::unique_ptr<Copier> offline_copier(const Move& move);
-
-// Copies it while it takes writes, and makes its clients wait only for the last batch.
-std::unique_ptr<Copier> online_copier(const Move& move);
-
-void require_equal(const Move& move, const Fingerprint& original, const Fingerprint& copy);
-
-// version is what definitions_version() said of the source before the copy.
-void require_unaltered(const Move& move, const std::string& version);
 
 }  // namespace idgen::ctl

@@ -41,10 +41,10 @@ constexpr const char* tables_query = R"(
         ) r (reason, holds)
     WHERE relnamespace = to_regnamespace($1) AND relkind IN ('r', 'p') AND holds ORDER BY 1)";
 
-void add_busy_keyless_tables(const Move& move, Strings& reasons) {
+void add_busy_keyless_tables(const Move& move, Obstacles& reasons) {
     Db& source = move.source.db();
     std::map<std::string, std::string> writes;
-    for (const KeyedTable& table : keyed_tables(source, tables_in(source, move.schema()))) {
+    for (const KeyedTable& table : keyed_tables(source, relations_in(source, move.schema(), "r"))) {
         if (!table.has_key() &&
             source.test("SELECT pg_table_size($1) > $2", table.oid, most_keyless_bytes)) {
             writes[table.name] = source.value(writes_query, table.name);
@@ -54,11 +54,9 @@ void add_busy_keyless_tables(const Move& move, Strings& reasons) {
         sleep_ms(100);
         std::erase_if(writes, [&](const auto& table) {
             const bool is_busy = source.value(writes_query, table.first) != table.second;
-            if (is_busy) {
-                reasons.push_back(
-                    compose("%s is large and busy, and has no unique key on NOT NULL columns",
-                            table.first));
-            }
+            reasons.add_if(is_busy,
+                           "%s is large and busy, and has no unique key on NOT NULL columns",
+                           table.first);
             return is_busy;
         });
     }
@@ -67,23 +65,19 @@ void add_busy_keyless_tables(const Move& move, Strings& reasons) {
 Strings obstacles_to_online(const Move& move) {
     Db& target = move.target.db();
     const bool is_superuser = target.test("SELECT current_setting('is_superuser')::boolean");
-    Strings reasons = move.source.db().column(
-        tables_query, move.schema(), !is_superuser && target.major_version() == 14, is_superuser);
-    if (!target.test("SELECT has_database_privilege(current_database(), 'TEMPORARY')")) {
-        reasons.push_back(
-            compose("this user may not create temporary tables on node \"%s\"", move.target.name));
-    }
-    if (!publications_of_all(target).empty()) {
-        reasons.push_back(compose(
-            "the subscribers of node \"%s\" would get each replayed row again", move.target.name));
-    }
-    if (plan_restore(move, Method::online).in_steps) {
-        reasons.emplace_back("the shard has too many tables to lock them all at once");
-    }
-    if (reasons.empty()) {
+    Obstacles reasons{move.source.db().column(
+        tables_query, move.schema(), !is_superuser && target.major_version() == 14, is_superuser)};
+    reasons.add_if(!target.test("SELECT has_database_privilege(current_database(), 'TEMPORARY')"),
+                   R"(this user may not create temporary tables on node "%s")", move.target.name);
+    reasons.add_if(!publications_of_all(target).empty(),
+                   R"(the subscribers of node "%s" would get each replayed row again)",
+                   move.target.name);
+    reasons.add_if(plan_restore(move, Method::online).in_steps,
+                   "the shard has too many tables to lock them all at once");
+    if (reasons.lines.empty()) {
         add_busy_keyless_tables(move, reasons);
     }
-    return reasons;
+    return reasons.lines;
 }
 
 }  // namespace
@@ -92,12 +86,11 @@ Method choose_method(const Move& move) {
     if (move.options.offline) {
         return Method::offline;
     }
-    Strings reasons = obstacles_to_online(move);
-    if (!reasons.empty() && std::isfinite(move.fleet.settings().max_pause)) {
-        for (std::string& reason : reasons) {
-            reason.insert(0, "--max-pause needs an online move, but ");
-        }
-        refuse_move(move, reasons);
+    const Strings reasons = obstacles_to_online(move);
+    if (std::isfinite(move.fleet.settings().max_pause)) {
+        Obstacles obstacles;
+        obstacles.add_each(reasons, "--max-pause needs an online move, but %s");
+        refuse_move(move, obstacles);
     }
     for (const std::string& reason : reasons) {
         step(move, "writes must be paused for the whole copy, since " + reason);

@@ -1,10 +1,10 @@
 #include "ctl/move/freeze.h"
 
-#include <vector>
-
 #include "ctl/copy/keyed_table.h"
 #include "ctl/copy/triggers.h"
+#include "ctl/fleet/version.h"
 #include "ctl/locking/waits.h"
+#include "ctl/util/stall.h"
 
 namespace idgen::ctl {
 namespace {
@@ -18,64 +18,52 @@ constexpr const char* tables_query = R"(
     FROM pg_class c
     WHERE relnamespace = to_regnamespace($1) AND relkind IN ('r', 'p') ORDER BY relname)";
 
-std::string refusal(const Move& move, Freeze kind) {
-    const std::string& schema = move.source.db().extension_schema();
-    const std::string condition =
-        kind == Freeze::light ? compose("%L", move.source.name)
-                              : compose(
-                                    "%I.idgen_local_node() AND current_setting('idgenctl.replay', "
-                                    "true) IS DISTINCT FROM 'on'",
-                                    schema);
-    return compose(R"(WHEN (%I.shard_node(%s) IS DISTINCT FROM %s)
-                      EXECUTE FUNCTION idgen_private.frozen(%2$L, %4$L))",
-                   schema, move.shard, condition, move.target.name);
-}
+// The sequences of schema $1 that are listed in $2, each with the state given there, and its end.
+constexpr const char* listed_sequences = R"(
+    jsonb_to_recordset($2) s (name text, last_value bigint, is_called boolean)
+        JOIN pg_sequence ON seqrelid = to_regclass(format('%I.%I', $1::text, name)),
+        LATERAL (SELECT CASE WHEN seqincrement > 0 THEN seqmax ELSE seqmin END) e (end_value))";
 
-std::vector<Trigger> freeze_triggers(const Move& move, const Row& table, Freeze kind) {
-    const RowTrigger rows =
-        kind == Freeze::light ? RowTrigger::for_replication : RowTrigger::always;
-    return refusing_triggers(freeze_trigger, refusal(move, kind),
-                             table.flag("holds_rows") ? rows : RowTrigger::none);
+// A sequence that is not at its end was never stopped, or has been restarted and used since.
+void restart_sequences(const Move& move) {
+    Db& source = move.source.db();
+    const std::string states =
+        needs_upgrade(source)
+            ? ""
+            : source.value("SELECT sequences FROM idgen_private.handovers WHERE shard = $1",
+                           move.shard);
+    if (!states.empty()) {
+        source.query(Sql(R"(SELECT setval(seqrelid, last_value, is_called) FROM %s
+                            WHERE pg_sequence_last_value(seqrelid) = end_value)",
+                         listed_sequences),
+                     move.retired_schema(), states);
+    }
 }
 
 }  // namespace
 
-void add_freeze_triggers(const Move& move, Freeze kind) {
+// The node's name is built in, since idgen_local_node() costs several times as much as a small
+// write.
+void add_freeze_triggers(const Move& move) {
     Db& source = move.source.db();
+    const std::string refusal =
+        compose(R"(WHEN (%I.shard_node(%s) IS DISTINCT FROM %L)
+                   EXECUTE FUNCTION idgen_private.frozen(%2$L, %4$L))",
+                source.extension_schema(), move.shard, move.source.name, move.target.name);
     for (const Row& table : source.query(tables_query, move.schema())) {
         add_triggers(source, move.fleet.settings(), table.text("name"),
-                     freeze_triggers(move, table, kind));
+                     refusing_triggers(freeze_trigger, refusal,
+                                       table.flag("holds_rows") ? "REPLICA" : nullptr));
     }
-}
-
-std::string copy_freeze(const Move& move) {
-    Db& source = move.source.db();
-    std::string statements;
-    for (const Row& table : source.query(tables_query, move.schema())) {
-        statements += trigger_addition(source, table.text("name"),
-                                       freeze_triggers(move, table, Freeze::portable));
-    }
-    return statements;
-}
-
-// A transaction sees the changed map, at the latest, when it next takes a lock that it does not
-// hold yet. So the only transactions that can still write are those that already have a table
-// locked for writing.
-void wait_for_writers(const Move& move) {
-    Db& source = move.source.db();
-    outwait_holders(source, tables_in(source, move.schema()), Excludes::writers,
-                    move.fleet.settings().lock_timeout);
 }
 
 void remove_freeze_triggers(const Move& move) {
-    remove_triggers(move.source.db(), move.fleet.settings(), move.schema(),
-                    refusing_trigger_names(freeze_trigger));
-}
-
-void thaw_copy(const Move& move) {
-    Db& target = move.target.db();
-    target.query(
-        Sql("%s", trigger_removal(target, move.schema(), refusing_trigger_names(freeze_trigger))));
+    for (const Row& table : move.source.db().query(tables_query, move.schema())) {
+        if (!table.is_null("is_frozen")) {
+            drop_triggers(move.source.db(), move.fleet.settings(), table.text("name"),
+                          refusing_trigger_names(freeze_trigger));
+        }
+    }
 }
 
 Strings fence_statements(const Move& move) {
@@ -94,9 +82,35 @@ void hide_old_copy(const Move& move) {
     }
 }
 
+// setval() takes effect at once, so the states are first committed where an undo finds them. A
+// second call may meet sequences that are stopped already, and must not replace those states.
+void hand_over_sequences(const Move& move, Db& locker) {
+    const Strings reads = locker.column(R"(
+        SELECT format('SELECT %L AS name, last_value, is_called FROM %I.%1$I', relname, $1::text)
+        FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relkind = 'S')",
+                                        move.retired_schema());
+    if (reads.empty()) {
+        return;
+    }
+    const std::string states = move.source.db().value(
+        R"(
+        INSERT INTO idgen_private.handovers AS h (shard, sequences) VALUES ($1, $2)
+        ON CONFLICT (shard) DO UPDATE SET sequences = coalesce(h.sequences, $2) RETURNING sequences)",
+        move.shard,
+        locker.value(Sql("SELECT jsonb_agg(s) FROM (%s) s", join(reads, " UNION ALL "))));
+    locker.query(
+        Sql("SELECT setval(seqrelid, end_value) FROM %s WHERE NOT seqcycle", listed_sequences),
+        move.retired_schema(), states);
+    move.target.db().query(R"(
+        SELECT setval(format('%I.%I', $1::text, name), last_value, is_called)
+        FROM jsonb_to_recordset($2) s (name text, last_value bigint, is_called boolean))",
+                           move.schema(), states);
+}
+
 void show_old_copy(const Move& move) {
     Db& source = move.source.db();
     if (!source.has_schema(move.schema()) && source.has_schema(move.retired_schema())) {
+        restart_sequences(move);
         source.query(Sql("ALTER SCHEMA %I RENAME TO %I", move.retired_schema(), move.schema()));
     }
 }
@@ -114,10 +128,14 @@ void keep_old_copy(const Move& move) {
         END $$)",
                      schema, move.shard));
     for (const Row& table : source.query(tables_query, schema)) {
-        add_triggers(source, move.fleet.settings(), table.text("name"),
-                     refusing_triggers(freeze_trigger,
-                                       compose("EXECUTE FUNCTION %I.idgen_read_only()", schema),
-                                       RowTrigger::none));
+        add_triggers(
+            source, move.fleet.settings(), table.text("name"),
+            refusing_triggers(freeze_trigger,
+                              compose("EXECUTE FUNCTION %I.idgen_read_only()", schema), nullptr));
+    }
+    if (relations_in(source, schema, "S") != "{}") {
+        outwait_clients(source, outage_timeout());  // which may know a sequence by its old name
+        restart_sequences(move);
     }
 }
 

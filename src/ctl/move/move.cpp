@@ -16,6 +16,16 @@ std::string Move::retired_schema() const { return schema() + "_retired"; }
 
 std::string Move::partial_schema() const { return schema() + "_partial"; }
 
+std::string Move::arriving_schema() const { return schema() + "_arriving"; }
+
+std::string Move::reveal() const {
+    return compose("ALTER SCHEMA %I RENAME TO %I;", arriving_schema(), schema());
+}
+
+std::string Move::conceal() const {
+    return compose("ALTER SCHEMA %I RENAME TO %I;", schema(), arriving_schema());
+}
+
 std::string Move::work_schema() const { return shard_work_schema(shard); }
 
 std::string Move::children() const { return compose(R"(^idgenctl .*%s(\D|$))", schema()); }
@@ -40,6 +50,8 @@ void record_state(const Move& move, MoveState state) {
 }
 
 void write_records(const Move& move) {
+    move.source.db().query("UPDATE idgen_private.handovers SET sequences = NULL WHERE shard = $1",
+                           move.shard);
     for (const Node* node : {&move.source, &move.target}) {
         node->db().query(R"(
             INSERT INTO @idgen@.idgen_moves (shard, source, target) VALUES ($1, $2, $3)

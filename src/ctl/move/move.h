@@ -35,6 +35,13 @@ struct Move {
     // The name that the target's copy has between the transactions of a restore that needs several.
     std::string partial_schema() const;
 
+    // The name that the target's copy has from then until the handover, so that no client finds it.
+    // Functions may use the shard's own name, so each of idgenctl's transactions on the copy begins
+    // with the statement reveal(). All but the handover end with conceal().
+    std::string arriving_schema() const;
+    std::string reveal() const;
+    std::string conceal() const;
+
     // The schema of a move's own objects: the log on the source, and the target's chores and fence.
     std::string work_schema() const;
 

@@ -11,11 +11,11 @@
 namespace idgen::ctl {
 namespace {
 
-// Parents come first, as they do for a query.
+// Parents come first and sequences last, as they do for a statement.
 constexpr const char* tables_query = R"(
     SELECT ARRAY(SELECT oid::regclass FROM pg_class
-                 WHERE relnamespace = to_regnamespace($1) AND relkind IN ('r', 'p', 'm')
-                 ORDER BY (SELECT count(*) FROM pg_partition_ancestors(oid)), relname))";
+                 WHERE relnamespace = to_regnamespace($1) AND relkind IN ('r', 'p', 'm', 'S')
+                 ORDER BY relkind = 'S', (SELECT count(*) FROM pg_partition_ancestors(oid)), relname))";
 
 void end_when_idle(Db& session, double seconds) {
     session.query(Sql("SET LOCAL idle_in_transaction_session_timeout = %s",

@@ -41,11 +41,8 @@ public:
     // Points the routers at the target, which takes effect with release_routers().
     void repoint();
 
-    // The session that has locked the source's tables.
+    // The session that has locked the source's tables and sequences.
     Db& source_session() const { return *source_.session; }
-
-    // Throws unless it has held those locks without a break since try_lock().
-    void require_held() const { source_session().query("SELECT"); }
 
     // Commits the routers' sessions, which releases their locks. Returns false if one could not
     // commit.
@@ -53,6 +50,7 @@ public:
 
     // Releases all the locks at once by disconnecting, whatever state the servers are in.
     void release();
+    void release_source() { source_.session.reset(); }
 
 private:
     // One node's routers, or the shard's tables on the source, with the session that locks them.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ctl/move/move.h"
-#include "ctl/util/text.h"
+#include "ctl/util/obstacles.h"
 
 namespace idgen::ctl {
 
@@ -11,7 +11,7 @@ void check_move(const Move& move);
 
 // The part of check_move() that no rehearsal could replace: what a move would change or break even
 // if the copy came out equal.
-void check_side_effects(const Move& move, Strings& obstacles);
+void check_side_effects(const Move& move, Obstacles& obstacles);
 
 // Online, if the shard can. If it cannot, this says why, or refuses under --max-pause.
 Method choose_method(const Move& move);
@@ -19,6 +19,7 @@ Method choose_method(const Move& move);
 // Refuses the move if a trial copy fails or differs.
 void rehearse(const Move& move, Method method);
 
-[[noreturn]] void refuse_move(const Move& move, const Strings& obstacles);
+// Throws if there is any obstacle.
+void refuse_move(const Move& move, const Obstacles& obstacles);
 
 }  // namespace idgen::ctl

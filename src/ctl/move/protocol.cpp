@@ -1,7 +1,6 @@
 #include "ctl/move/protocol.h"
 
 #include <algorithm>
-#include <memory>
 #include <optional>
 
 #include "ctl/catalog/dependencies.h"
@@ -48,16 +47,6 @@ void prepare(const Move& move) {
     ChangeLog(move.source.db(), move.work_schema()).remove(settings);
 }
 
-// The target's part of the handover, in the transaction that the copier has begun there. If
-// anything fails from here on, settle_failure() rolls that back.
-void stage_handover(const Move& move) {
-    step(move, compose("handing over to \"%s\"", move.target.name));
-    thaw_copy(move);
-    copy_migrations(move.source.db(), move.target.db(), move.shard);
-    record_handover(move);
-    assign_shard(move.target.db(), move.shard, move.target);
-}
-
 // While the target's COMMIT is in flight, nobody can tell whether the source may take the shard
 // back. To keep that time short, every other step that could stall is done here, before it.
 void give_up_shard(const Move& move, Copier& copier) {
@@ -68,8 +57,7 @@ void give_up_shard(const Move& move, Copier& copier) {
     }
     hide_old_copy(move);
     transaction.commit();
-    copier.require_unused();
-    copy_sequences(move);
+    copier.close_old_copy();
     advance_past(move.target, move.source);
     record_state(move, MoveState::verified);
     // A standby that had missed this would be a second owner after its promotion.
@@ -103,9 +91,9 @@ void do_chores(const Move& move) {
                                       compose("%I.idgen_moves", target.extension_schema()))) {
         return;
     }
-    // The settings are those of the users whose views are refreshed, and the path is the copy's.
-    const std::string settings = users_settings(move.source.is_up() ? move.source.db() : target,
-                                                working_search_path(target, move.schema()));
+    // Views are refreshed as they were on the source, if that is still there to say how.
+    const std::string settings =
+        users_settings(move.source.is_up() ? move.source.db() : target, target, move.schema());
     chores.run(settings, brief_limits(move), move.label());
 }
 
@@ -153,7 +141,7 @@ void open_copy(const Move& move, const Snapshots& earlier) {
         return;
     }
     earlier.outwait(patience(move));
-    earlier.outwait_standbys(patience(move));
+    end_standby_snapshots(target, move.shard, patience(move));
     for (const Row& fence : target.query(R"(
              SELECT stxname, ARRAY[stxrelid::regclass] AS tables FROM pg_statistic_ext
              WHERE stxnamespace = to_regnamespace($1))",
@@ -172,7 +160,7 @@ void transfer(const Move& move, Copier& copier) {
         {
             const StallWatch watch(move);
             prepare(move);
-            copier.copy([&] { stage_handover(move); });
+            copier.copy();
             give_up_shard(move, copier);
         }
         handover = Handover::sent;
@@ -196,7 +184,7 @@ void tidy_up(const Move& move, Copier* copier) {
         const Snapshots earlier(move.target.db());
         do_chores(move);
         step(move, "analyzing");
-        analyze_copy(move);
+        analyze_copy(move, move.schema());
         await_target_standbys(move);
         retire(move);
         open_copy(move, earlier);
@@ -233,28 +221,22 @@ const Node& sole_owner(const Fleet& fleet, int shard) {
                 "\"idgenctl check\" says how to mend that.");
 }
 
-// Checks the move, and returns null for a dry run. An online move makes its copy before it pauses
+// Checks the move. An online move makes its copy before it pauses
 // any write. So it needs a rehearsal only if the target may not understand the dump.
-std::unique_ptr<Copier> choose_copier(const Move& move) {
+Method examine(const Move& move) {
     const StallWatch watch(move);
     check_move(move);
     const Method method = choose_method(move);
-    const bool online = method == Method::online;
     const DumpProgram dump = find_dump_program(move);
     const bool is_too_new = dump.version > move.target.db().major_version();
     if (is_too_new) {
         step(move, compose(R"(%s is version %s, newer than node "%s": see --bindir)", dump.path,
                            dump.version, move.target.name));
     }
-    if (move.options.dry_run || !online || is_too_new) {
+    if (move.options.dry_run || method == Method::offline || is_too_new) {
         rehearse(move, method);
     }
-    if (move.options.dry_run) {
-        step(move, compose(R"(would move from "%s" to "%s", %s)", move.source.name,
-                           move.target.name, online ? "online" : "offline"));
-        return nullptr;
-    }
-    return online ? online_copier(move) : offline_copier(move);
+    return method;
 }
 
 // For a run that finds the shard on the target. The source has no record if the move had ended, and
@@ -310,14 +292,17 @@ double move_shard(const Fleet& fleet, int shard, const Node& target, const MoveO
         has_made_changes = true;
     }
 
-    const std::unique_ptr<Copier> copier = choose_copier(move);
-    if (!copier) {
+    const Method method = examine(move);
+    if (options.dry_run) {
+        step(move, compose(R"(would move from "%s" to "%s", %s)", move.source.name, target.name,
+                           method == Method::online ? "online" : "offline"));
         return 0;
     }
     catch_interrupts();
-    transfer(move, *copier);
-    tidy_up(move, copier.get());
-    const double pause = copier->end_pause();
+    Copier copier(move, method);
+    transfer(move, copier);
+    tidy_up(move, &copier);
+    const double pause = copier.end_pause();
     step(move, compose(R"(moved from "%s" to "%s", with a pause of %s)", move.source.name,
                        target.name, seconds(pause)));
     return pause;
@@ -353,7 +338,7 @@ void abort_move(const Fleet& fleet, int shard, const std::string& target,
 
 void finish_without_source(const Move& move) {
     do_chores(move);
-    analyze_copy(move);
+    analyze_copy(move, move.schema());
     open_copy(move, Snapshots(move.target.db()));
     delete_record(move.target, move);
 }

@@ -47,31 +47,20 @@ Fingerprint read_fingerprint(const Output& output) {
     return fingerprint;
 }
 
-// Returns a line for each way in which the copy differs. Each side rolls back to a savepoint after
-// each table, so that it does not hold the locks on all of them at once.
+// Returns a line for each way in which the copy differs. Rolling back to the savepoint releases
+// each table's lock, as in take_fingerprint().
 Strings copy_and_compare(const Move& move, const RestorePlan& plan) {
     Db& source = move.source.db();
     const Transaction transaction(source);
     source.query("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY");
     const std::string snapshot = source.value("SELECT pg_export_snapshot()");
     const Strings queries = fingerprint_queries(source, move.schema());
-    Fingerprint original;
-    source.query("SAVEPOINT unlocked");
-    for (const std::string& query : queries) {
-        add_facts(original, source, query);
-        source.query("ROLLBACK TO unlocked");
-    }
+    const Fingerprint original = take_fingerprint(source, queries);
 
     const Output output;
     Restore restore(move, plan, Restore::Purpose::rehearsal, output.path);
     restore.load(snapshot);
     restore.run(own_settings(move.target.db()) + " SAVEPOINT unlocked;");
-    if (plan.in_steps) {  // test that the lock table has room for the handover
-        restore.run(
-            compose("SELECT count(pg_advisory_xact_lock_shared(n)) "
-                    "FROM generate_series(1, %s) n; ROLLBACK TO unlocked;",
-                    plan.handover_locks));
-    }
     restore.run(compose("SELECT %L;", marker));
     for (const std::string& query : queries) {
         restore.run(query + "; ROLLBACK TO unlocked;");
@@ -111,7 +100,7 @@ void rehearse(const Move& move, Method method) {
         plan.at_end.push_back(join(steps.suspend, "\n"));
         plan.at_end.push_back(join(steps.restoration(), "\n"));
     }
-    if (plan.in_steps && move.target.db().has_schema(move.schema())) {
+    if (move.target.db().has_schema(move.schema())) {  // an earlier release has left that
         step(move, "not rehearsing, since the unfinished move's copy is in the way");
         return;
     }
@@ -123,9 +112,9 @@ void rehearse(const Move& move, Method method) {
                files_version(move.source.db(), move.schema());
     };
     const std::string before = version();
-    Strings obstacles;
+    Obstacles obstacles;
     try {
-        obstacles = copy_and_compare(move, plan);
+        obstacles.add_each(copy_and_compare(move, plan), "in the rehearsal, the copy differed: %s");
     } catch (...) {
         drop_partial_copy(move, plan);
         throw;
@@ -135,10 +124,7 @@ void rehearse(const Move& move, Method method) {
 
     // TRUNCATE and DDL that rewrites a table are not MVCC-safe. If one ran meanwhile, it would
     // explain any difference.
-    if (!obstacles.empty() && version() == before) {
-        for (std::string& obstacle : obstacles) {
-            obstacle.insert(0, "in the rehearsal, the copy differed: ");
-        }
+    if (version() == before) {
         refuse_move(move, obstacles);
     }
     step(move, compose("the rehearsal took %s", seconds(elapsed)));

@@ -1,10 +1,10 @@
 #include "ctl/move/restore.h"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <utility>
 
-#include "ctl/copy/change_log.h"
 #include "ctl/copy/drop_schema.h"
 #include "ctl/copy/dump_reader.h"
 #include "ctl/db/conninfo.h"
@@ -39,9 +39,18 @@ std::string dbname_option(const Move& move, const Node& node, Purpose purpose) {
 
 [[noreturn]] void fail(const Move& move, Purpose purpose, const std::string& message) {
     if (purpose == Purpose::rehearsal) {
-        refuse_move(move, {"in the rehearsal, " + replace_all(message, "\n", "\n    ")});
+        refuse_move(move, {{"in the rehearsal, " + replace_all(message, "\n", "\n    ")}});
     }
     throw Error(Exit::failed, message);
+}
+
+// Whether this comment from pg_dump introduces a trigger of the log or the freeze, which the copy
+// must not get.
+bool announces_move_trigger(const std::string& comment) {
+    return std::ranges::any_of(
+        std::array{"log", "log_truncate", "freeze", "freeze_rows"}, [&](const char* name) {
+            return comment.find(compose(" idgen_%s; Type: TRIGGER; ", name)) != std::string::npos;
+        });
 }
 
 // Counts the rows in a dump as they pass.
@@ -107,7 +116,6 @@ Restore::Restore(const Move& move, const RestorePlan& plan, Purpose purpose,
       plan_(plan),
       purpose_(purpose),
       encoding_(move.target.db().encoding()),
-      has_old_copy_(purpose == Purpose::rehearsal && move.target.db().has_schema(move.schema())),
       dump_program_(find_dump_program(move).path),
       psql_(find_program("psql", std::filesystem::path(dump_program_).parent_path()),
             {"--no-psqlrc", "--no-password", "--quiet", "--echo-errors", "--set=ON_ERROR_STOP=on",
@@ -133,7 +141,7 @@ void Restore::load(const std::string& snapshot, const std::function<std::string(
     using Kind = DumpReader::Kind;
     bool begun = false;
     bool reached_rows = false;
-    bool is_of_log = false;
+    bool is_of_move = false;
     Progress progress(compose("shard %s: copying", move_.shard), plan_.rows, remark);
     for (auto piece = reader.next(); piece.kind != Kind::end; piece = reader.next()) {
         if (piece.kind == Kind::entry || piece.kind == Kind::data_entry) {
@@ -141,7 +149,7 @@ void Restore::load(const std::string& snapshot, const std::function<std::string(
                 begin();
             }
             count_step();
-            is_of_log = announces_log_trigger(piece.text);
+            is_of_move = announces_move_trigger(piece.text);
         }
         if (piece.kind == Kind::data_entry && !std::exchange(reached_rows, true)) {
             run_in_steps(plan_.before_rows);
@@ -152,9 +160,9 @@ void Restore::load(const std::string& snapshot, const std::function<std::string(
         }
         // pg_dump 17 sets that timeout whatever the server, and an older one does not know it.
         const bool unwanted =
-            is_of_log ? piece.kind == Kind::content || piece.text.starts_with("CREATE TRIGGER ") ||
-                            piece.text.starts_with("ALTER TABLE ")
-                      : !begun && piece.text.starts_with("SET transaction_timeout");
+            is_of_move ? piece.kind == Kind::content || piece.text.starts_with("CREATE TRIGGER ") ||
+                             piece.text.starts_with("ALTER TABLE ")
+                       : !begun && piece.text.starts_with("SET transaction_timeout");
         if (!unwanted) {
             send(piece.text);
         }
@@ -175,9 +183,6 @@ void Restore::load(const std::string& snapshot, const std::function<std::string(
 void Restore::begin() {
     run(move_.target.db().value(lifeline_query));
     run("BEGIN; " + plan_.settings);
-    if (has_old_copy_) {  // from an unfinished move; the rollback restores its name
-        run(compose("ALTER SCHEMA %I RENAME TO %I;", move_.schema(), move_.schema() + "_old"));
-    }
 }
 
 void Restore::run_in_steps(const Strings& statements) {
@@ -235,44 +240,29 @@ void copy_schema(const Move& move, const RestorePlan& plan,
     Restore restore(move, plan, Restore::Purpose::copy);
     restore.load({}, remark);
     restore.run_in_steps(plan.fence);
-    restore.run("COMMIT;");
+    restore.run(move.conceal() + " COMMIT;");
     restore.finish();
 }
 
-// No trigger can stop nextval(), so sequences are read again at the last moment.
-void copy_sequences(const Move& move) {
-    Db& source = move.source.db();
-    for (const std::string& name : source.column("SELECT relname FROM pg_class WHERE relnamespace "
-                                                 "= to_regnamespace($1) AND relkind = 'S'",
-                                                 move.retired_schema())) {
-        const std::string sequence = compose("%s.%I", move.schema(), name);
-        const Rows state = source.query(
-            Sql("SELECT last_value, is_called FROM %I.%I", move.retired_schema(), name));
-        if (state.size() != 1) {
-            throw Error(Exit::failed, compose("%s is no longer a sequence", sequence),
-                        "Run no DDL on a shard while it moves.");
-        }
-        move.target.db().query("SELECT setval($1, $2, $3)", sequence,
-                               state.front().bigint("last_value"), state.front().flag("is_called"));
-    }
-}
-
 // ANALYZE runs the functions of indexes. One that fails is no reason to leave the move unfinished.
-void analyze_copy(const Move& move) {
+// Before the handover it may only have missed the shard's name, and is tried again afterwards.
+void analyze_copy(const Move& move, const std::string& schema) {
     Db& target = move.target.db();
-    const std::string settings = users_settings(target, working_search_path(target, move.schema()));
+    const std::string settings = users_settings(target, target, schema);
     for (const std::string& table : target.column(R"(
              SELECT oid::regclass FROM pg_class
              WHERE relnamespace = to_regnamespace($1) AND relkind IN ('r', 'p', 'm')
                  AND NOT relispartition AND pg_stat_get_last_analyze_time(oid) IS NULL)",
-                                                  move.schema())) {
+                                                  schema)) {
         try {
             target.query(Sql("%s ANALYZE %s", settings, table));
         } catch (const Error& error) {
             if (error.code == Exit::busy || error.sqlstate.empty() || !target.is_connected()) {
                 throw;
             }
-            warn(compose("could not analyze %s: %s", table, error.what()));
+            if (schema == move.schema()) {
+                warn(compose("could not analyze %s: %s", table, error.what()));
+            }
         }
     }
 }
@@ -288,8 +278,9 @@ void discard_copy(const Move& move) {
             throw;
         }
     }
-    drop_schema(move.target.db(), move.schema());
-    drop_schema(move.target.db(), move.work_schema());
+    for (const std::string& schema : {move.schema(), move.arriving_schema(), move.work_schema()}) {
+        drop_schema(move.target.db(), schema);
+    }
 }
 
 }  // namespace idgen::ctl

@@ -24,7 +24,6 @@ struct RestorePlan {
 
     // One transaction could not hold the locks, so the restore commits as it goes.
     bool in_steps = false;
-    int handover_locks = 0;  // how many the handover will hold at once
 };
 
 RestorePlan plan_restore(const Move& move, Method method);
@@ -32,12 +31,10 @@ RestorePlan plan_restore(const Move& move, Method method);
 // What must not act on the copy while changes are replayed there.
 Suspension plan_suspension(const Move& move);
 
-// A path on which the functions that the schema uses find the names that they leave unqualified.
-std::string working_search_path(Db& db, const std::string& schema);
-
-// Statements that give a transaction that path, and the other settings that the users of this
-// database have. Whatever is computed again for the copy then comes out as it did for them.
-std::string users_settings(Db& db, const std::string& search_path);
+// Statements that give a transaction the settings that the shard's owner has in the database home,
+// and a search_path on which the shard's functions find what they leave unqualified. Whatever is
+// computed again for the copy then comes out as it did. The shard is that schema of db.
+std::string users_settings(Db& home, Db& db, const std::string& schema);
 
 // The pg_dump to use: if there is one, of a version between the source's and the target's.
 struct DumpProgram {
@@ -47,9 +44,8 @@ struct DumpProgram {
 
 DumpProgram find_dump_program(const Move& move);
 
-// A psql session on the target that makes the copy. Other sessions never see an incomplete copy
-// under the shard's name. If the restore needs several transactions, it commits each with the
-// schema renamed to Move::partial_schema().
+// A psql session on the target that makes the copy. If the restore needs several transactions, it
+// commits each with the schema renamed to Move::partial_schema().
 //
 // It leaves idgenctl's connection to the source alone, so another thread may use that.
 class Restore {
@@ -83,7 +79,6 @@ private:
     Purpose purpose_;
     std::string encoding_;
     std::string dump_settings_;  // the script's statements that say how its text is to be read
-    bool has_old_copy_;
     std::string dump_program_;
     Process psql_;
     int steps_ = 0;
@@ -92,16 +87,13 @@ private:
 // Ends the restores that a killed run left at work on the target, and drops a partial copy.
 void discard_restores(const Move& move);
 
-// Dumps, restores and commits, with a fence and an empty list of chores. remark returns text to add
-// to the progress line.
+// Dumps, restores and commits as Move::arriving_schema(), with a fence and no chores yet. remark
+// returns text to add to the progress line.
 void copy_schema(const Move& move, const RestorePlan& plan,
                  const std::function<std::string()>& remark = {});
 
-// Gives the copy's sequences the values that those of the hidden old copy have now.
-void copy_sequences(const Move& move);
-
 // Gathers the planner's statistics on the target, for the tables that have none yet.
-void analyze_copy(const Move& move);
+void analyze_copy(const Move& move, const std::string& schema);
 
 // Ends any restore that is still running, and drops the copy, whether it is partial or complete.
 void discard_copy(const Move& move);

@@ -36,13 +36,22 @@ constexpr const char* ordered_keys_query = R"(
         SELECT confrelid FROM key GROUP BY 1
         HAVING count(*) > 1 AND bool_or(concat(confupdtype, confdeltype) ~ '[cnd]'))))";
 
-// The settings that decide what a view, a generated column or a CHECK makes of the same rows.
+// The settings that decide what a view, a generated column or a CHECK makes of the same rows, as
+// the role $1 has them here. Where neither that role nor the database has one, idgenctl's user's
+// counts.
 constexpr const char* settings_query = R"(
-    SELECT string_agg(format('SELECT pg_catalog.set_config(%L, %L, true);', name,
-                             CASE name WHEN 'search_path' THEN $1 ELSE reset_val END), ' ')
-    FROM pg_settings WHERE name IN ('search_path', 'TimeZone', 'DateStyle', 'IntervalStyle',
-        'extra_float_digits', 'bytea_output', 'lc_monetary', 'lc_numeric', 'lc_time',
-        'default_text_search_config'))";
+    SELECT string_agg(format('SELECT pg_catalog.set_config(%L, %L, true);', name, coalesce((
+        SELECT substr(entry, length(name) + 2) FROM pg_db_role_setting, unnest(setconfig) entry
+        WHERE lower(entry) ^@ lower(name || '=') AND (setrole = 0 OR pg_get_userbyid(setrole) = $1)
+            AND setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))
+        ORDER BY setrole = 0, setdatabase = 0 LIMIT 1), reset_val)), ' ')
+    FROM pg_settings WHERE name IN ('TimeZone', 'DateStyle', 'IntervalStyle', 'extra_float_digits',
+        'bytea_output', 'lc_monetary', 'lc_numeric', 'lc_time', 'default_text_search_config'))";
+
+// Only its owner can refresh a materialized view, so that role counts before the schema's.
+constexpr const char* owner_query = R"(
+    SELECT pg_get_userbyid(coalesce(min(relowner), min(nspowner)))
+    FROM pg_namespace n LEFT JOIN pg_class ON (relnamespace, relkind) = (n.oid, 'm') WHERE nspname = $1)";
 
 // A replay must be allowed to delete, and must fire no trigger or rule.
 constexpr const char* silence_query = R"(
@@ -106,12 +115,11 @@ constexpr const char* reset_privileges = R"(
         END LOOP;
     END $$;)";
 
-// A restore locks each relation that it makes, those for TOAST included. The handover locks each
-// table, its two freeze triggers, and each sequence.
+// A restore locks each relation that it makes, those for TOAST included, and some of its other
+// objects.
 constexpr const char* locks_query = R"(
-    SELECT count(*) + 2 * count(nullif(reltoastrelid, 0)) AS restore,
-        3 * count(*) FILTER (WHERE relkind IN ('r', 'p')) + count(*) FILTER (WHERE relkind = 'S')
-            AS handover,
+    SELECT greatest(count(*) + 2 * count(nullif(reltoastrelid, 0)),
+                    3 * count(*) FILTER (WHERE relkind IN ('r', 'p'))) AS locks,
         coalesce(sum(greatest(reltuples, pg_stat_get_live_tuples(oid))::bigint)
                  FILTER (WHERE relkind = 'r'), 0) AS rows
     FROM pg_class WHERE relnamespace = to_regnamespace($1))";
@@ -134,7 +142,7 @@ RestorePlan plan_restore(const Move& move, Method method) {
     Db& source = move.source.db();
     Db& target = move.target.db();
     RestorePlan plan;
-    plan.settings = users_settings(source, working_search_path(source, move.schema()));
+    plan.settings = users_settings(source, source, move.schema());
     plan.fence = fence_statements(move);
     Suspension steps = suspend(move, "for_restore");
     if (target.major_version() >= 17) {
@@ -157,11 +165,9 @@ RestorePlan plan_restore(const Move& move, Method method) {
     const Row locks = source.row(locks_query, move.schema());
     const int64_t budget = target.row(lock_budget_query).bigint("locks");
     plan.rows = locks.bigint("rows");
-    plan.handover_locks = locks.integer("handover");
     // A rehearsal in steps commits its rows, which the subscribers of a publication FOR ALL TABLES
     // would receive.
-    plan.in_steps = (locks.bigint("restore") > budget || plan.handover_locks > budget) &&
-                    publications_of_all(target).empty();
+    plan.in_steps = locks.bigint("locks") > budget && publications_of_all(target).empty();
     return plan;
 }
 
@@ -174,19 +180,16 @@ Suspension plan_suspension(const Move& move) {
 // pg_dump's own path is empty, which is safest, and enough for a shard that uses only what is built
 // in. Any other shard gets the path that its migrations had, and the schemas of what it uses.
 // Without those, "a IS DISTINCT FROM b" would not even find the operator of an extension's type.
-std::string working_search_path(Db& db, const std::string& schema) {
+std::string users_settings(Db& home, Db& db, const std::string& schema) {
     const Strings used = find_schemas_of_code(db, schema);
-    if (used.empty()) {
-        return "pg_catalog";
-    }
-    return db.value(R"(
+    const std::string path =
+        used.empty() ? "pg_catalog"
+                     : db.value(R"(
         SELECT concat_ws(', ', 'pg_catalog', $1::text, nullif(reset_val, ''), $2::text)
         FROM pg_settings WHERE name = 'search_path')",
-                    compose("%I, %I", schema, db.extension_schema()), join(used, ", "));
-}
-
-std::string users_settings(Db& db, const std::string& search_path) {
-    return db.value(settings_query, search_path);
+                                compose("%I, %I", schema, db.extension_schema()), join(used, ", "));
+    return compose("%s SELECT pg_catalog.set_config('search_path', %L, true);",
+                   home.value(settings_query, db.value(owner_query, schema)), path);
 }
 
 }  // namespace idgen::ctl

@@ -39,47 +39,37 @@ void warn_once(const std::string& message) {
     }
 }
 
-void check_tickets(const Move& move, Strings& obstacles) {
-    for (const TicketCall& call : find_ticket_calls(move.source.db(), move.schema())) {
-        if (!are_ticket_pair(move.source.db(), move.target.db(), call.counter)) {
-            obstacles.push_back(
-                compose("%s calls next_ticket, and a counter does not move, so values would "
-                        "repeat: use next_shard_id, or a sequence in the shard",
-                        call.caller));
-        }
+void check_tickets(const Move& move, Obstacles& obstacles) {
+    for (const Row& call : find_ticket_calls(move.source.db(), move.schema())) {
+        obstacles.add_if(!are_ticket_pair(move.source.db(), move.target.db(), call.text("counter")),
+                         "%s calls next_ticket, and a counter does not move, so values would "
+                         "repeat: use next_shard_id, or a sequence in the shard",
+                         call.text("caller"));
     }
 }
 
-void check_replication(const Move& move, Strings& obstacles) {
-    for (const Row& row : move.source.db().query(R"(
-             SELECT subname, min(srrelid::regclass::text) AS example
-             FROM pg_subscription s JOIN pg_subscription_rel ON srsubid = s.oid
-                 JOIN pg_class c ON c.oid = srrelid
-             WHERE relnamespace = to_regnamespace($1) GROUP BY 1 ORDER BY 1)",
-                                                 move.schema())) {
-        obstacles.push_back(
-            compose("subscription %I writes into %s, and would not follow the shard: take the "
-                    "shard's tables out of it",
-                    row.text("subname"), row.text("example")));
-    }
-    if (move.options.allow_publications) {
-        return;
-    }
-    for (const Node* node : {&move.source, &move.target}) {
-        for (const std::string& publication : publications_of_all(node->db())) {
-            obstacles.push_back(
-                compose(R"(publication %I on node "%s" is FOR ALL TABLES, so its subscribers )"
-                        "would %s: --allow-publications accepts that",
-                        publication, node->name,
-                        node == &move.source ? "hear no more of the shard"
-                                             : "get the shard's old rows as new"));
-        }
+void check_replication(const Move& move, Obstacles& obstacles) {
+    obstacles.add_each(move.source.db().column(R"(
+        SELECT format('subscription "%s" writes into %s', subname, min(srrelid::regclass::text))
+        FROM pg_subscription s JOIN pg_subscription_rel ON srsubid = s.oid
+            JOIN pg_class c ON c.oid = srrelid
+        WHERE relnamespace = to_regnamespace($1) GROUP BY subname ORDER BY 1)",
+                                               move.schema()),
+                       "%s, and would not follow the shard: take the shard's tables out of it");
+    for (const Node* node :
+         move.options.allow_publications ? Nodes() : Nodes{&move.source, &move.target}) {
+        obstacles.add_each(
+            publications_of_all(node->db()),
+            R"(publication %I on node "%s" is FOR ALL TABLES, so its subscribers )"
+            "would %s: --allow-publications accepts that",
+            node->name,
+            node == &move.source ? "hear no more of the shard" : "get the shard's old rows as new");
     }
 }
 
 // Another version of the same locale is what any upgrade of the system brings, and the copy's
 // indexes are built under it.
-void check_collation(const Move& move, Strings& obstacles) {
+void check_collation(const Move& move, Obstacles& obstacles) {
     const std::string difference = collation_difference(move.source, move.target);
     if (difference.empty() || !move.source.db().test(collated_query, move.schema())) {
         return;
@@ -87,33 +77,30 @@ void check_collation(const Move& move, Strings& obstacles) {
     if (have_same_locale(move.source, move.target)) {
         warn_once(difference + ", so some text may sort differently");
     } else {
-        obstacles.push_back(difference +
-                            ", so the shard's text would sort and compare differently: "
-                            "use a database with the same locale, or name each column's collation");
+        obstacles.add(
+            "%s, so the shard's text would sort and compare differently: use a database "
+            "with the same locale, or name each column's collation",
+            difference);
     }
 }
 
-void check_definitions(const Move& move, Strings& obstacles) {
-    for (const std::string& mismatch : find_mismatches(move.source, move.schema(), move.target)) {
-        obstacles.push_back(mismatch);
-    }
-    for (const std::string& table : move.source.db().column(reordered_query, move.schema())) {
-        obstacles.push_back(
-            compose("the columns of %s would be in another order: make the table "
-                    "again, with the inherited ones first",
-                    table));
-    }
+void check_definitions(const Move& move, Obstacles& obstacles) {
+    obstacles.add_each(find_mismatches(move.source, move.schema(), move.target));
+    obstacles.add_each(
+        move.source.db().column(reordered_query, move.schema()),
+        "the columns of %s would be in another order: make the table again, with the "
+        "inherited ones first");
     // This is only a guess, and if it is right, the function fails with an error.
-    for (const Need& need : find_mentioned(move.source.db(), move.schema())) {
+    for (const Row& need : find_mentioned(move.source.db(), move.schema())) {
         if (!has_object(move.target.db(), need)) {
             warn_once(compose(R"(node "%s" lacks %s, which a function of the shard seems to use)",
-                              move.target.name, need.description));
+                              move.target.name, need.text("description")));
         }
     }
 }
 
 // The DEFAULTs and triggers that work now, and would get no ids afterwards.
-void check_inserts(const Move& move, Strings& obstacles) {
+void check_inserts(const Move& move, Obstacles& obstacles) {
     const std::optional<int> target_number = node_shard(move.target.db());
     for (const ShardUse& use : shard_uses(move.source.db())) {
         if (!use.shard) {
@@ -122,24 +109,21 @@ void check_inserts(const Move& move, Strings& obstacles) {
                              use.user, move.source.name, move.shard));
             }
         } else if (use.home != move.shard) {
-            if (use.shard == move.shard) {
-                obstacles.push_back(compose("%s uses this shard's ids, and stays on node \"%s\"",
-                                            use.user, move.source.name));
-            }
+            obstacles.add_if(use.shard == move.shard,
+                             R"(%s uses this shard's ids, and stays on node "%s")", use.user,
+                             move.source.name);
         } else if (use.shard == move.shard || move.source.owns(*use.shard)) {
             const std::optional<int> there = use.is_node_id ? target_number : use.shard;
-            if (there != move.shard && !(there && move.target.owns(*there))) {
-                obstacles.push_back(
-                    compose("%s would take ids from a shard that node \"%s\" does not own",
-                            use.user, move.target.name));
-            }
+            obstacles.add_if(there != move.shard && !(there && move.target.owns(*there)),
+                             R"(%s would take ids from a shard that node "%s" does not own)",
+                             use.user, move.target.name);
         }
     }
 }
 
 }  // namespace
 
-void check_side_effects(const Move& move, Strings& obstacles) {
+void check_side_effects(const Move& move, Obstacles& obstacles) {
     check_tickets(move, obstacles);
     check_inserts(move, obstacles);
     check_replication(move, obstacles);

@@ -161,9 +161,10 @@ bool settle_failure(const Move& move, Handover handover, Copier& copier) {
                 return true;
             }
         }
+        copier.release_source();
         const Regained source = regain(move, move.source, outage_timeout());
         give_back(move, source.evicted, source.held_locks);
-        copier.end_pause();  // only now, or the clients that wait would find the shard frozen
+        copier.end_pause();  // only now, or the routers' clients would find the shard frozen
         tidy(move, source.evicted);
     } catch (const std::exception& error) {
         copier.end_pause();

@@ -18,10 +18,11 @@ COMMENT ON COLUMN @extschema@.idgen_moves.verified
 CREATE TABLE idgen_private.handovers (
     shard integer PRIMARY KEY,
     number bigint NOT NULL DEFAULT 0,
-    keeps_old_copy boolean NOT NULL DEFAULT false
+    keeps_old_copy boolean NOT NULL DEFAULT false,
+    sequences jsonb
 );
 COMMENT ON TABLE idgen_private.handovers
-    IS 'for a shard that this node has or had: how often it had moved, and whether its unfinished move has --keep';
+    IS 'for a shard that this node has or had: how often it had moved, whether its unfinished move has --keep, and where that stopped its sequences';
 
 CREATE TABLE @extschema@.idgen_imports (
     token text PRIMARY KEY,

@@ -67,7 +67,8 @@ CREATE FUNCTION idgen_private.reached_from(tbl regclass, schemas oid[])
                         SELECT NOT (tgisinternal OR tgenabled = 'D' OR tgname ^@ 'idgen_')
                         FROM pg_trigger WHERE oid = d.objid)
                     WHEN 'pg_constraint' THEN r.is_written AND (
-                        SELECT contype <> 'f' FROM pg_constraint WHERE oid = d.objid)
+                        SELECT contype <> 'f' AND conname <> 'idgen_embargo'
+                        FROM pg_constraint WHERE oid = d.objid)
                     WHEN 'pg_attrdef' THEN r.is_written AND (r.is_nested OR (
                         SELECT source IS NULL OR source ~ 'nextval\(|\mshard_[0-9]+\.'
                             OR EXISTS (SELECT FROM idgen_private.generator_calls(source))

@@ -151,6 +151,7 @@ sub install_gates {
         CREATE FUNCTION gate.on_ddl() RETURNS event_trigger LANGUAGE plpgsql
             AS 'BEGIN PERFORM gate.pass(TG_TAG); END';
         CREATE EVENT TRIGGER gate ON ddl_command_end EXECUTE FUNCTION gate.on_ddl();
+        CREATE TRIGGER gate AFTER INSERT ON idgen_private.handovers EXECUTE FUNCTION gate.on_row();
         SELECT format('CREATE CONSTRAINT TRIGGER gate AFTER INSERT OR UPDATE OR DELETE ON %s
                        INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION gate.on_row()', name)
         FROM unnest('{idgen_shards, idgen_moves, idgen_migrations}'::text[]) name \gexec
@@ -159,7 +160,8 @@ sub install_gates {
 }
 
 # Starts idgenctl, and returns the run once it is stuck at a gate on a server. A gate is a DDL
-# command's tag, or the commit of a change, such as "UPDATE idgen_shards".
+# command's tag, or the commit of a change, such as "UPDATE idgen_shards". On a move's target,
+# "INSERT handovers" is within the handover's transaction.
 sub start_until {
     my ($self, $server, $gate, @arguments) = @_;
     my $keeper = $self->node($server)->session;
