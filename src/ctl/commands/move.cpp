@@ -1,26 +1,79 @@
-// move: moves one shard to a node, or finishes or undoes its move.
+// move, rebalance and plan: moving one shard, moving as many as the weights call for, and showing
+// which those would be.
 #include "ctl/commands/command.h"
-#include "ctl/commands/move_options.h"
-#include "ctl/fleet/fleet.h"
 #include "ctl/move/protocol.h"
-#include "ctl/util/error.h"
-#include "ctl/util/settings.h"
+#include "ctl/rebalance/plan.h"
+#include "ctl/util/console.h"
+#include "ctl/util/report.h"
 
 namespace idgen::ctl {
 namespace {
 
-struct MoveArguments : MoveFlags {
+// A run has one command, so the three can share these.
+struct MoveArguments : MoveOptions {
     int shard = 0;
     std::string node;
+    std::string by;
+    double max_pause = 0;
+    int jobs = 1;
     bool abort = false;
-};
+    bool json = false;
+} options;
 
-Exit run(const Settings& settings, const MoveArguments& options) {
+// A command's own options, followed by those of any move.
+std::vector<Option> with_move_options(std::vector<Option> own) {
+    own.insert(
+        own.end(),
+        {
+            {.names = "--max-pause",
+             .value = &options.max_pause,
+             .help = "Give up rather than make clients wait longer than this",
+             .value_name = "SECONDS",
+             .range = Range{0.01, 1e6, "a number of seconds from 0.01 to 1000000"}},
+            {"--offline", &options.offline, "Refuse writes for the whole copy, and keep no log"},
+            {"--keep", &options.keep, "Leave the old copy on the source, as shard_NNNN_retired"},
+            {"--force", &options.force,
+             "Move although the ids are over a minute ahead of the target's clock"},
+            {"--allow-publications", &options.allow_publications,
+             "Move although a node publishes FOR ALL TABLES"},
+            {"--skip-rehearsal", &options.skip_rehearsal,
+             "Do not try the copy out in a dry run, or before an offline move"},
+            dry_run_option(options.dry_run),
+        });
+    return own;
+}
+
+// --max-pause bounds every lock that the command asks for.
+Settings with_max_pause(Settings settings) {
+    if (options.offline && options.max_pause > 0) {
+        throw Error(Exit::usage, "--offline and --max-pause exclude each other",
+                    "An offline move pauses writes for as long as its copy takes.");
+    }
+    if (options.max_pause > 0) {
+        settings.max_pause = options.max_pause;
+    }
+    return settings;
+}
+
+Option by_option() {
+    return {"--by", &options.by, "Even out the number of shards (the default), or their bytes",
+            "count|size"};
+}
+
+Measure parse_measure(const std::string& value) {
+    if (!value.empty() && value != "count" && value != "size") {
+        throw Error(Exit::usage, compose(R"(--by: "%s" is not "count" or "size")", value));
+    }
+    return value == "size" ? Measure::size : Measure::count;
+}
+
+Exit run_move(const Settings& settings) {
     if (options.node.empty() && !options.abort) {
         throw Error(Exit::usage, "NODE is required", "Try \"idgenctl move --help\".");
     }
     const Access access = options.abort ? Access::undo : Access::move_one;
-    const Fleet fleet(settings, options.dry_run ? Access::read : access, options.shard);
+    const Fleet fleet(with_max_pause(settings), options.dry_run ? Access::read : access,
+                      options.shard);
     if (options.abort) {
         abort_move(fleet, options.shard, options.node, options);
     } else {
@@ -29,29 +82,66 @@ Exit run(const Settings& settings, const MoveArguments& options) {
     return Exit::ok;
 }
 
+Exit run_rebalance(const Settings& settings) {
+    const Measure measure = parse_measure(options.by);
+    rebalance(with_max_pause(settings), measure, options, options.jobs);
+    return Exit::ok;
+}
+
+Exit run_plan(const Settings& settings) {
+    const Measure measure = parse_measure(options.by);
+    const Fleet fleet(settings, Access::inspect);
+    Table moves{"moves", {{"shard", Kind::number}, {"from"}, {"to"}}};
+    for (const PlannedMove& move : plan_moves(fleet, measure)) {
+        moves.rows.push_back({move.shard, move.source, move.target});
+    }
+    if (options.json) {
+        print_json({moves});
+    } else if (moves.rows.empty()) {
+        say(balanced_text);
+    } else {
+        print_table(moves);
+    }
+    return Exit::ok;
+}
+
 }  // namespace
 
 Command move_command() {
-    static MoveArguments options;
     return {
         .name = "move",
         .summary = "Move a shard to a node, or finish or undo a move",
         .examples = "  idgenctl move 5 three\n  idgenctl move --abort 5",
-        .options =
-            with_move_options(options,
-                              {
-                                  {.names = "SHARD",
-                                   .value = &options.shard,
-                                   .help = "The shard's number",
-                                   .required = true,
-                                   .range = Range{0, 65535}},
-                                  {"NODE", &options.node, "Where it should go"},
-                                  {"--abort", &options.abort, "Undo the shard's unfinished move"},
-                              }),
-        .run =
-            [](const Settings& settings) {
-                return run(with_max_pause(settings, options), options);
-            },
+        .options = with_move_options({
+            {.names = "SHARD",
+             .value = &options.shard,
+             .help = "The shard's number",
+             .required = true,
+             .range = Range{0, 65535}},
+            {"NODE", &options.node, "Where it should go"},
+            {"--abort", &options.abort, "Undo the shard's unfinished move"},
+        }),
+        .run = run_move,
+    };
+}
+
+Command rebalance_command() {
+    return {
+        .name = "rebalance",
+        .summary = "Move shards to match the weights",
+        .examples = "  idgenctl rebalance --dry-run\n  idgenctl rebalance --by size --jobs 4",
+        .options = with_move_options({by_option(), jobs_option(options.jobs)}),
+        .run = run_rebalance,
+    };
+}
+
+Command plan_command() {
+    return {
+        .name = "plan",
+        .summary = "Show the moves that rebalance would make",
+        .examples = "  idgenctl plan\n  idgenctl plan --by size",
+        .options = {by_option(), json_option(options.json)},
+        .run = run_plan,
     };
 }
 

@@ -1,5 +1,6 @@
 #include "ctl/fleet/fleet.h"
 
+#include <algorithm>
 #include <set>
 
 #include "ctl/fleet/identity.h"
@@ -85,12 +86,8 @@ const Node& Fleet::entry_node() const {
 }
 
 const Node* Fleet::find(const std::string& name) const {
-    for (const Node& node : nodes_) {
-        if (node.name == name) {
-            return &node;
-        }
-    }
-    return nullptr;
+    const auto found = std::ranges::find(nodes_, name, &Node::name);
+    return found != nodes_.end() ? &*found : nullptr;
 }
 
 const Node& Fleet::node(const std::string& name) const {
@@ -134,13 +131,10 @@ Nodes Fleet::owners(int shard) const {
 }
 
 bool Fleet::has_shards(const std::string& name) const {
-    for (const Node* node : reachable()) {
-        if (node->db().test("SELECT true FROM @idgen@.idgen_shards WHERE node = $1 LIMIT 1",
-                            name)) {
-            return true;
-        }
-    }
-    return false;
+    return std::ranges::any_of(reachable(), [&](const Node* node) {
+        return node->db().test("SELECT true FROM @idgen@.idgen_shards WHERE node = $1 LIMIT 1",
+                               name);
+    });
 }
 
 std::vector<MoveRecord> Fleet::unfinished_moves() const {

@@ -1,20 +1,11 @@
 #include "ctl/fleet/map_changes.h"
 
-#include "ctl/db/transaction.h"
-
 namespace idgen::ctl {
 namespace {
 
 void add_node(Db& db, const NodeEntry& node) {
     db.query("SELECT @idgen@.idgen_add_node($1::text, $2::text, $3::numeric)", node.name,
              node.conninfo, node.weight);
-}
-
-void insert_json(Db& db, const char* table, const std::string& rows) {
-    db.query(Sql(R"(INSERT INTO @idgen@.%1$I
-                    SELECT * FROM json_populate_recordset(NULL::@idgen@.%1$I, $1))",
-                 table),
-             rows);
 }
 
 }  // namespace
@@ -55,8 +46,7 @@ void copy_map(Db& from, Db& to) {
     for (const NodeEntry& node : listed_nodes(from)) {
         add_node(to, node);
     }
-    insert_json(to, "idgen_shards",
-                from.value("SELECT coalesce(json_agg(s), '[]') FROM @idgen@.idgen_shards s"));
+    replace_shards(to, shard_map(from));
 }
 
 // In one statement, because idgen_assign_shard() would read the whole map again for each shard.
@@ -67,11 +57,9 @@ void replace_shards(Db& db, const ShardMap& map) {
         shards.push_back(std::to_string(shard));
         owners.push_back(owner);
     }
-    Transaction transaction(db);
-    db.query("DELETE FROM @idgen@.idgen_shards");
-    db.query("INSERT INTO @idgen@.idgen_shards SELECT * FROM unnest($1::integer[], $2::text[])",
-             shards, owners);
-    transaction.commit();
+    db.query(Sql(R"(DELETE FROM @idgen@.idgen_shards;
+                    INSERT INTO @idgen@.idgen_shards SELECT * FROM unnest(%L::integer[], %L::text[]))",
+                 Parameter(shards).text.value_or(""), Parameter(owners).text.value_or("")));
 }
 
 void assign_free_shards(Db& db, const std::set<int>& shards, const NodeEntry& owner) {
@@ -84,10 +72,11 @@ void assign_free_shards(Db& db, const std::set<int>& shards, const NodeEntry& ow
 
 void copy_migrations(Db& from, Db& to, int shard) {
     to.query("DELETE FROM @idgen@.idgen_migrations WHERE shard = $1", shard);
-    insert_json(to, "idgen_migrations",
-                from.value(R"(
+    to.query(R"(INSERT INTO @idgen@.idgen_migrations
+                SELECT * FROM json_populate_recordset(NULL::@idgen@.idgen_migrations, $1))",
+             from.value(R"(
         SELECT coalesce(json_agg(m), '[]') FROM @idgen@.idgen_migrations m WHERE shard = $1)",
-                           shard));
+                        shard));
 }
 
 }  // namespace idgen::ctl

@@ -1,5 +1,4 @@
-// Changing one database's copy of the map, through the extension's functions. 1.0.0 has none to
-// change an address or to replace the whole map, so those two write its public tables.
+// Changing one database's copy of the map.
 #pragma once
 
 #include <optional>
@@ -25,7 +24,6 @@ void assign_shard(Db& db, int shard, const NodeEntry& owner);
 // Replaces all that a database has recorded about a fleet with another's nodes and shards.
 void copy_map(Db& from, Db& to);
 
-// In a transaction of its own.
 void replace_shards(Db& db, const ShardMap& map);
 
 // Gives the owner each of these shards that is not in the map yet.

@@ -17,9 +17,9 @@ Db& Node::db() const {
     return *connection;
 }
 
-ShardMap Node::shard_map() const {
+ShardMap shard_map(Db& db) {
     ShardMap map;
-    for (const Row& row : db().query("SELECT shard, node FROM @idgen@.idgen_shards")) {
+    for (const Row& row : db.query("SELECT shard, node FROM @idgen@.idgen_shards")) {
         map[row.integer("shard")] = row.text("node");
     }
     return map;

@@ -15,6 +15,8 @@ namespace idgen::ctl {
 
 using ShardMap = std::map<int, std::string>;  // shard -> node
 
+ShardMap shard_map(Db& db);
+
 // Whether the map has shards, and they are numbered from 0 without gaps.
 bool is_numbered(const ShardMap& map);
 
@@ -41,7 +43,7 @@ struct Node : NodeEntry {
         return client_conninfo(conninfo, application) + " " + db().server();
     }
 
-    ShardMap shard_map() const;
+    ShardMap shard_map() const { return ctl::shard_map(db()); }
     std::set<int> shard_schemas() const;
     std::map<int, int64_t> shard_sizes() const;  // of those schemas, in bytes
 

@@ -55,7 +55,8 @@ void Barrier::define(bool is_closed) const {
                  name, body("TG_RELID::pg_catalog.regclass"), body("$1"), is_closed));
 }
 
-// Each root comes last, and so has the triggers only if all its family does.
+// The first loop frees the tables that are no longer wanted, such as a detached partition. In the
+// second, each root comes last, and so has the triggers only if all its family does.
 void Barrier::cover(const Strings& tables, const Settings& settings) const {
     for (const std::string& detached : db.column(Sql(R"(
              SELECT tgrelid::regclass FROM pg_trigger WHERE tgfoid = to_regprocedure($2)

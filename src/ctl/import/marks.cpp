@@ -132,7 +132,7 @@ void mark_nodes(const Import& import, const Mark& mark) {
     }
 }
 
-// A commit flushes all earlier ones, but only if it has written something: hence the UPDATE.
+// A commit flushes all earlier ones, but only if it has written something, which the UPDATE does.
 void secure_copies(const Fleet& fleet) {
     for (const Node& node : fleet.nodes()) {
         node.db().query(

@@ -49,8 +49,8 @@ void outlast_failovers(const Import& import) {
     secure_copies(import.fleet);
 }
 
-// The standbys get the bulk of the rows before the pause, and the seal its CHECKs. Those come late
-// because no table can be attached as a partition while its parent has one.
+// Two things come before the pause: the standbys get the bulk of the rows, and the seal gets its
+// CHECKs. Those are not added any earlier, because they keep ATTACH PARTITION from working.
 void finish(const Import& import, Sync& sync, const Barrier& seal, const Mark& mark) {
     outlast_failovers(import);
     sync.alter_source([&] {

@@ -65,7 +65,8 @@ Strings References::obstacles() const {
                             import_.home(compose("c.%I", child->key)),
                             import_.home(compose("p.%I", parent->key)));
         }
-        // Rows that are only on the nodes can be checked only against a copy, or its rehearsal.
+        // A parent that is not imported has its rows on the nodes, where verify() compares them.
+        // Here it is an obstacle only if it is empty.
         const auto any_parent = [&, &key = key](int shard) {
             return compose("SELECT 1 FROM %s LIMIT 1", table_in(shard, key, "parent"));
         };

@@ -44,7 +44,8 @@ Sync::Sync(const Import& import)
         log_.remove(import.fleet.settings());
         log_.start(tables_, import.fleet.settings());
     }
-    // A partition that was made just now has no triggers, and must fail the first batch.
+    // A partition that was made while the log was started has no triggers. No table has the empty
+    // version, so the first batch then fails.
     version_ = tables_version(import.source, oids_);
     if (describe(import) != tables_) {
         version_.clear();

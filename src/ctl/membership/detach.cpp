@@ -74,18 +74,6 @@ void require_rights(const Node& copy, const std::vector<Node>& copies) {
     }
 }
 
-// Only sessions of one database compete for an advisory lock.
-void require_distinct(const std::vector<Node>& copies) {
-    const std::string key =
-        copies.front().db().value("SELECT hashtextextended(gen_random_uuid()::text, 0)");
-    for (const Node& copy : copies) {
-        if (!copy.db().test("SELECT pg_try_advisory_lock($1::bigint)", key)) {
-            throw Error(Exit::refused,
-                        compose("the database at \"%s\" is given twice", copy.conninfo));
-        }
-    }
-}
-
 // Whether the database has its name, and its map has the copies' addresses and no others.
 bool is_detached(const Node& copy, const std::vector<Node>& copies) {
     return !local_name(copy.db()).empty() &&
@@ -128,7 +116,14 @@ void require_no_original(const std::vector<Node>& copies, const Settings& settin
 }  // namespace
 
 void require_copies(const std::vector<Node>& copies, const Settings& settings) {
-    require_distinct(copies);
+    for (const Node& copy : copies) {
+        for (const Node* earlier = copies.data(); earlier != &copy; earlier++) {
+            if (earlier->db().is_same_database(copy.db())) {
+                throw Error(Exit::refused,
+                            compose("the database at \"%s\" is given twice", copy.conninfo));
+            }
+        }
+    }
     for (const Node& copy : copies) {
         require_node_of_name(copy);
         require_all_given(copy, copies);

@@ -149,7 +149,8 @@ void require_rightful(const Fleet& fleet, const Node& node) {
     }
 
     for (const std::string& conninfo : old_addresses(fleet, node)) {
-        // Each attempt at a dead host takes its whole timeout, and the fleet has made one.
+        // Connecting to a dead host takes a whole timeout, so an address that has failed already,
+        // when the Fleet connected, is not tried again.
         const Node* known = fleet.find(node.name);
         const bool tried = known != nullptr && known->conninfo == conninfo && !known->is_up();
         if (tried || !leads_to(node, conninfo, fleet.settings())) {

@@ -78,7 +78,7 @@ Strings fence_statements(const Move& move) {
 void hide_old_copy(const Move& move) {
     Db& source = move.source.db();
     if (source.has_schema(move.schema())) {
-        source.query(Sql("ALTER SCHEMA %I RENAME TO %I", move.schema(), move.retired_schema()));
+        source.query(Sql("%s", renaming(move.schema(), move.retired_schema())));
     }
 }
 
@@ -111,7 +111,7 @@ void show_old_copy(const Move& move) {
     Db& source = move.source.db();
     if (!source.has_schema(move.schema()) && source.has_schema(move.retired_schema())) {
         restart_sequences(move);
-        source.query(Sql("ALTER SCHEMA %I RENAME TO %I", move.retired_schema(), move.schema()));
+        source.query(Sql("%s", renaming(move.retired_schema(), move.schema())));
     }
 }
 

@@ -3,34 +3,11 @@
 #include <algorithm>
 
 #include "ctl/db/transaction.h"
-#include "ctl/fleet/shard_names.h"
 #include "ctl/fleet/version.h"
 #include "ctl/util/console.h"
 #include "ctl/util/text.h"
 
 namespace idgen::ctl {
-
-std::string Move::schema() const { return shard_schema(shard); }
-
-std::string Move::retired_schema() const { return schema() + "_retired"; }
-
-std::string Move::partial_schema() const { return schema() + "_partial"; }
-
-std::string Move::arriving_schema() const { return schema() + "_arriving"; }
-
-std::string Move::reveal() const {
-    return compose("ALTER SCHEMA %I RENAME TO %I;", arriving_schema(), schema());
-}
-
-std::string Move::conceal() const {
-    return compose("ALTER SCHEMA %I RENAME TO %I;", schema(), arriving_schema());
-}
-
-std::string Move::work_schema() const { return shard_work_schema(shard); }
-
-std::string Move::children() const { return compose(R"(^idgenctl .*%s(\D|$))", schema()); }
-
-std::string Move::label() const { return compose("shard %s: ", shard); }
 
 void step(const Move& move, const std::string& action) { say(move.label() + action); }
 

@@ -6,6 +6,7 @@
 
 #include "ctl/fleet/fleet.h"
 #include "ctl/fleet/node.h"
+#include "ctl/fleet/shard_names.h"
 
 namespace idgen::ctl {
 
@@ -20,6 +21,10 @@ struct MoveOptions {
 
 enum class Method { online, offline };
 
+inline std::string renaming(const std::string& schema, const std::string& new_name) {
+    return compose("ALTER SCHEMA %I RENAME TO %I;", schema, new_name);
+}
+
 struct Move {
     const Fleet& fleet;
     const MoveOptions& options;
@@ -27,29 +32,29 @@ struct Move {
     const Node& source;
     const Node& target;
 
-    std::string schema() const;
+    std::string schema() const { return shard_schema(shard); }
 
     // The name that the source's copy has from the handover until it is dropped.
-    std::string retired_schema() const;
+    std::string retired_schema() const { return schema() + "_retired"; }
 
     // The name that the target's copy has between the transactions of a restore that needs several.
-    std::string partial_schema() const;
+    std::string partial_schema() const { return schema() + "_partial"; }
 
     // The name that the target's copy has from then until the handover, so that no client finds it.
     // Functions may use the shard's own name, so each of idgenctl's transactions on the copy begins
     // with the statement reveal(). All but the handover end with conceal().
-    std::string arriving_schema() const;
-    std::string reveal() const;
-    std::string conceal() const;
+    std::string arriving_schema() const { return schema() + "_arriving"; }
+    std::string reveal() const { return renaming(arriving_schema(), schema()); }
+    std::string conceal() const { return renaming(schema(), arriving_schema()); }
 
     // The schema of a move's own objects: the log on the source, and the target's chores and fence.
-    std::string work_schema() const;
+    std::string work_schema() const { return shard_work_schema(shard); }
 
     // A regular expression for the application_name of the sessions of pg_dump and psql.
-    std::string children() const;
+    std::string children() const { return compose(R"(^idgenctl .*%s(\D|$))", schema()); }
 
     // "shard 3: ", with which each line about the move begins.
-    std::string label() const;
+    std::string label() const { return compose("shard %s: ", shard); }
 };
 
 // Says what the mover is about to do.

@@ -69,7 +69,7 @@ void give_up_shard(const Move& move, Copier& copier) {
 void redirect(const Move& move, Copier* copier) {
     const double extension = copier != nullptr ? copier->release_routers() : HUGE_VAL;
     if (copier == nullptr && move.source.is_up()) {
-        hide_old_copy(move);  // 1.1.0 and 1.0.0 did so only after the handover
+        hide_old_copy(move);  // the move may be an older release's, which did this late
     }
     step(move, "telling the other nodes");
     Announcement news(move.fleet, move.shard, move.target);

@@ -53,41 +53,6 @@ bool announces_move_trigger(const std::string& comment) {
         });
 }
 
-// Counts the rows in a dump as they pass.
-class Progress {
-public:
-    Progress(std::string phase, int64_t rows, std::function<std::string()> remark)
-        : phase_(std::move(phase)), expected_(rows), remark_(std::move(remark)) {}
-
-    void count(const DumpReader::Piece& piece) {
-        bytes_ += std::ssize(piece.text);
-        if (piece.kind == DumpReader::Kind::content) {
-            rows_ += std::ranges::count(piece.text, '\n');
-        }
-        if (since_shown_.elapsed() > 0.25) {
-            const double to_go =
-                static_cast<double>(expected_ - rows_) / static_cast<double>(rows_);
-            show(compose("%s of about %s rows", rows_, std::max(rows_, expected_)),
-                 time_left(copying_.elapsed() * to_go));
-        }
-    }
-
-    void show(const std::string& state, const std::string& estimate = {}) {
-        show_progress(compose("%s: %s, %s%s%s", phase_, state, pretty_bytes(bytes_),
-                              remark_ ? remark_() : "", estimate));
-        since_shown_ = Stopwatch();
-    }
-
-private:
-    std::string phase_;
-    int64_t expected_;
-    std::function<std::string()> remark_;
-    int64_t rows_ = 0;
-    int64_t bytes_ = 0;
-    Stopwatch copying_;
-    Stopwatch since_shown_;
-};
-
 }  // namespace
 
 // A newer pg_dump may write what the target cannot parse. Debian's and Red Hat's packages keep each
@@ -142,11 +107,22 @@ void Restore::load(const std::string& snapshot, const std::function<std::string(
     bool begun = false;
     bool reached_rows = false;
     bool is_of_move = false;
-    Progress progress(compose("shard %s: copying", move_.shard), plan_.rows, remark);
+    int64_t rows = 0;
+    int64_t bytes = 0;
+    const Stopwatch copying;
+    Stopwatch since_shown;
+    const auto show = [&](const std::string& state, const std::string& estimate) {
+        show_progress(compose("%scopying: %s, %s%s%s", move_.label(), state, pretty_bytes(bytes),
+                              remark ? remark() : "", estimate));
+        since_shown = Stopwatch();
+    };
     for (auto piece = reader.next(); piece.kind != Kind::end; piece = reader.next()) {
         if (piece.kind == Kind::entry || piece.kind == Kind::data_entry) {
             if (!std::exchange(begun, true)) {
-                begin();
+                // This follows the SET statements at the top of the dump, and overrides some of
+                // them.
+                run(compose("%s BEGIN; %s", move_.target.db().value(lifeline_query),
+                            plan_.settings));
             }
             count_step();
             is_of_move = announces_move_trigger(piece.text);
@@ -166,7 +142,13 @@ void Restore::load(const std::string& snapshot, const std::function<std::string(
         if (!unwanted) {
             send(piece.text);
         }
-        progress.count(piece);
+        bytes += std::ssize(piece.text);
+        rows += piece.kind == Kind::content ? std::ranges::count(piece.text, '\n') : 0;
+        if (since_shown.elapsed() > 0.25) {
+            show(compose("%s of about %s rows", rows, std::max(rows, plan_.rows)),
+                 time_left(copying.elapsed() * static_cast<double>(plan_.rows - rows) /
+                           static_cast<double>(rows)));
+        }
     }
     if (!dump.finish()) {
         fail(move_, purpose_,
@@ -176,13 +158,7 @@ void Restore::load(const std::string& snapshot, const std::function<std::string(
         run_in_steps(plan_.at_end);
     }
     clear_progress();
-    progress.show("building indexes");
-}
-
-// Runs after the SET statements at the top of the dump, and overrides some of them.
-void Restore::begin() {
-    run(move_.target.db().value(lifeline_query));
-    run("BEGIN; " + plan_.settings);
+    show("building indexes", "");
 }
 
 void Restore::run_in_steps(const Strings& statements) {
@@ -194,10 +170,8 @@ void Restore::run_in_steps(const Strings& statements) {
 
 void Restore::count_step() {
     if (plan_.in_steps && ++steps_ % statements_per_step == 0) {
-        run(
-            compose("ALTER SCHEMA %1$I RENAME TO %2$I; COMMIT;"
-                    "BEGIN; ALTER SCHEMA %2$I RENAME TO %1$I; %3$s",
-                    move_.schema(), move_.partial_schema(), plan_.settings));
+        run(compose("%s COMMIT; BEGIN; %s %s", renaming(move_.schema(), move_.partial_schema()),
+                    renaming(move_.partial_schema(), move_.schema()), plan_.settings));
     }
 }
 

@@ -70,7 +70,6 @@ public:
     void finish();
 
 private:
-    void begin();
     void count_step();
     void send(const std::string& bytes);
 

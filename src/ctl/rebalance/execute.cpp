@@ -1,56 +1,61 @@
-#include "ctl/rebalance/execute.h"
-
+// Making a rebalance's moves.
 #include <algorithm>
 #include <mutex>
+#include <optional>
 
-#include "ctl/fleet/fleet.h"
 #include "ctl/move/protocol.h"
+#include "ctl/rebalance/plan.h"
 #include "ctl/util/console.h"
-#include "ctl/util/error.h"
-#include "ctl/util/interrupt.h"
 #include "ctl/util/jobs.h"
 
 namespace idgen::ctl {
 
-double move_in_turn(const Fleet& fleet, const std::vector<PlannedMove>& moves,
-                    const MoveOptions& options) {
-    double longest_pause = 0;
-    size_t done = 0;
-    for (const PlannedMove& move : moves) {
-        check_interrupt();
-        show_progress("rebalancing", done++, moves.size());
-        longest_pause = std::max(longest_pause,
-                                 move_shard(fleet, move.shard, fleet.node(move.target), options));
+void rebalance(const Settings& settings, Measure measure, const MoveOptions& options, int jobs) {
+    std::optional<Fleet> held(std::in_place, settings,
+                              options.dry_run ? Access::read : Access::move_any);
+    const std::vector<MoveRecord> unfinished = held->unfinished_moves();
+    double longest = 0;
+    for (const MoveRecord& move : unfinished) {
+        longest =
+            std::max(longest, move_shard(*held, move.shard, held->node(move.target), options));
     }
-    return longest_pause;
-}
+    if (options.dry_run && !unfinished.empty()) {
+        say("would then plan the remaining moves");
+        return;
+    }
 
-double move_at_once(const Settings& settings, const std::vector<PlannedMove>& moves,
-                    const MoveOptions& options, int jobs) {
+    const std::vector<PlannedMove> moves = plan_moves(*held, measure);
+    if (jobs > 1 && !options.dry_run) {
+        held.reset();  // each move gets the connections and locks of an "idgenctl move" instead
+    }
     std::mutex mutex;
-    double longest_pause = 0;
     std::vector<Error> failures;
-    run_jobs(moves.size(), jobs, [&](size_t n) {
+    run_jobs(moves.size(), held ? 1 : jobs, [&](size_t n) {
         if (const std::scoped_lock lock(mutex); !failures.empty()) {
             return;
         }
         try {
             check_interrupt();
-            const Fleet fleet(settings, Access::move_one, moves[n].shard);
+            show_progress("rebalancing", n, moves.size());
+            std::optional<Fleet> own;
+            const Fleet& fleet =
+                held ? *held : own.emplace(settings, Access::move_one, moves[n].shard);
             const double pause =
                 move_shard(fleet, moves[n].shard, fleet.node(moves[n].target), options);
             const std::scoped_lock lock(mutex);
-            longest_pause = std::max(longest_pause, pause);
+            longest = std::max(longest, pause);
         } catch (const Error& error) {
             const std::scoped_lock lock(mutex);
             failures.push_back(error);
         }
     });
-    if (failures.empty()) {
-        return longest_pause;
+    if (!failures.empty()) {
+        std::for_each(failures.begin() + 1, failures.end(), print_error);
+        throw Error(failures.front());
     }
-    std::for_each(failures.begin() + 1, failures.end(), print_error);
-    throw Error(failures.front());
+    say(options.dry_run && !moves.empty()
+            ? "would make " + counted(moves.size(), "move")
+            : balanced_text + (longest > 0 ? "; the longest pause was " + seconds(longest) : ""));
 }
 
 }  // namespace idgen::ctl
