@@ -57,7 +57,7 @@ sub move_losing {
 $fleet->enter(at('a'));
 $fleet->ctl('add-node', $_, at($_)) for qw(a b);
 $fleet->ctl('init', '--shards', 4, '--file', $fleet->file('schema.sql', <<~'SQL'));
-    CREATE TABLE t (id bigint PRIMARY KEY DEFAULT next_shard_id(:shard), k bigint NOT NULL);
+    CREATE TABLE t (id bigint PRIMARY KEY DEFAULT next_shard_id(:shard), k bigint NOT NULL, n serial UNIQUE);
     INSERT INTO t (k) SELECT generate_series(1, 100);
     SQL
 my $count = 'SELECT count(*) FROM shard_0000.t';

@@ -24,7 +24,8 @@ constexpr const char* listed_sequences = R"(
         JOIN pg_sequence ON seqrelid = to_regclass(format('%I.%I', $1::text, name)),
         LATERAL (SELECT CASE WHEN seqincrement > 0 THEN seqmax ELSE seqmin END) e (end_value))";
 
-// A sequence that is not at its end was never stopped, or has been restarted and used since.
+// A sequence that is not at its end was never stopped, or has been restarted and used since. In a
+// WHERE clause, that test could be run on sequences that this role may not read.
 void restart_sequences(const Move& move) {
     Db& source = move.source.db();
     const std::string states =
@@ -33,8 +34,8 @@ void restart_sequences(const Move& move) {
             : source.value("SELECT sequences FROM idgen_private.handovers WHERE shard = $1",
                            move.shard);
     if (!states.empty()) {
-        source.query(Sql(R"(SELECT setval(seqrelid, last_value, is_called) FROM %s
-                            WHERE pg_sequence_last_value(seqrelid) = end_value)",
+        source.query(Sql(R"(SELECT CASE WHEN pg_sequence_last_value(seqrelid) = end_value
+                                THEN setval(seqrelid, last_value, is_called) END FROM %s)",
                          listed_sequences),
                      move.retired_schema(), states);
     }
