@@ -43,6 +43,11 @@ object-folders:
 
 include $(top)src/sql/sql.mk
 
+# Rewrites the manual's descriptions of idgenctl's options. No build does this by itself.
+.PHONY: usage
+usage: $(top)docs/usage.awk idgenctl.1 $(top)docs/idgenctl.md
+	page=$$(awk -f $^) && printf '%s\n' "$$page" >$(top)docs/idgenctl.md
+
 # Each of these installs the packages that it lacks, and uses throw-away servers only.
 .PHONY: demo psql demo-cluster test torture bench
 demo psql demo-cluster test torture bench:

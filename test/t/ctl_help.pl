@@ -1,10 +1,10 @@
-# idgenctl's man page and bash completion, as make installs them, know all that --help shows.
+# idgenctl's man page and bash completion, as make installs them, and the manual know all that --help shows.
 use strict;
 use warnings;
 
 use IPC::Run ();
 use POSIX    ();
-use PostgreSQL::Test::Utils qw(append_to_file run_command);
+use PostgreSQL::Test::Utils qw(append_to_file run_command slurp_file);
 use Test::More;
 
 my ($bindir) = run_command([qw(pg_config --bindir)]);
@@ -37,6 +37,9 @@ my ($general, %section) = split /^   ([a-z-]+) \[OPTION\]/m, $page;
 is_deeply options_in($general), options_in(help()), 'it has the options of idgenctl itself';
 is_deeply { map { $_ => options_in($section{$_}) } keys %section }, \%options, 'and each command with its own';
 like $page, qr/^ +idgenctl add-node one 'host=db1 dbname=app'$/m, 'its examples can be pasted';
+
+is_deeply [ run_command([ qw(awk -f docs/usage.awk), "$share/man/man1/idgenctl.1", 'docs/idgenctl.md' ]) ],
+  [ slurp_file('docs/idgenctl.md') =~ s/\n\z//r, q{} ], 'the manual is as "make usage" would write it';
 
 note 'Completion';
 my $folder = PostgreSQL::Test::Utils::tempdir();

@@ -121,7 +121,7 @@ sub all_sequences {
     my $next = q{SELECT next_shard_id(5), next_ticket('c')};
     my @seen = split /[|]/, $subscriber->sql($next, @db);
 
-    my ($recipe) = slurp_file('docs/guarantees.md') =~ /"(SELECT format\('CREATE SEQUENCE.*?)"/s;
+    my ($recipe) = slurp_file('docs/upkeep.md') =~ /"(SELECT format\('CREATE SEQUENCE.*?)"/s;
     $subscriber->sql($publisher->sql($recipe, @db), @db);
     $subscriber->sql("CREATE SUBSCRIPTION sequences CONNECTION '@{[ $publisher->connstr ]} dbname=sequences'
         PUBLICATION sequences", @db);

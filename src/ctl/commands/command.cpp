@@ -4,8 +4,8 @@ namespace idgen::ctl {
 
 std::vector<Option> common_options(Settings& settings) {
     return {
-        {"-d,--dbname", &settings.database, "Any node, as for psql (default: libpq's environment)",
-         "CONNINFO"},
+        {"-d,--dbname", &settings.database,
+         "A database, as for psql (default: libpq's environment)", "CONNINFO"},
         {.names = "--lock-timeout",
          .value = &settings.lock_timeout,
          .help = "Longest wait for a lock (default 5)",
@@ -13,7 +13,7 @@ std::vector<Option> common_options(Settings& settings) {
          .range = Range{0.001, 1e6, "a number of seconds from 0.001 to 1000000"}},
         {.names = "--stall-timeout",
          .value = &settings.stall_timeout,
-         .help = "Longest wait for a node that shows no sign of work (default 15)",
+         .help = "Longest wait for a server that shows no sign of work (default 15)",
          .value_name = "SECONDS",
          .range = Range{1, 1e6, "a number of seconds from 1 to 1000000"}},
         {"--bindir", &settings.bindir,

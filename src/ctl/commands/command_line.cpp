@@ -30,7 +30,7 @@ Program describe_program(Settings& settings, bool& wants_man_page, bool& wants_c
     std::vector<Option> common = common_options(settings);
     common.push_back(help_option);
     return {
-        .summary = "Manage idgen's logical shards across PostgreSQL databases",
+        .summary = "Widen the keys of live PostgreSQL tables, and manage idgen's logical shards",
         .examples =
             "  export PGHOST=db1 PGDATABASE=app\n"
             "  idgenctl add-node one 'host=db1 dbname=app'\n"
