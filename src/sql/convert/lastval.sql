@@ -138,18 +138,23 @@ $$;
 COMMENT ON FUNCTION idgen_private.sequence_obstacles(idgen_private.linked_column[])
     IS 'why the keys'' sequences cannot be retired';
 
--- A key with no default gets its numbers from the application, and those are about to stop.
+-- A key with no default gets its numbers from the application. Those are about to stop, or, if they
+-- come from the one sequence of Hibernate 5 and earlier, would go on and bypass the generator.
 CREATE FUNCTION idgen_private.broken_inserts(linked idgen_private.linked_column[])
     RETURNS SETOF text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT format('the application seems to draw from sequence %1$s itself: first run ALTER TABLE %2$s '
         'ALTER %3$I SET DEFAULT nextval(%1$L), and have it leave the id to that default, as with the '
         'strategy IDENTITY of Doctrine and Hibernate', seq, rel, name)
-    FROM idgen_private.key_sequences(linked) JOIN pg_attribute ON (attrelid, attname) = (rel, name)
-    WHERE link = 'x' AND NOT atthasdef
+    FROM (SELECT rel, name, seq FROM idgen_private.key_sequences(linked) WHERE link = 'x'
+        UNION
+        SELECT rel, name, s.oid FROM unnest(linked) JOIN pg_class t ON t.oid = rel
+        JOIN pg_class s ON (s.relnamespace, s.relname) = (t.relnamespace, 'hibernate_sequence')
+        WHERE is_key AND NOT EXISTS (SELECT FROM idgen_private.convert_sequences(rel, name))) drawn
+    JOIN pg_attribute ON (attrelid, attname) = (rel, name) WHERE NOT atthasdef
 $$;
 COMMENT ON FUNCTION idgen_private.broken_inserts(idgen_private.linked_column[])
-    IS 'the keys whose inserts will fail once their sequences are retired';
+    IS 'the keys that the application seems to fill from a sequence';
 
 CREATE FUNCTION idgen_private.sequence_hazards(linked idgen_private.linked_column[])
     RETURNS TABLE (message text, hint text)

@@ -1879,6 +1879,7 @@ AS $$
     SELECT found.*, is_shared
     FROM found JOIN pg_class s ON s.oid = seq,
     LATERAL (SELECT NOT pg_has_role(relowner, 'USAGE')
+        OR relname = 'hibernate_sequence'  -- All of an application's entities draw from it.
         OR idgen_private.citus_holds_sequence(seq, rel)
         OR EXISTS (SELECT FROM pg_depend
             LEFT JOIN pg_attrdef f ON (f.tableoid, f.oid) = (classid, objid)
@@ -3252,11 +3253,15 @@ AS $$
     SELECT format('the application seems to draw from sequence %1$s itself: first run ALTER TABLE %2$s '
         'ALTER %3$I SET DEFAULT nextval(%1$L), and have it leave the id to that default, as with the '
         'strategy IDENTITY of Doctrine and Hibernate', seq, rel, name)
-    FROM idgen_private.key_sequences(linked) JOIN pg_attribute ON (attrelid, attname) = (rel, name)
-    WHERE link = 'x' AND NOT atthasdef
+    FROM (SELECT rel, name, seq FROM idgen_private.key_sequences(linked) WHERE link = 'x'
+        UNION
+        SELECT rel, name, s.oid FROM unnest(linked) JOIN pg_class t ON t.oid = rel
+        JOIN pg_class s ON (s.relnamespace, s.relname) = (t.relnamespace, 'hibernate_sequence')
+        WHERE is_key AND NOT EXISTS (SELECT FROM idgen_private.convert_sequences(rel, name))) drawn
+    JOIN pg_attribute ON (attrelid, attname) = (rel, name) WHERE NOT atthasdef
 $$;
 COMMENT ON FUNCTION idgen_private.broken_inserts(idgen_private.linked_column[])
-    IS 'the keys whose inserts will fail once their sequences are retired';
+    IS 'the keys that the application seems to fill from a sequence';
 
 CREATE FUNCTION idgen_private.sequence_hazards(linked idgen_private.linked_column[])
     RETURNS TABLE (message text, hint text)

@@ -61,6 +61,7 @@ AS $$
     SELECT found.*, is_shared
     FROM found JOIN pg_class s ON s.oid = seq,
     LATERAL (SELECT NOT pg_has_role(relowner, 'USAGE')
+        OR relname = 'hibernate_sequence'  -- All of an application's entities draw from it.
         OR idgen_private.citus_holds_sequence(seq, rel)
         OR EXISTS (SELECT FROM pg_depend
             LEFT JOIN pg_attrdef f ON (f.tableoid, f.oid) = (classid, objid)
