@@ -76,6 +76,8 @@ subtest 'an update' => sub {
     my @schemas = qw(--schema-only --schema=idgen --schema=idgen_private);
     $node->sql($file, owned_database($node, 'fresh'));
     is $node->dump_text('old', @schemas), $node->dump_text('fresh', @schemas), 'ends as a fresh installation is';
+    is $node->sql("DROP TABLE idgen_private.restores; $file SELECT count(*) FROM idgen_private.restores", @owner), 1,
+      'brings back a table that an ORM has dropped';
     like $node->error($earlier, @owner), qr/idgen \Q$version\E is installed, which is later than 1.1.9/, 'does not go back';
 
     like $node->error('SELECT idgen.idgen_uninstall()', @owner), qr/2BP01.*default value for column id of table public.posts/s,

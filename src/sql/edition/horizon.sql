@@ -161,10 +161,15 @@ $$;
 -- sequences are set, and in its default, which comes in time even with --jobs. A literal is checked
 -- as it is parsed only if it is an array. A trigger would be skipped by --disable-triggers.
 CREATE DOMAIN idgen_private.hold AS boolean CHECK (idgen_private.hold_clock());
-CREATE TABLE idgen_private.restores (held idgen_private.hold[] DEFAULT '{t}');
+
+-- The row goes in without WAL, since it would stop a subscriber to all tables that lacks this one.
+DO $$ BEGIN
+    CREATE UNLOGGED TABLE idgen_private.restores (held idgen_private.hold[] DEFAULT '{t}');
+    INSERT INTO idgen_private.restores DEFAULT VALUES;
+    ALTER TABLE idgen_private.restores SET LOGGED;
+END $$;
 COMMENT ON TABLE idgen_private.restores IS 'has a row, so that idgen notices a restore';
 GRANT SELECT ON idgen_private.restores TO PUBLIC;
-INSERT INTO idgen_private.restores DEFAULT VALUES;  -- install only
 SELECT idgen_private.revoke_strays();
 
 -- Gives has_leapt() a time to measure from.
