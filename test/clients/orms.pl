@@ -6,6 +6,7 @@ use warnings;
 
 use Carp qw(croak);
 use Cwd qw(getcwd);
+use Idgen::Edition qw(edition_file);
 use Idgen::Node;
 use IPC::Run ();
 use PostgreSQL::Test::Utils qw(append_to_file slurp_file system_or_bail);
@@ -18,6 +19,7 @@ $node->sql('CREATE ROLE owner LOGIN CREATEDB');
 local @ENV{qw(PGHOST PGPORT PGUSER)} = ($node->host, $node->port, 'owner');
 local $ENV{PATH}      = "$ENV{PATH}:$modules/.bin";
 local $ENV{RAILS_ENV} = 'test';
+local $ENV{CHECKPOINT_DISABLE} = 1;    # Prisma's reports to its makers
 my $app;    # the folder of the application under test
 
 sub new_app {
@@ -102,6 +104,18 @@ for my $case ([ ruby => 'schema.rb' ], [ sql => 'structure.sql' ]) {
     };
 }
 
+# The README's first three statements, and the rest of its example.
+my ($install, $example) = slurp_file('README.md') =~ /^```sql\n(.*?)\n\n(.*?)^```$/ms;
+
+for my $case ([ extension => ruby => $install ], [ 'SQL edition' => sql => edition_file('idgen.sql') ]) {
+    local $ENV{FORMAT} = $case->[1];
+    new_app("readme_$ENV{FORMAT}", 'docs/examples/rails', 'test/clients/rails');
+    $node->sql("$case->[2]\n$example", db => 'created', user => 'owner');
+    run_on(created => 'rm db/migrate/*; rake db:schema:dump');
+    run_on(loaded  => 'rake db:schema:load');
+    is sql('INSERT INTO posts DEFAULT VALUES RETURNING idgen.id_shard(id)'), 5, "Rails loads the README's example, with the $case->[0]";
+}
+
 subtest 'Alembic' => sub {
     new_app(alembic => 'docs/examples/alembic');
     my $alembic = '/usr/bin/python3 -m alembic';
@@ -181,6 +195,66 @@ subtest 'TypeORM' => sub {
             JS
         empty   => "typeorm schema:drop $source; typeorm migration:run $source",
         differs => sub { run_on(loaded => "typeorm schema:log $source") !~ /schema is up to date/ });
+};
+
+subtest 'MikroORM' => sub {
+    new_app(mikro_orm => 'docs/examples/mikro-orm');
+    my $script = sub {
+        return <<~"JS";
+            node --input-type=module <<END
+            import { MikroORM } from '\@mikro-orm/postgresql';
+            import config from './mikro-orm.config.js';
+            const orm = await MikroORM.init(config), em = orm.em.fork();
+            @_;
+            await orm.close();
+            END
+            JS
+    };
+    my $diff = $script->('console.log(await orm.schema.getUpdateSchemaSQL())');
+    $node->sql($install, db => $_, user => 'owner') for qw(created loaded);
+    run_on(created => $script->('await orm.schema.updateSchema()'));
+    run_on(loaded  => $script->('await orm.schema.createSchema()'));
+    round(
+        insert => $script->(q{const rows = [em.create('Post', {}), em.create('Note', {})]; await em.flush();
+            for (const row of rows) console.log(String(row.id))}),
+        empty   => $script->('await orm.schema.dropSchema(); await orm.schema.createSchema()'),
+        differs => sub { run_on(loaded => $diff) =~ /\w/ });
+
+    $node->sql('DROP DATABASE loaded; CREATE DATABASE loaded OWNER owner');
+    sql(edition_file('idgen.sql'));
+    run_on(loaded => q{sed -i -E "s/('default [^']*')/(\1::text)/" mikro-orm.config.js; } . $script->('await orm.schema.updateSchema()'));
+    unlike run_on(loaded => $diff), qr/\w/, 'nor in the SQL edition, with the default as that prints it';
+
+    sql(q{DROP TABLE notes, posts; CREATE TABLE posts (id bigserial PRIMARY KEY); SELECT FROM idgen.idgen_convert_column('posts', 'id', 5)});
+    run_on(loaded => q{sed -i "s/, autoincrement: false, defaultRaw//" mikro-orm.config.js});
+    like run_on(loaded => $script->('await orm.schema.updateSchema().catch(error => console.log(error.message))')),
+      qr/cannot alter type of a column used in a trigger/, 'an entity that is still autoincrement fails the update';
+    is sql('INSERT INTO posts DEFAULT VALUES RETURNING idgen.id_shard(id)'), 5, 'and undoes no conversion';
+};
+
+subtest 'Prisma' => sub {
+    new_app(prisma => 'docs/examples/prisma', 'test/clients/prisma');
+    sql($install);
+    run_on(loaded => <<~'SH');
+        prisma migrate diff --from-empty --to-schema-datamodel schema.prisma --script | psql -X -v ON_ERROR_STOP=1
+        echo 'model unaware {
+          id Int @id @default(autoincrement())
+        }' >>schema.prisma
+        prisma generate
+        SH
+    sql(q{CREATE TABLE unaware (id serial PRIMARY KEY); SELECT FROM idgen.idgen_convert_column('unaware', 'id', 5)});
+    my ($post, $note, $narrow) = split /\n/, run_on(loaded => <<~'JS');
+        node --input-type=module <<'END'
+        import { PrismaPg } from '@prisma/adapter-pg';
+        import { PrismaClient } from './client/index.js';
+        const db = new PrismaClient({ adapter: new PrismaPg({ allowExitOnIdle: true }) });
+        const post = await db.posts.create({ data: { notes: { create: {} } }, include: { notes: true } });
+        console.log(`${post.id}\n${post.notes[0].id}`);
+        console.log(await db.unaware.create({ data: {} }).catch(error => JSON.stringify(error.message)));
+        END
+        JS
+    is "$post|$note", sql('SELECT post_id, id FROM notes WHERE idgen.id_shard(post_id) = 5'), 'the application gets the very ids that were stored';
+    like $narrow, qr/Consider using BigInt/, 'a field that is still an Int fails, and does not round them';
 };
 
 subtest 'moving the extension out of public' => sub {
