@@ -26,6 +26,7 @@ CREATE TRIGGER idgen_settle_first BEFORE INSERT OR DELETE ON @extschema@.idgen_c
     FOR EACH STATEMENT EXECUTE FUNCTION idgen_private.settle_first();
 COMMENT ON TRIGGER idgen_settle_first ON @extschema@.idgen_counters
     IS 'makes any skip that a promotion calls for';
+ALTER TABLE @extschema@.idgen_counters ENABLE ALWAYS TRIGGER idgen_settle_first;
 
 CREATE FUNCTION idgen_private.remember() RETURNS void
     AS 'MODULE_PATHNAME', 'idgen_remember' LANGUAGE c;
