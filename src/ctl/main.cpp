@@ -15,10 +15,11 @@ int main(int argc, char** argv) {
     try {
         return static_cast<int>(run_command_line(argc, argv));
     } catch (Error& error) {
-        if (error.code == Exit::refused && has_made_changes) {
-            error.code = Exit::failed;
-            error.hint = trim(replace_all(error.hint, "Nothing was changed.", "") +
-                              " The steps before this one are complete.");
+        if (error.code == Exit::refused) {
+            error.code = has_made_changes ? Exit::failed : Exit::refused;
+            error.hint =
+                trim(error.hint + (has_made_changes ? " The steps before this one are complete."
+                                                    : " Nothing was changed."));
         }
         print_error(error);
         return static_cast<int>(error.code);

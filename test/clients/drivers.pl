@@ -106,4 +106,17 @@ for my $pool (qw(single postgres)) {
 is run_client(@psql, 'SHOW search_path'), qq{"\$user", public\n}, '... before it has set anything there';
 like run_client(qw(pgbouncer idgenctl status -d sessions)), qr/^one +yes/m, '... but not a pool in session mode';
 
+# The pooler would turn a router's lock_timeout away.
+append_to_file("$script.schema", 'CREATE TABLE routed (id bigint DEFAULT next_shard_id(:shard), k int)');
+$node->sql('DROP TABLE pooled; DELETE FROM idgen_shards');
+run_client(qw(direct idgenctl init --shards 1 --file), "$script.schema");
+run_client(qw(direct idgenctl router routed --key k));
+my @behind = (qw(idgenctl add-node one), "host=$ENV{PGHOST} port=$port{pgbouncer} dbname=sessions");
+IPC::Run::run([ @behind, '-d', $node->connstr('postgres') ], '>&', \my $refusal);
+like(($? >> 8) . $refusal, qr/^3.*deadlock across nodes would never end/s, 'a router gets no node where a wait has no limit');
+$node->sql(q{ALTER DATABASE postgres SET lock_timeout = '15s'; SELECT count(pg_terminate_backend(pid, 10000))
+             FROM pg_stat_activity WHERE datname = 'postgres' AND pid <> pg_backend_pid()});
+run_client(direct => @behind);
+is $node->sql('SELECT count(*) FROM routed'), 0, '... and works once the database has one';
+
 done_testing;

@@ -96,6 +96,7 @@ for my $case (split /\n/, <<~'CASES') {
     create "public.answer"           | CREATE FUNCTION public.answer() RETURNS integer RETURN 1
     create "public.notes"            | ALTER TABLE notes SET SCHEMA public
     set sequence public.numbers      | SELECT pg_catalog.setval('numbers', 500)
+    set a sequence of public.countries | SELECT setval(pg_get_serial_sequence('countries', 'code'), 1)
     create default privileges        | ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO guest
     change the catalog pg_db_role    | ALTER DATABASE a SET work_mem = '1GB'
     CASES
@@ -107,20 +108,35 @@ $fleet->ends([ migrate('GRANT EXECUTE ON FUNCTION shard_0000.answer TO guest'), 
     '... also of a file that names the first shard');
 $fleet->ends([ migrate('TRUNCATE audit; SELECT 1 / 0'), qw(--per-node --dry-run) ], 3, qr/division/, '... and runs a file for the nodes');
 
-for my $case ([ 'DELETE FROM countries WHERE false', qr/would write to "public.countries"/ ],
-    [ 'DROP TABLE IF EXISTS nothing, audit', qr/would drop "public.audit"/ ],
-    [ 'DROP FUNCTION IF EXISTS audit()', qr/would drop "public.audit"/ ],
-    [ 'ALTER TYPE mood RENAME TO temper', qr/would alter "public.mood"/ ],
-    [ 'DROP TABLE notes CASCADE', qr/would drop "reports.notes"/ ],
-    [ q{SELECT setval('public.numbers', 500)}, qr/would set sequence/ ],
-    [ 'BEGIN; TRUNCATE audit; COMMIT', qr/one transaction/ ],
-    [ 'CREATE INDEX CONCURRENTLY ON countries (name)', qr/one transaction.*its schema/ ])
-{
-    $fleet->ends([ qw(exec --shards 0 -c), $case->[0] ], 1, $case->[1], "exec: $case->[0]");
+for my $case (split /\n/, <<~'CASES') {
+    write to "public.countries" | UPDATE public.countries SET name = 'y'
+    write to "public.countries" | DO $$ BEGIN COMMIT; EXECUTE 'UPDATE coun' || 'tries SET name = name'; COMMIT; END $$
+    write to "public.audit"     | BEGIN; CREATE TRIGGER t AFTER DELETE ON notes EXECUTE FUNCTION audit(); DELETE FROM notes; COMMIT
+    write to "shard_0001.notes" | VACUUM notes; DELETE FROM shard_0001.notes
+    drop "public.audit"         | DROP TABLE IF EXISTS nothing, audit
+    drop "public.audit"         | DROP FUNCTION IF EXISTS audit()
+    drop "reports.notes"        | DROP TABLE notes CASCADE
+    alter "public.mood"         | ALTER TYPE mood RENAME TO temper
+    alter "public.audit"        | TRUNCATE audit
+    alter "public.countries"    | CREATE INDEX CONCURRENTLY ON countries (name)
+    set sequence public.numbers | SELECT setval('public.numbers', 500)
+    CASES
+    my ($complaint, $statement) = split / +[|] /, $case;
+    $fleet->ends([ qw(exec --shards 0 -c), $statement ], 1, qr/would \Q$complaint\E.*outside shard_0000.*--per-node/s, "exec: $statement");
 }
+$fleet->ends([ qw(exec --shards 0 -c), 'CREATE EXTENSION hstore' ], 1, qr/SCHEMA public.\nidgenctl/, 'exec: an extension');
 is_deeply everything(), $before, 'none of these changed anything';
-$fleet->ends([ qw(exec --shards 0 -c), 'UPDATE notes SET body = name FROM countries RETURNING body; VACUUM notes' ], 0, qr/0  x/,
-    'exec reads a shared table outside any transaction');
+$fleet->ends([ qw(exec --shards 0 -c), <<~'SQL' ], 0, qr/0  x/, 'exec reads a shared table, and runs what no transaction can');
+    UPDATE notes SET body = name FROM countries RETURNING body;
+    CREATE TEMPORARY TABLE scratch AS TABLE countries;
+    CREATE INDEX CONCURRENTLY by_body ON notes (body);
+    REINDEX TABLE CONCURRENTLY notes;
+    DROP INDEX CONCURRENTLY by_body;
+    VACUUM FULL notes;
+    VACUUM ANALYZE countries;
+    SQL
+$fleet->ends([ qw(exec --shards 0 -c), q{UPDATE notes SET body = 'kept'; TRUNCATE audit} ], 1, qr/would alter/, 'a later statement fails');
+is in('a', 'SELECT body FROM shard_0000.notes'), 'kept', '... and each is a transaction of its own';
 
 my $other = $server->session(db => 'a', user => 'keeper');
 $other->query_safe('SELECT pg_advisory_lock(1)');

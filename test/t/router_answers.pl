@@ -57,18 +57,43 @@ subtest 'types and defaults' => sub {
 
 subtest 'migrations that a router could not follow' => sub {
     $router->sql('CREATE VIEW prices AS SELECT price FROM t');
-    refused([ migration('ALTER TABLE t DROP price;') ], qr/column "price" of table "t".*view public.prices/s, 'a view needs the column');
-    refused([ migration('ALTER TABLE t RENAME k TO key;') ], qr/partition key of the router public.t_in/, 'the key');
-    refused([ migration('DROP TABLE t;') ], qr/change to table "t"/, 'the table');
-    refused([ migration('ALTER TABLE t RENAME price TO old; ALTER TABLE t ADD price numeric(12, 6);') ],
-        qr/column "price".*a file of its own/s, "the view's column cannot give its name away");
+    refused([ migration('ALTER TABLE t DROP price;') ], qr/column "price".*view public.prices/s, 'a view needs the column');
+    refused([ migration('ALTER TABLE t ALTER price TYPE text;') ], qr/column "price".*view public.prices/s, '... and its type');
+    refused([ migration('ALTER TABLE t RENAME k TO key;') ], qr/router public.t_in .* no column "k"/, 'the key');
+    refused([ migration('DROP TABLE t;') ], qr/no table "t"/, 'the table');
+    refused([ migration('ALTER TABLE t DROP price, DROP note, DROP n, DROP label; ALTER TABLE t ADD price numeric(12, 6);') ],
+        qr/column "price".*view public.prices/s, "the view's column cannot give its name away");
+    refused([ migration(<<~'SQL') ], qr/column "id".*partition key/s, 'a new table cannot have the key elsewhere');
+        ALTER TABLE t RENAME TO old;
+        CREATE TABLE t AS SELECT k, id, visible, price, note, n, label FROM old;
+        SQL
+    $router->sql('CREATE TABLE archive (whole t)');
+    refused([ migration('ALTER TABLE t ALTER label TYPE varchar(9);') ], qr/uses its row type/, 'the server has the last word');
+    $router->sql('DROP TABLE archive');
     $router->sql('GRANT SELECT (label) ON t TO PUBLIC');
-    refused([ migration('ALTER TABLE t RENAME label TO tag;') ], qr/label has privileges of its own/, 'no grant is lost');
+    refused([ migration('ALTER TABLE t RENAME label TO tag;') ], qr/"label".*privileges of its own/s, 'no grant is lost');
     $router->sql('REVOKE SELECT (label) ON t FROM PUBLIC');
     $router->sql('DROP VIEW prices; CREATE VIEW prices AS SELECT price FROM t_in');
     refused([ migration(q{ALTER TABLE t ALTER visible TYPE int USING 0, ALTER visible SET DEFAULT nextval('s');}) ],
-        qr/column "visible" of table "t".*view public.prices/s, 'a column before it cannot be left to the shard');
+        qr/column "price".*view public.prices/s, 'a column before it cannot be left to the shard');
     $router->sql('DROP VIEW prices');
+
+    my $keeper = $other->session;
+    $keeper->query_safe('SELECT pg_advisory_lock(1)');
+    my $run = $fleet->start(migration(q{ALTER TABLE t DROP n; SELECT pg_advisory_xact_lock(1) WHERE :'idgen_checksum' <> '';}), qw(--lock-timeout 90));
+    $other->wait_until('SELECT count(*) > 0 FROM pg_locks WHERE NOT granted');
+    $router->sql('CREATE VIEW late AS SELECT n FROM t');
+    $keeper->quit;
+    like join(': ', $fleet->finish($run)), qr/^1: (?!.*Nothing was changed).*renewed the router public.t_in.*view public.late.*steps before this one/s,
+      'a view that is made after the rehearsal gives a failure, and no refusal';
+    $router->sql('DROP VIEW late');
+    $fleet->ctl(qw(router t --key k));
+
+    $fleet->ends([ qw(exec -c), 'DELETE FROM public.t', qw(--shards 0) ], 1, qr/would write to "public.t"/, 'exec writes through no router');
+    is $router->sql('SELECT count(*) FROM t'), 2, '... on any node';
+    $other->sql('ALTER TABLE shard_0001.t ALTER price TYPE numeric(12, 8)');
+    $fleet->ends(['check'], 4, qr/problem: unlike the others/, "a routed column that differs between shards is a problem");
+    $other->sql('ALTER TABLE shard_0001.t ALTER price TYPE numeric(12, 6)');
 };
 
 subtest "the session's settings" => sub {
@@ -109,6 +134,13 @@ subtest 'ids are drawn in the shard' => sub {
     migrate('ALTER TABLE u ADD direct bigint DEFAULT next_node_id(), ADD wrapped bigint DEFAULT public.new_id();');
     is tried('INSERT INTO u_in (k) VALUES (1) RETURNING id_shard(direct), id_shard(wrapped)'), '1|1', 'by next_node_id';
     migrate('ALTER TABLE u DROP direct, DROP wrapped;');
+};
+
+subtest 'a file for the nodes' => sub {
+    migrate('CREATE DOMAIN grade AS int DEFAULT 1;', '--per-node');
+    migrate('ALTER TABLE u ADD grade grade;');
+    migrate('CREATE FUNCTION best() RETURNS int RETURN 9; ALTER DOMAIN grade SET DEFAULT best();', '--per-node');
+    is tried('INSERT INTO u_in (k) VALUES (1) RETURNING grade'), 9, 'may give a router a default that needs the file';
 };
 
 subtest 'deferred constraints' => sub {
@@ -199,6 +231,9 @@ subtest 'collations' => sub {
     migrate('ALTER TABLE t ALTER note TYPE text COLLATE "C", ALTER label TYPE text COLLATE "C";');
     $fleet->ctl(qw(router t --key k));
     is $other->sql(q{UPDATE t SET label = 'é'; SELECT DISTINCT upper(label) FROM t}, db => 'c'), 'é', 'a COLLATE clause cures that';
+    $_->sql('CREATE FUNCTION elsewhere() RETURNS int RETURN 1') for $router, $other;
+    refused([ migration('ALTER TABLE t ADD x int DEFAULT elsewhere();') ], qr/node "c".*elsewhere\(\) does not exist.*--per-node/s,
+        "a router's node must have what a default needs");
     refused([ migration('ALTER TABLE t ADD name text;') ], qr/decides how text compares in name/, 'and each new column needs one');
     $fleet->ctl(qw(exec -c), 'ALTER TABLE t ADD name text');
     like $fleet->findings, qr/router-collation/, '... or check fails';

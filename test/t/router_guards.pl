@@ -121,6 +121,12 @@ subtest 'ids and keys' => sub {
 
     like eval { migrate('ALTER TABLE likes ADD note text;') } // $@, qr/exit 3: .*does not own the router/s,
       "only the routers' owner may change their columns";
+    like eval { migrate('ALTER TABLE likes ADD UNIQUE (id) DEFERRABLE;') } // $@, qr/exit 3: .*does not own the router/s,
+      '... or make them check deferred constraints';
+    like eval { migrate(<<~'SQL') } // $@, qr/exit 3: .*may not guard shard_000\d.plain/s, 'nor may a file leave a table that cannot be guarded';
+        ALTER TABLE plain DISABLE TRIGGER idgen_guard_keys;
+        REVOKE TRIGGER ON plain FROM keeper;
+        SQL
     as_keeper(qw(exec -c), 'ALTER TABLE likes RENAME target TO aim');
     is tried('UPDATE likes SET id = id + 1 RETURNING id_shard(id)'), 1, 'a renamed key stops no update';
     routed('DROP TABLE likes, likes_in');
@@ -162,11 +168,11 @@ subtest 'the guards stay' => sub {
         CREATE TABLE plain (LIKE plain_old INCLUDING DEFAULTS) PARTITION BY RANGE (k);
         CREATE TABLE plain_new PARTITION OF plain FOR VALUES FROM (100) TO (200);
         INSERT INTO plain (k) VALUES (100 + :shard);
+        SELECT 1 / (nextval('public.runs') <> 4)::int;
         SQL
-    routed('CREATE TABLE shard_0001.plain_new ()');
+    as_keeper('migrate', '--per-node', '--file', $fleet->file('runs.sql', 'CREATE SEQUENCE runs;'));
     like eval { migrate($replace) } // $@, qr/failed for shard 1/, 'a migration that replaces the table stops part-way';
     is $fleet->findings, 'unfinished-migration', '... and leaves none unguarded';
-    routed('DROP TABLE shard_0001.plain_new');
     migrate($replace);
     my $session = $server->session(db => $first);
     $session->query_safe('BEGIN; SELECT count(*) FROM plain');

@@ -53,13 +53,12 @@ subtest '1.0.0' => sub {
     my $writer = $server->session(db => 'b100');
     $writer->query_safe('BEGIN; DELETE FROM shard_0001.film');
     as_keeper sub {
-        $fleet->ends([qw(upgrade --lock-timeout 0.2)], 5, qr/gave up waiting/, 'a long transaction holds the guards up');
-        $writer->quit;
-        $fleet->ends(['upgrade'], 0, qr/guarded 1 table.*as its owner/s, 'the next upgrade adds the rest');
+        $fleet->ends([ 'upgrade', @{$_} ], 3, qr/does not own the router/, "upgrade @{$_} needs the routers' owner") for ['-n'], [];
     };
-    like routed_error($stamp), qr/0A000: a router cannot run this/, '... and they work';
-    is $fleet->findings, 'router-column stale-router', "check finds what is left to the routers' owner";
-    $fleet->ctl('upgrade');
+    $fleet->ends([qw(upgrade --lock-timeout 0.2)], 5, qr/gave up waiting/, 'a long transaction holds the guards up');
+    $writer->quit;
+    $fleet->ends(['upgrade'], 0, qr/guarded 1 table/, 'the next upgrade adds the rest');
+    like routed_error($stamp), qr/0A000: a router cannot run this/, '... and the guards work';
 
     my (undef, $output) = $fleet->run('check');
     is join(q{ }, $output =~ /public.film on node "a100" has column "(\w+)"/g), 'rating cut made',
@@ -75,22 +74,28 @@ subtest '1.0.0' => sub {
 subtest '1.1.0' => sub {
     my @routers = ('by_id --key k', 'by_hash --key k --hash', 'by_ids --key k --key-is-id', 'by_key --key k --by key',
         'by_text --key k --by key --hash');
-    start_fleet('1.1.0', join(q{}, map { <<~"SQL" } map {/(\w+)/} @routers), @routers);
-        CREATE TABLE $_ (id bigint DEFAULT next_shard_id(:shard), k bigint NOT NULL, v int DEFAULT 3 UNIQUE INITIALLY DEFERRED);
+    start_fleet('1.1.0', join(q{}, <<~'TYPES', map { <<~"SQL" } map {/(\w+)/} @routers), @routers);
+        CREATE TYPE mood AS ENUM ('glad', 'it''s');
+        CREATE COLLATION plain FROM "C";
+        CREATE TYPE span AS RANGE (subtype = text, collation = plain);
+        CREATE TYPE whole AS (mood mood, "Spans" span_multirange, word text COLLATE plain);
+        TYPES
+        CREATE TABLE $_ (id bigint DEFAULT next_shard_id(:shard), k bigint NOT NULL, v int DEFAULT 3 UNIQUE INITIALLY DEFERRED, w whole[]);
         SQL
     routed(q{ALTER SERVER idgen_b110 OPTIONS (ADD async_capable 'true'); INSERT INTO by_id_in (k) VALUES (0), (1)});
     is routed('SELECT count(*) FROM by_id'), 2, 'it works before the upgrade';
     routed(q{CREATE ROLE web SUPERUSER; CREATE USER MAPPING FOR web SERVER idgen_b110});
-    like $fleet->ctl('upgrade'), qr/\A(?!.*guarded).*cannot reach node "a110" for role "web"/s,
-      'upgrade locks out no role that lacks a mapping for the own node';
+    $fleet->ends(['upgrade'], 3, qr/cannot reach node "a110" for role "web"/, 'upgrade locks out no role that lacks a mapping for the own node');
     routed('DROP USER MAPPING FOR web SERVER idgen_b110');
-    unlike $fleet->ctl('upgrade'), qr/guarded|warning/, "each router's rule is read as that release wrote it";
-    is $fleet->findings, q{}, 'all is well';
+    unlike $fleet->ctl('upgrade'), qr/warning/, 'then it goes through';
+    is $fleet->findings, q{}, "each router's rule and types are read as that release wrote them";
+    is routed('INSERT INTO by_key (k) VALUES (0), (1); TRUNCATE by_key; SELECT count(*) FROM by_key'), 0, 'TRUNCATE still works';
     unlike routed('EXPLAIN TABLE by_id'), qr/Async/, 'queries go one node at a time';
     like routed_error("INSERT INTO by_key (k, v) VALUES (0, 1), (1, 2), ($_, 1 + $_ % 2)"), qr/23505/, 'a COMMIT fails' for 2, 3;
     is routed('SELECT count(*) FROM by_key'), 0, '... on both nodes';
     $server->sql('CREATE DATABASE staging TEMPLATE a110');
-    like $server->error('TRUNCATE by_id', db => 'staging'), qr/55000/, 'a copy reaches no original';
+    like $server->error($_, db => 'staging'), qr/55000/, "a copy reaches no original: $_"
+      for 'TRUNCATE by_id', map { "$_ idgen_router.by_id_shard_0001" } 'TRUNCATE', 'DELETE FROM';
     $fleet->ctl('router', split) for @routers;
     is $fleet->findings, q{}, 'router knows them for its own';
 };

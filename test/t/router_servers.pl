@@ -48,6 +48,21 @@ is options('idgen_a')->{options}, '-c lock_timeout=15s', '... but not PGOPTIONS'
 is $node->sql('SELECT count(*) FROM t', @app), 2, 'and works with them';
 is $fleet->findings, q{}, 'all is well';
 
+# Once idgenctl has connected to b, the first of b's folders comes to lead to another server.
+my $decoy = "$fleet->{files}/.s.PGSQL.$port";
+my $link  = sprintf "\\! ln -sf %s/.s.PGSQL.%d %s\n", $node->host, $node->port, $decoy;
+like $fleet->ctl(qw(exec -c), "${link}SELECT idgen_local_node()"), qr/1  b$/, 'psql keeps to the server that idgenctl has locked';
+unlink $decoy;
+
+# The first host answers, so the second is never looked up.
+my $remote = sprintf 'host=%s,db2.invalid port=%d dbname=', $other->host, $port;
+$other->sql('CREATE DATABASE c');
+my $local = qr/node "a" has a local address.*add-node a CONNINFO/s;
+$fleet->ends([ qw(add-node c), "${remote}c", @{$_} ], 3, $local, "a router's node with a local address gets no distant one @{$_}") for ['-n'], [];
+$fleet->ctl(qw(add-node b), "${remote}postgres");
+$fleet->ends([qw(router t --key k -n)], 3, $local, '... nor a new router');
+$fleet->ends(['check'], 4, $local, '... and check fails until it has a name');
+
 # A pooler turns away settings that it does not know, as a server does this one.
 $node->sql(q{ALTER SERVER idgen_b OPTIONS (SET options '-c unknown=1')}, @app);
 $fleet->ctl(qw(add-node b), $fleet->conninfo('b'));
@@ -58,16 +73,22 @@ sub reaches_nothing {
     local $Test::Builder::Level = $Test::Builder::Level + 1;
     like $server->error($_, db => $db), $pattern, "$name: $_"
       for 'TRUNCATE t', 'SET session_replication_role = replica; TRUNCATE t_in', 'DELETE FROM t', 'UPDATE t SET k = k + 2',
-      'INSERT INTO t_in (k) VALUES (1)', "COPY t_in (k) FROM stdin;\n1\n\\.\n", 'TABLE t', 'SELECT k FROM t WHERE id = 1024';
+      'INSERT INTO t_in (k) VALUES (1)', "COPY t_in (k) FROM stdin;\n1\n\\.\n", 'TABLE t', 'SELECT k FROM t WHERE id = 1024',
+      map { sprintf $_, 'idgen_router.t_shard_0001' } 'TABLE %s', 'DELETE FROM %s';
+    like $server->error($_, db => $db), qr/55000: |needs idgenctl detach/, "$name: $_"
+      for 'TRUNCATE idgen_router.t_shard_0001', 'INSERT INTO idgen_router.t_shard_0001 VALUES (1024, 1)';
     return is $node->sql('SELECT sum(k), count(*) FROM t', @app), '1|2', '... and the original is as it was';
 }
+
+is $node->sql('BEGIN; TRUNCATE t; SELECT count(*) FROM t; ROLLBACK', @app), 0, 'the original can truncate';
+$fleet->ctl(qw(move 1), $_) for qw(a b);    # which makes the partition anew
 
 my $nameless = qr/55000: a router cannot be used in a database that is not a node/;
 for my $kind (qw(--create --schema-only)) {
     $node->sql('CREATE DATABASE staging');
     $node->sql($node->dump_text('app', $kind eq '--create' ? () : $kind), db => 'staging');
     reaches_nothing($node, 'staging', $nameless, $kind eq '--create' ? 'a restored dump' : 'a restored schema');
-    like $node->error('TRUNCATE idgen_router.t_shard_0001', db => 'staging'), qr/needs idgenctl detach/, '... nor do its partitions connect'
+    like $node->error('TABLE idgen_router.own_node', db => 'staging'), qr/needs idgenctl detach/, '... nor do its servers connect'
       if $kind eq '--create';
     $node->sql('DROP DATABASE staging');
 }

@@ -67,13 +67,29 @@ $server->sql('CREATE VIEW ratings AS SELECT rating FROM film');
 migrate(q{ALTER TYPE "Rating" ADD VALUE 'U' BEFORE 'G'; ALTER TYPE "Rating" RENAME VALUE 'R' TO 'M';});
 is $server->sql('SELECT DISTINCT rating FROM ratings ORDER BY 1'), "G\nPG\nM\nNC'17", 'migrate renews the labels';
 is tried(q{INSERT INTO film_in (k, rating) VALUES (1, 'U') RETURNING rating < 'G'}), 't', '... in their order';
-$server->sql('DROP VIEW ratings; DROP TABLE by_rating, by_rating_in');
+migrate(q{ALTER TYPE "Rating" RENAME VALUE 'M' TO 'X'; ALTER TABLE film ALTER rating SET DEFAULT 'X';});
+is tried(q{INSERT INTO film_in (k) VALUES (1) RETURNING rating}), 'X', 'a new label can be the default';
 
 my $swap = <<~'SQL';
     ALTER TYPE "Rating" RENAME VALUE 'G' TO 'was G';
     ALTER TYPE "Rating" RENAME VALUE 'PG' TO 'G';
     ALTER TYPE "Rating" RENAME VALUE 'was G' TO 'PG';
     SQL
+
+sub refused {
+    my ($sql, $pattern, $name) = @_;
+    local $Test::Builder::Level = $Test::Builder::Level + 1;
+    $fleet->ends([ 'migrate', '--file', $fleet->file('refused.sql', $sql), @{$_} ], 3, $pattern, "$name @{$_}") for ['-n'], [];
+    return;
+}
+refused($swap, qr/partition key/, 'the labels of a key cannot change places');
+$server->sql('DROP TABLE by_rating, by_rating_in');
+refused($swap, qr/view public.ratings/, '... nor those under a view');
+$server->sql('CREATE VIEW reviews AS SELECT review FROM film');
+refused('ALTER TYPE review ADD ATTRIBUTE words text', qr/view public.reviews/, 'nor can a composite type change there');
+$server->sql('DROP VIEW ratings, reviews');
+is $fleet->findings, q{}, 'these changed nothing';
+
 $fleet->ctl(qw(exec -c), $swap);
 is $fleet->findings, 'router-column', 'check finds an enum whose order has changed';
 renew();

@@ -112,27 +112,20 @@ TEST(Scanner, NestsCommentsAndKnowsDollarSignsInNames) {
     EXPECT_THROW(scan_script("f", "SELECT a$b$;\n\\c x\n"), Error);
 }
 
-TEST(Scanner, FindsTheRelationsThatAStatementChanges) {
-    const std::set<std::string> found = scan_script("f", R"(
-        DROP TABLE IF EXISTS A, public.qualified, "B"; TRUNCATE c;
-        DO 'BEGIN DELETE FROM d USING used; END'; CREATE INDEX CONCURRENTLY ON e (first, second);
-        UPDATE ONLY f SET n = 1 FROM source; INSERT INTO g SELECT one, two FROM source)")
-                                            .names;
-    for (const char* name : {"a", "B", "c", "d", "e", "f", "g"}) {
-        EXPECT_TRUE(found.contains(name)) << name;
-    }
-    for (const char* name : {"qualified", "used", "first", "second", "source", "two"}) {
-        EXPECT_FALSE(found.contains(name)) << name;
-    }
+TEST(Scanner, FindsTheSequencesThatAreSet) {
+    const Scan found = scan_script("f", R"(
+        SELECT setval('a', 1), pg_catalog.SETVAL( 'public."B"', 2), setval(:'schema' || '.c', 3);
+        SELECT setval(pg_get_serial_sequence('d', 'id'), 4), setval('e' || 'f', 5);
+        DO 'BEGIN PERFORM setval(''g''::regclass, 6); END')");
+    EXPECT_EQ(found.sequences, (std::set<std::string>{"a", "public.\"B\"", "d", "g"}));
 }
 
-TEST(Scanner, FindsSequencesAndCascades) {
-    const Targets found = scan_script("f", R"(
-        SELECT setval('a', 1), pg_catalog.SETVAL( 'public."B"', 2), setval(:'schema' || '.c', 3);
-        CREATE TABLE t (u int REFERENCES v ON DELETE CASCADE))");
-    EXPECT_EQ(found.sequences, (std::set<std::string>{"a", "public.\"B\""}));
-    EXPECT_FALSE(found.reaches_further);
-    EXPECT_TRUE(scan_script("f", "DROP TABLE t CASCADE").reaches_further);
+TEST(Scanner, NotesPsqlCommandsButNotTheirLookalikes) {
+    EXPECT_EQ(scan_script("f", "SELECT 1 \\gx\n").format_command, "\\gx");
+    EXPECT_TRUE(scan_script("f", "\\ir absent.sql\n").includes_relative);
+    const Scan quoted = scan_script("f", "SELECT '\n\\x on\n\\ir absent.sql\n';\n\\timing\n");
+    EXPECT_EQ(quoted.format_command, "");
+    EXPECT_FALSE(quoted.includes_relative);
 }
 
 TEST(PsqlMessages, GiveTheLastSqlstateInAnyLanguage) {

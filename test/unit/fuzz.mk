@@ -1,7 +1,7 @@
 # Builds a program for each *_fuzz.cpp, under libFuzzer and the sanitizers. test/bin/fuzz runs them.
 CLANGXX ?= clang++
 
-ctl_parts := copy/dump_reader fleet/shard_names script/psql_messages script/scan script/targets util/text
+ctl_parts := copy/dump_reader fleet/shard_names script/psql_messages script/scan util/text
 objects := $(patsubst %.cpp,build/fuzz/%.o,$(wildcard src/core/*.cpp) $(ctl_parts:%=src/ctl/%.cpp))
 flags := -std=c++20 -g -Wall -Wextra -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
 	-D_GLIBCXX_ASSERTIONS -Isrc $(COPT)

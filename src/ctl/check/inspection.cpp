@@ -1,83 +1,60 @@
 #include "ctl/check/inspection.h"
 
-#include <algorithm>
-
-#include "ctl/fleet/node.h"
+#include "ctl/fleet/shard_names.h"
 #include "ctl/fleet/version.h"
+#include "ctl/util/error.h"
 
 namespace idgen::ctl {
 
-// The checks are defined in the other files of this folder, one topic in each.
-using FleetCheck = void(Inspection&);
-using NodeCheck = void(Inspection&, const Node&);
-
-FleetCheck check_copies;
-FleetCheck check_reachable;
-FleetCheck check_moves;
-FleetCheck check_owners;
-FleetCheck check_clocks;
-FleetCheck check_migrations;
-FleetCheck check_node_files;
-FleetCheck check_imports;
-FleetCheck check_shard_tables;
-FleetCheck check_routed_tables;
-FleetCheck check_node_differences;
-
-NodeCheck check_node_list;
-NodeCheck check_shard_map;
-NodeCheck check_foreign_servers;
-NodeCheck check_routers;
-NodeCheck check_version;
-NodeCheck check_triggers;
-NodeCheck check_dump_locks;
-NodeCheck check_schemas;
-NodeCheck check_id_columns;
-NodeCheck check_ticket_columns;
-NodeCheck check_replication;
-NodeCheck check_leftovers;
-NodeCheck check_shard_uses;
-NodeCheck check_layouts;
-NodeCheck check_extensions_in_shards;
+// Each is defined in one of the other files of this folder.
+using Check = void(Inspection&);
+Check check_unfinished, check_maps, check_servers, check_shard_tables, check_node_differences,
+    check_routers, check_shards, check_tickets;
 
 std::vector<Finding> inspect(const Fleet& fleet, const CheckOptions& options) {
     Inspection inspection{fleet, options};
-    check_copies(inspection);
-    check_reachable(inspection);
-    check_moves(inspection);   // fills in the moving shards
-    check_owners(inspection);  // fills in the settled shards
-    check_clocks(inspection);
-    check_migrations(inspection);
-    check_node_files(inspection);
-    check_imports(inspection);
+    check_unfinished(inspection);  // fills in the moving shards
+    check_maps(inspection);        // fills in the settled shards
+    check_servers(inspection);
     check_shard_tables(inspection);
     check_node_differences(inspection);
-    for (const Node* node : fleet.reachable()) {
-        check_node_list(inspection, *node);
-        check_shard_map(inspection, *node);
-        check_foreign_servers(inspection, *node);
-        check_version(inspection, *node);
-        check_triggers(inspection, *node);
-        check_dump_locks(inspection, *node);
-        check_replication(inspection, *node);
-        check_leftovers(inspection, *node);
-        check_extensions_in_shards(inspection, *node);
-    }
 
     // The rest calls functions that only the extension's present version has.
-    if (std::ranges::any_of(fleet.reachable(),
-                            [](const Node* node) { return needs_upgrade(node->db()); })) {
-        return inspection.findings;
-    }
-    check_routed_tables(inspection);
-    for (const Node* node : fleet.reachable()) {
-        check_routers(inspection, *node);
-        check_schemas(inspection, *node);
-        check_id_columns(inspection, *node);
-        check_ticket_columns(inspection, *node);
-        check_shard_uses(inspection, *node);
-        check_layouts(inspection, *node);
+    if (std::ranges::none_of(fleet.reachable(),
+                             [](const Node* node) { return needs_upgrade(node->db()); })) {
+        check_routers(inspection);
+        check_shards(inspection);
+        check_tickets(inspection);
     }
     return inspection.findings;
+}
+
+void Inspection::read_rows(const Node& node, const std::string& table,
+                           const std::function<void()>& check) {
+    try {
+        if (!options.skip_rows) {
+            check();
+        }
+    } catch (const Error& error) {
+        if (!node.is_up()) {
+            throw;
+        }
+        report({"unreadable", node.name, compose("%s: %s", table, error.what()),
+                "Check again as a user who can read all its rows, when no DDL is running."});
+    }
+}
+
+void Inspection::report_wrong_owners(const Node& node, const char* kind, const char* what,
+                                     const std::set<int>& wrong) {
+    if (!wrong.empty()) {
+        const int first = *wrong.begin();
+        report({kind, node.name,
+                compose("%s on node \"%s\" has the wrong owner for %s", what, node.name,
+                        shard_list({wrong.begin(), wrong.end()})),
+                compose(R"(Move each to the node that it is on, as in "idgenctl move %s %Q". That )"
+                        "copies nothing, and tells all nodes.",
+                        first, settled.at(first))});
+    }
 }
 
 }  // namespace idgen::ctl

@@ -1,13 +1,23 @@
-// What would make a shard behave differently on another node: replication, collations and types.
-#include <map>
-
+// What would keep a shard from moving, or make it behave differently on another node.
 #include "ctl/catalog/node_differences.h"
 #include "ctl/check/inspection.h"
-#include "ctl/fleet/node.h"
 #include "ctl/fleet/shard_names.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
+namespace {
+
+void check_extensions_in_shards(Inspection& inspection, const Node& node) {
+    for (const Row& row : node.db().query(R"(
+             SELECT extname, nspname FROM pg_extension JOIN pg_namespace n ON n.oid = extnamespace
+             WHERE nspname ~ $1 ORDER BY extname)",
+                                          shard_schema_pattern)) {
+        inspection.report(
+            {"extension-in-shard", node.name,
+             compose(R"(extension "%s" is in %s on node "%s", so that shard cannot move)",
+                     row.text("extname"), row.text("nspname"), node.name),
+             compose("Run ALTER EXTENSION %I SET SCHEMA public.", row.text("extname")), true});
+    }
+}
 
 // Nodes keep no history of moves, and cannot see their subscribers. So these are warnings.
 void check_replication(Inspection& inspection, const Node& node) {
@@ -41,7 +51,7 @@ void check_replication(Inspection& inspection, const Node& node) {
 
 // All shards have the same definitions, so one shard on each node stands for the rest. Each node is
 // compared with the next, and the last with the first.
-void check_node_differences(Inspection& inspection) {
+void compare_nodes(Inspection& inspection) {
     std::map<std::string, int> samples;
     for (const auto& [shard, owner] : inspection.settled) {
         samples.insert({owner, shard});
@@ -67,6 +77,16 @@ void check_node_differences(Inspection& inspection) {
                                "Define it alike on all.",
                                true});
         }
+    }
+}
+
+}  // namespace
+
+void check_node_differences(Inspection& inspection) {
+    compare_nodes(inspection);
+    for (const Node* node : inspection.fleet.reachable()) {
+        check_replication(inspection, *node);
+        check_extensions_in_shards(inspection, *node);
     }
 }
 

@@ -1,12 +1,84 @@
-#include "ctl/check/owners.h"
-
-#include <map>
-#include <vector>
-
+// Whether the nodes are up and are one fleet, with one owner for each shard, which all maps name.
+#include "ctl/check/inspection.h"
+#include "ctl/fleet/identity.h"
 #include "ctl/fleet/shard_names.h"
-#include "ctl/util/text.h"
+#include "ctl/router/servers.h"
 
 namespace idgen::ctl {
+namespace {
+
+// The node's connection string, with the host, port and database of the router's foreign server for
+// that node. It is "" if those are the same as idgenctl's own connection has.
+std::string routers_address(Db& router, const Node& node) {
+    Keywords keywords = parse_conninfo(node.conninfo);
+    keywords.merge(node.db().address());
+    const Keywords reached = keywords;
+    for (const Row& option : router.query(R"(
+             SELECT o.* FROM pg_foreign_server, pg_options_to_table(srvoptions) o
+             WHERE srvname = $1 AND option_name IN ('host', 'hostaddr', 'port', 'dbname'))",
+                                          server_name(node))) {
+        keywords[option.text("option_name")] = option.text("option_value");
+    }
+    return keywords == reached ? "" : to_conninfo(keywords);
+}
+
+void check_copies(Inspection& inspection) {
+    for (const Doubt& doubt : signs_of_copies(inspection.fleet)) {
+        inspection.report({"copy", doubt.node, doubt.message, doubt.advice});
+    }
+}
+
+void check_foreign_servers(Inspection& inspection, const Node& router) {
+    if (!is_router(router.db())) {
+        return;
+    }
+    for (const Node* node : inspection.fleet.reachable()) {
+        const NodeEntry address{node->name, routers_address(router.db(), *node), ""};
+        if (!address.conninfo.empty() &&
+            probe_address(address, node->db(), inspection.fleet.settings()) == Answer::namesake) {
+            inspection.report(
+                {"copy", router.name,
+                 compose(
+                     R"(the router on node "%s" writes to another database named "%s", at "%s")",
+                     router.name, node->name, address.conninfo),
+                 compose(R"(Run "idgenctl add-node %Q %Q".)", node->name, node->conninfo)});
+        }
+    }
+}
+
+void check_reachable(Inspection& inspection) {
+    for (const Node& node : inspection.fleet.nodes()) {
+        if (!node.is_up()) {
+            inspection.report({"unreachable", node.name, node.trouble,
+                               "Start the node, or give its new address with \"idgenctl "
+                               "add-node\". Its shards were not checked."});
+        }
+    }
+}
+
+void check_node_list(Inspection& inspection, const Node& node) {
+    std::map<std::string, NodeEntry> listed;
+    for (const NodeEntry& entry : listed_nodes(node.db())) {
+        listed[entry.name] = entry;
+    }
+    const auto report = [&](const NodeEntry& right, const Node& from) {
+        inspection.report(
+            {"maps-differ", node.name,
+             compose("the maps of %s differ about node \"%s\"",
+                     quoted_names({&inspection.fleet.entry_node(), &node}), right.name),
+             compose(R"(Run "idgenctl -d %Q add-node %Q %Q --weight %s".)", from.conninfo,
+                     right.name, right.conninfo, right.weight)});
+    };
+    for (const NodeEntry& known : inspection.fleet.nodes()) {
+        if (listed[known.name] != known) {
+            report(known, inspection.fleet.entry_node());
+        }
+        listed.erase(known.name);
+    }
+    for (const auto& [name, unknown] : listed) {
+        report(unknown, node);
+    }
+}
 
 void check_owners(Inspection& inspection) {
     const bool all_up = inspection.fleet.reachable().size() == inspection.fleet.nodes().size();
@@ -44,20 +116,19 @@ void check_shard_map(Inspection& inspection, const Node& node) {
             wrong.insert(shard);
         }
     }
-    report_wrong_owners(inspection, node, "maps-differ", "the map", wrong);
+    inspection.report_wrong_owners(node, "maps-differ", "the map", wrong);
 }
 
-void report_wrong_owners(Inspection& inspection, const Node& node, const char* kind,
-                         const char* what, const std::set<int>& wrong) {
-    if (!wrong.empty()) {
-        const int first = *wrong.begin();
-        inspection.report(
-            {kind, node.name,
-             compose("%s on node \"%s\" has the wrong owner for %s", what, node.name,
-                     shard_list({wrong.begin(), wrong.end()})),
-             compose(R"(Move each to the node that it is on, as in "idgenctl move %s %Q". That )"
-                     "copies nothing, and tells all nodes.",
-                     first, inspection.settled.at(first))});
+}  // namespace
+
+void check_maps(Inspection& inspection) {
+    check_copies(inspection);
+    check_reachable(inspection);
+    check_owners(inspection);
+    for (const Node* node : inspection.fleet.reachable()) {
+        check_node_list(inspection, *node);
+        check_shard_map(inspection, *node);
+        check_foreign_servers(inspection, *node);
     }
 }
 

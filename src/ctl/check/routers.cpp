@@ -1,21 +1,75 @@
-// Whether a node's routers send every shard to its owner, match the shards' tables, and let their
-// users through.
-#include <map>
-#include <set>
-
+// Whether the routers send every shard to its owner, match the shards' tables and let their users
+// through, and whether those tables are guarded and hold only rows that belong there.
 #include "ctl/check/inspection.h"
-#include "ctl/check/owners.h"
-#include "ctl/fleet/node.h"
+#include "ctl/fleet/id_columns.h"
+#include "ctl/fleet/shard_names.h"
 #include "ctl/router/foreign_tables.h"
-#include "ctl/router/hazards.h"
+#include "ctl/router/guards.h"
 #include "ctl/router/parents.h"
 #include "ctl/router/reach.h"
 #include "ctl/router/servers.h"
+#include "ctl/util/console.h"
 #include "ctl/util/error.h"
 
 namespace idgen::ctl {
-
 namespace {
+
+void check_rows(Inspection& inspection, const Node& node, const RoutedTable& table,
+                const Route& route) {
+    const std::string rows = misplaced_rows(node.db(), table, route);
+    if (!rows.empty()) {
+        inspection.report(
+            {"misplaced-rows", node.name,
+             compose(R"(%s on node "%s" has %s)", table.name, node.name, rows),
+             "A lookup in that shard will not find them, and a unique key can repeat there. "
+             "Delete each row, and insert it again through the router."});
+    }
+}
+
+// Each table and column whose ids check_id_columns() reads.
+std::set<std::pair<std::string, std::string>> generated_ids(Db& db) {
+    std::set<std::pair<std::string, std::string>> columns;
+    for (const IdColumn& id : id_columns(db)) {
+        if (id.holds_ids) {
+            columns.emplace(id.table, id.column);
+        }
+    }
+    return columns;
+}
+
+void check_routed_tables(Inspection& inspection) {
+    const Routes routed = read_routes(inspection.fleet);
+    for (const Node* node : routed.empty() ? Nodes{} : inspection.fleet.reachable()) {
+        const auto read_elsewhere = generated_ids(node->db());
+        for (const auto& [name, routes] : routed) {
+            std::vector<int> unguarded;
+            for (const RoutedTable& table : routed_tables(node->db(), name, routes)) {
+                const auto owner = inspection.settled.find(table.shard);
+                if (owner == inspection.settled.end() || owner->second != node->name) {
+                    continue;
+                }
+                show_progress("checking " + table.name);
+                if (!table.is_guarded) {
+                    unguarded.push_back(table.shard);
+                }
+                for (const Route& route : routes) {
+                    if (!read_elsewhere.contains({table.name, route.column})) {
+                        inspection.read_rows(*node, table.name,
+                                             [&] { check_rows(inspection, *node, table, route); });
+                    }
+                }
+            }
+            if (!unguarded.empty()) {
+                inspection.report(
+                    {"unguarded-table", node->name,
+                     compose(R"(table "%s" in %s on node "%s" lacks its guards, so a router can )"
+                             "misplace rows, or change the wrong rows",
+                             name, shard_list(unguarded), node->name),
+                     R"(Run "idgenctl upgrade", which adds them.)"});
+            }
+        }
+    }
+}
 
 constexpr const char* renew_advice =
     R"(Run "idgenctl router" for it again, with -d naming that node.)";
@@ -28,7 +82,8 @@ void check_parent(Inspection& inspection, const Node& node, const Parent& parent
     }
     try {
         std::set<std::string> named;
-        for (const Difference& difference : differences(fleet, node, parent)) {
+        for (const Difference& difference :
+             differences(node.db(), parent, parent_columns(fleet, node, parent))) {
             if (difference.column.empty() || named.insert(difference.column).second) {
                 inspection.report({difference.column.empty() ? "stale-router" : "router-column",
                                    node.name, router + " " + difference.description, renew_advice});
@@ -44,9 +99,7 @@ void check_parent(Inspection& inspection, const Node& node, const Parent& parent
     }
 }
 
-}  // namespace
-
-void check_routers(Inspection& inspection, const Node& node) {
+void check_node(Inspection& inspection, const Node& node) {
     std::set<int> wrong;
     std::map<std::string, size_t> reached;
     for (const ForeignTable& foreign : foreign_tables(node.db())) {
@@ -58,7 +111,10 @@ void check_routers(Inspection& inspection, const Node& node) {
             wrong.insert(foreign.shard);
         }
     }
-    report_wrong_owners(inspection, node, "stale-router", "a router", wrong);
+    if (reached.empty()) {
+        return;
+    }
+    inspection.report_wrong_owners(node, "stale-router", "a router", wrong);
 
     const size_t shards = node.shard_map().size();
     for (const auto& [table, count] : reached) {
@@ -76,21 +132,21 @@ void check_routers(Inspection& inspection, const Node& node) {
         if (!tables.insert(parent.shard_table).second) {
             continue;
         }
-        for (const Hazard& hazard : hazards(inspection.fleet, parent.shard_table,
-                                            collation_conflict(inspection.fleet, node))) {
-            inspection.report({hazard.kind, node.name,
+        for (const Row& hazard : hazards(inspection.fleet, parent.shard_table,
+                                         collation_conflict(inspection.fleet, node))) {
+            inspection.report({hazard.text("kind"), node.name,
                                compose("%s can give another answer than the shard: %s",
-                                       parent.description(node), hazard.problem),
-                               hazard.cure});
+                                       parent.description(node), hazard.text("problem")),
+                               hazard.text("cure")});
         }
     }
 
     // postgres_fdw's asynchronous scans can lose rows, hang, or crash the server.
     for (const Node& other : inspection.fleet.nodes()) {
-        if (!reached.empty() && node.db().test(R"(
+        if (node.db().test(R"(
                 SELECT option_value::boolean FROM pg_foreign_server, pg_options_to_table(srvoptions)
                 WHERE srvname = $1 AND option_name = 'async_capable')",
-                                               server_name(other))) {
+                           server_name(other))) {
             inspection.report(
                 {"stale-router", node.name,
                  compose(R"(server %I on node "%s" is async_capable, so a query can lose rows)",
@@ -100,12 +156,27 @@ void check_routers(Inspection& inspection, const Node& node) {
         }
     }
 
+    try {
+        require_telling_address(node, inspection.fleet.reachable());
+    } catch (const Error& error) {
+        inspection.report({"stale-router", node.name, error.what(), error.hint});
+    }
+
     for (const Lockout& lockout : lockouts(inspection.fleet, node)) {
         inspection.report({"router-lockout", node.name,
                            compose("the router on node \"%s\" %s", node.name, lockout.message),
                            "Mend the options of that server or of the role's user mapping. A "
                            "mapping with a password needs a user too.",
                            lockout.may_be_unused});
+    }
+}
+
+}  // namespace
+
+void check_routers(Inspection& inspection) {
+    check_routed_tables(inspection);
+    for (const Node* node : inspection.fleet.reachable()) {
+        check_node(inspection, *node);
     }
 }
 

@@ -3,9 +3,8 @@
 #include <map>
 
 #include "ctl/check/inspection.h"
-#include "ctl/fleet/node.h"
 #include "ctl/fleet/shard_names.h"
-#include "ctl/util/text.h"
+#include "ctl/router/routes.h"
 
 namespace idgen::ctl {
 namespace {
@@ -68,7 +67,15 @@ void check_shard_tables(Inspection& inspection) {
                         (is_usual ? "no " : "") + part);
         }
     }
+    const Routes routed = read_routes(inspection.fleet);
     for (auto& [odd, parts] : oddities) {
+        // A router declares the first shard's columns for all, and would convert the others'
+        // values.
+        const bool is_routed = std::ranges::any_of(routed, [&, &parts = parts](const auto& table) {
+            const std::string name =
+                inspection.fleet.entry().value("SELECT quote_ident($1)", table.first);
+            return join(parts, "\n").find("column " + name + ".") != std::string::npos;
+        });
         if (parts.size() > 4) {
             parts.resize(3);
             parts.emplace_back("and more");
@@ -76,7 +83,7 @@ void check_shard_tables(Inspection& inspection) {
         inspection.report({"tables-differ", "",
                            compose("unlike the others, %s: %s", shard_list(odd), join(parts, "; ")),
                            R"(If that is not meant, mend it with "idgenctl exec --shards".)",
-                           true});
+                           !is_routed});
     }
 }
 

@@ -1,15 +1,10 @@
-// Whether each shard holds what it should.
-#include <set>
-
+// Whether each shard holds what it should, and the DEFAULTs on each node can get ids.
 #include "ctl/check/inspection.h"
 #include "ctl/fleet/id_columns.h"
-#include "ctl/fleet/node.h"
 #include "ctl/fleet/shard_names.h"
 #include "ctl/fleet/shard_uses.h"
 #include "ctl/membership/kept_shards.h"
 #include "ctl/util/console.h"
-#include "ctl/util/error.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 namespace {
@@ -56,8 +51,6 @@ void check_rows(Inspection& inspection, const Node& node, const IdColumn& id) {
     }
 }
 
-}  // namespace
-
 void check_schemas(Inspection& inspection, const Node& node) {
     const std::set<int> owned = settled_shards(inspection, node);
     const std::set<int> schemas = node.shard_schemas();
@@ -94,19 +87,6 @@ void check_schemas(Inspection& inspection, const Node& node) {
     }
 }
 
-void check_extensions_in_shards(Inspection& inspection, const Node& node) {
-    for (const Row& row : node.db().query(R"(
-             SELECT extname, nspname FROM pg_extension JOIN pg_namespace n ON n.oid = extnamespace
-             WHERE nspname ~ $1 ORDER BY extname)",
-                                          shard_schema_pattern)) {
-        inspection.report(
-            {"extension-in-shard", node.name,
-             compose(R"(extension "%s" is in %s on node "%s", so that shard cannot move)",
-                     row.text("extname"), row.text("nspname"), node.name),
-             compose("Run ALTER EXTENSION %I SET SCHEMA public.", row.text("extname")), true});
-    }
-}
-
 void check_id_columns(Inspection& inspection, const Node& node) {
     const std::set<int> owned = settled_shards(inspection, node);
     const std::vector<IdColumn> columns = id_columns(node.db());
@@ -124,18 +104,63 @@ void check_id_columns(Inspection& inspection, const Node& node) {
                  compose("Make it name shard %s, with ALTER TABLE %s ALTER COLUMN %I SET DEFAULT.",
                          id.shard, id.table, id.column)});
         }
-        try {
-            if (id.holds_ids && !id.is_partition && !inspection.options.skip_rows) {
-                check_rows(inspection, node, id);
-            }
-        } catch (const Error& error) {
-            if (!node.is_up()) {
-                throw;
-            }
-            inspection.report({"unreadable", node.name, compose("%s: %s", id.table, error.what()),
-                               "Check again as a user who can read all its rows, when no DDL is "
-                               "running."});
+        if (id.holds_ids && !id.is_partition) {
+            inspection.read_rows(node, id.table, [&] { check_rows(inspection, node, id); });
         }
+    }
+}
+
+void check_shard_uses(Inspection& inspection, const Node& node) {
+    const ShardMap map = node.shard_map();
+    for (const ShardUse& use : shard_uses(node.db())) {
+        // A DEFAULT in a shard's schema that names a shard by number is judged by
+        // check_id_columns().
+        if (!use.shard || (use.home && !use.is_node_id) || node.owns(*use.shard)) {
+            continue;
+        }
+        std::string advice = "Make it use a shard of this node.";
+        if (map.contains(*use.shard)) {
+            advice += compose(R"( Or run "idgenctl move %s %Q".)", *use.shard, node.name);
+        } else if (!has_made_shards(inspection.fleet)) {
+            advice = compose(R"(Run "idgenctl add-node %Q %Q".)", node.name, node.conninfo);
+        }
+        inspection.report({"stopped-inserts", node.name,
+                           compose(R"(%s uses shard %s, which node "%s" does not own)", use.user,
+                                   *use.shard, node.name),
+                           advice});
+    }
+}
+
+void check_layouts(Inspection& inspection, const Node& node) {
+    std::map<std::string, std::set<int>> shards_by_layout;
+    for (const IdColumn& id : id_columns(node.db())) {
+        shards_by_layout[id.layout].insert(id.named_shard);
+    }
+    for (const auto& [layout, shards] : shards_by_layout) {
+        const int room = node.db()
+                             .row("SELECT 1 << get_byte(@idgen@.id_layout_send($1), 13) AS room",
+                                  layout)  // that byte is shard_bits
+                             .integer("room");
+        const std::vector<int> beyond(shards.lower_bound(room), shards.end());
+        if (!beyond.empty()) {
+            inspection.report(
+                {"stopped-inserts", node.name,
+                 compose(R"(DEFAULTs on node "%s" use layout "%s", which has no room for %s)",
+                         node.name, layout, shard_list(beyond)),
+                 compose("It holds %s. Give those columns a layout with more shard_bits.",
+                         counted(room, "shard"))});
+        }
+    }
+}
+
+}  // namespace
+
+void check_shards(Inspection& inspection) {
+    for (const Node* node : inspection.fleet.reachable()) {
+        check_schemas(inspection, *node);
+        check_id_columns(inspection, *node);
+        check_shard_uses(inspection, *node);
+        check_layouts(inspection, *node);
     }
 }
 

@@ -1,10 +1,7 @@
 // Whether the shards' columns that take tickets have a counter, and one that will not repeat them.
 #include "ctl/catalog/node_differences.h"
 #include "ctl/check/inspection.h"
-#include "ctl/fleet/node.h"
 #include "ctl/fleet/shard_names.h"
-#include "ctl/util/error.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 namespace {
@@ -53,8 +50,8 @@ bool has_partner(const Inspection& inspection, const Node& node, const std::stri
     return false;
 }
 
-void check_tickets(Inspection& inspection, const Node& node, const Row& column,
-                   const std::string& where) {
+void check_rows(Inspection& inspection, const Node& node, const Row& column,
+                const std::string& where) {
     const std::string counter = column.text("counter");
     const Row found = node.db().row(Sql(tickets_query, column.text("table"), column.text("column")),
                                     column.text("reserved_to"));
@@ -80,8 +77,6 @@ void check_tickets(Inspection& inspection, const Node& node, const Row& column,
     }
 }
 
-}  // namespace
-
 void check_ticket_columns(Inspection& inspection, const Node& node) {
     for (const Row& column :
          node.db().query(ticket_columns_query, shard_schema_pattern,
@@ -93,17 +88,18 @@ void check_ticket_columns(Inspection& inspection, const Node& node) {
                                compose("%s takes tickets from counter \"%s\", which is not there",
                                        where, column.text("counter")),
                                "Inserts fail. Create it, with a start above the column's values."});
-        } else if (column.flag("holds_tickets") && !inspection.options.skip_rows) {
-            try {
-                check_tickets(inspection, node, column, where);
-            } catch (const Error& error) {
-                if (!node.is_up()) {
-                    throw;
-                }
-                inspection.report({"unreadable", node.name, compose("%s: %s", where, error.what()),
-                                   "Check again as a user who can read all its rows."});
-            }
+        } else if (column.flag("holds_tickets")) {
+            inspection.read_rows(node, column.text("table"),
+                                 [&] { check_rows(inspection, node, column, where); });
         }
+    }
+}
+
+}  // namespace
+
+void check_tickets(Inspection& inspection) {
+    for (const Node* node : inspection.fleet.reachable()) {
+        check_ticket_columns(inspection, *node);
     }
 }
 

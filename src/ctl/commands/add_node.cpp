@@ -107,6 +107,17 @@ void tell(const Node& listener, const Node& node) {
     }
 }
 
+// Giving a node a better address is allowed even if a router on another node still needs one.
+void check_routers(const Node& node, bool is_new, Nodes nodes) {
+    nodes.push_back(&node);
+    for (const Node* router : nodes) {
+        if (is_router(router->db())) {
+            require_limited_waits({&node});
+            require_telling_address(*router, is_new || has_local_address(node) ? nodes : Nodes{});
+        }
+    }
+}
+
 // Returns whether it has updated a database that was a node already.
 bool add_node(const Settings& settings, const AddNodeArguments& options) {
     Node node({options.name, storable_conninfo(options.conninfo), options.weight});
@@ -136,6 +147,7 @@ bool add_node(const Settings& settings, const AddNodeArguments& options) {
             warn(compose("%s\nRun this command again when that node is back.", other.trouble));
         }
     }
+    check_routers(node, known == nullptr, others);
     std::string what = compose("node \"%s\" with weight %s", node.name, node.weight);
     if (!kept.empty()) {
         what += compose(", keeping %s for its tables", shard_list({kept.begin(), kept.end()}));

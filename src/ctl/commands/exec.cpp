@@ -146,7 +146,11 @@ Exit run(const Settings& settings, const ExecArguments& options) {
     }
     const auto script = options.file.empty() ? std::make_unique<Script>("-c", options.command)
                                              : std::make_unique<Script>(options.file);
-    require_plain_output(*script);
+    if (!script->scan().format_command.empty()) {
+        throw Error(Exit::refused,
+                    compose(R"(exec cannot take "%s")", script->scan().format_command),
+                    own_format_hint);
+    }
     const Fleet fleet(settings, options.dry_run ? Access::read : Access::use);
     std::vector<Task> tasks = choose_shards(fleet, options);
     if (options.dry_run) {

@@ -1,18 +1,14 @@
-// init: makes the map of shards, and runs a script in each.
+// init makes the map of shards, and runs a script in each. migrate runs a further script in each
+// shard, or on each node, and renews the routers.
 #include <set>
 
 #include "ctl/commands/command.h"
-#include "ctl/fleet/fleet.h"
-#include "ctl/fleet/node.h"
 #include "ctl/membership/first_map.h"
 #include "ctl/membership/kept_shards.h"
-#include "ctl/script/apply.h"
-#include "ctl/script/migration.h"
-#include "ctl/script/script.h"
+#include "ctl/router/renewal.h"
+#include "ctl/script/rollout.h"
 #include "ctl/util/error.h"
 #include "ctl/util/programs.h"
-#include "ctl/util/settings.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 namespace {
@@ -21,7 +17,7 @@ struct InitArguments : ScriptOptions {
     int shards = 0;
 };
 
-Exit run(const Settings& settings, const InitArguments& options) {
+Exit init(const Settings& settings, const InitArguments& options) {
     const Script script(options.file);
     find_program("psql", settings.bindir);  // fails before anything has changed
     const Fleet fleet(settings, options.dry_run ? Access::read : Access::change);
@@ -37,23 +33,52 @@ Exit run(const Settings& settings, const InitArguments& options) {
         }
     }
     const ShardMap map = first_map(fleet, options.shards);
-    // The number of shards cannot be changed later. So first see that the file works in each node's
-    // first shard, and that its layouts have room for the last.
-    if (!has_made_shards(fleet)) {
-        std::set<std::string> rehearsed;
-        for (const auto& [shard, owner] : map) {
-            const bool is_first = rehearsed.insert(owner).second;
-            if (is_first || shard == map.rbegin()->first) {
-                Migration(fleet.node(owner), script, "", settings)
-                    .rehearse(shard,
-                              is_first ? Migration::Errors::all : Migration::Errors::lasting);
-            }
-        }
+    const Rollout rollout(fleet, map, script, options);
+    // The number of shards cannot be changed later. So first see that the file works, and that its
+    // layouts have room for the last shard.
+    if (options.dry_run || !has_made_shards(fleet)) {
+        rollout.rehearse({options.shards - 1});
     }
     if (!options.dry_run) {
         store_first_map(fleet, map);
+        fleet.settled_map();  // refuses maps that differ
     }
-    apply_script(fleet, options.dry_run ? map : fleet.settled_map(), script, options);
+    rollout.apply();
+    return Exit::ok;
+}
+
+void require_schemas(const Fleet& fleet, const ShardMap& map) {
+    const char* init_hint = "Run \"idgenctl init\" first.";
+    if (map.empty()) {
+        throw Error(Exit::refused, "the map has no shards", init_hint);
+    }
+    for (const Node& node : fleet.nodes()) {
+        const std::set<int> schemas = node.shard_schemas();
+        for (const auto& [shard, owner] : map) {
+            if (owner == node.name && !schemas.contains(shard)) {
+                throw Error(Exit::refused,
+                            compose("shard %s has no schema on node \"%s\"", shard, owner),
+                            init_hint);
+            }
+        }
+    }
+}
+
+Exit migrate(const Settings& settings, const ScriptOptions& options) {
+    const Script script(options.file);
+    const Fleet fleet(settings, options.dry_run ? Access::read : Access::change);
+    const ShardMap map = fleet.settled_map();
+    if (!options.per_node) {
+        require_schemas(fleet, map);
+    }
+    const Rollout rollout(fleet, map, script, options);
+    if (!rehearse_with_routers(fleet, rollout) && options.dry_run) {
+        rollout.rehearse();
+    }
+    rollout.apply();
+    if (!options.dry_run) {
+        renew_routers(fleet);
+    }
     return Exit::ok;
 }
 
@@ -82,7 +107,25 @@ Command init_command() {
                 edited_option(options.edited),
                 dry_run_option(options.dry_run),
             },
-        .run = [](const Settings& settings) { return run(settings, options); },
+        .run = [](const Settings& settings) { return init(settings, options); },
+    };
+}
+
+Command migrate_command() {
+    static ScriptOptions options;
+    return {
+        .name = "migrate",
+        .summary = "Run a psql script once in each shard",
+        .examples = "  idgenctl migrate --file 002_add_caption.sql",
+        .options =
+            {
+                file_option(options.file),
+                {"--per-node", &options.per_node,
+                 "Run it once on each node, for what the shards share"},
+                edited_option(options.edited),
+                dry_run_option(options.dry_run),
+            },
+        .run = [](const Settings& settings) { return migrate(settings, options); },
     };
 }
 

@@ -2,7 +2,6 @@
 // id, and TABLE_in sends a new row to the shard of its key. By key, TABLE does both. Running the
 // command again brings them up to date.
 #include <algorithm>
-#include "ctl/catalog/node_differences.h"
 
 #include "ctl/commands/command.h"
 #include "ctl/db/identifier.h"
@@ -17,8 +16,6 @@
 #include "ctl/router/servers.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
-#include "ctl/util/settings.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 namespace {
@@ -54,12 +51,12 @@ void require_buildable(const Fleet& fleet, const Parent& wanted) {
     }
     for (const Column& column : parent_columns(fleet, fleet.entry_node(), wanted)) {
         try {
-            if (column.type.substitutes.empty()) {
+            if (column.substitutes == "[]") {
                 db.query(Sql("EXPLAIN SELECT (%s)::%s%s",
                              column.is_left_to_shard || column.default_value.empty()
                                  ? "NULL"
                                  : column.default_value,
-                             column.type.name, column.type.collation));
+                             column.type, column.collate_clause));
             }
         } catch (const Error& error) {
             throw Error(Exit::refused,
@@ -89,8 +86,8 @@ void build_parent(const Fleet& fleet, const ShardMap& map, const Parent& wanted)
     const Parent parent = as_named_now(db, wanted);
     if (!exists(db, parent)) {
         const Columns columns = parent_columns(fleet, node, parent);
-        define_substitutes(db, columns);
-        // It is by a partition that a later run knows the table for a router's.
+        db.query(Sql("%s", substitutes_statement(db, columns)));
+        // Without a partition, a later run would not recognize the table as a router's.
         Transaction transaction(db);
         create_parent(db, parent, columns);
         create_partition(db, parent, wanted.name, 0, fleet.node(map.at(0)));
@@ -106,6 +103,7 @@ void build(const Fleet& fleet, const ShardMap& map, const std::vector<Parent>& p
     db.query(Sql(R"(CREATE EXTENSION IF NOT EXISTS postgres_fdw SCHEMA %I;
                     CREATE SCHEMA IF NOT EXISTS %I)",
                  db.default_schema(), router_schema));
+    has_made_changes = true;
     for (const Node& node : fleet.nodes()) {
         define_server(db, node);
     }
@@ -147,6 +145,8 @@ Exit run(const Settings& settings, RouterArguments options) {
         routes[options.table].insert(parent.route);
     }
     guard_tables(fleet, routes, true);
+    require_telling_address(fleet.entry_node(), fleet.reachable());
+    require_limited_waits(fleet.reachable());
     if (!fleet.entry_node().db().test(R"(
             SELECT current_setting('is_superuser')::boolean OR EXISTS (
                 SELECT FROM pg_foreign_data_wrapper

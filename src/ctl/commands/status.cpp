@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <map>
 
-#include "ctl/check/unfinished.h"
+#include "ctl/check/inspection.h"
 #include "ctl/commands/command.h"
 #include "ctl/db/db.h"
 #include "ctl/fleet/fleet.h"

@@ -121,9 +121,9 @@ Exit run(const Settings& settings, const UpgradeArguments& options) {
     }
     if (!obstacles.empty()) {
         throw Error(Exit::refused,
-                    compose("cannot upgrade to %s:\n  %s", own_version(), join(obstacles, "\n  ")),
-                    "Nothing was changed.");
+                    compose("cannot upgrade to %s:\n  %s", own_version(), join(obstacles, "\n  ")));
     }
+    require_upgradable_routers(fleet);
 
     for (Db* db : databases) {
         if (!needs_upgrade(*db)) {

@@ -129,8 +129,16 @@ void require_copies(const std::vector<Node>& copies, const Settings& settings) {
         require_all_given(copy, copies);
     }
     require_no_original(copies, settings);
+    Nodes nodes;
     for (const Node& copy : copies) {
         require_rights(copy, copies);
+        nodes.push_back(&copy);
+    }
+    for (const Node& copy : copies) {
+        if (is_router(copy.db())) {
+            require_telling_address(copy, nodes);
+            require_limited_waits(nodes);
+        }
     }
 }
 

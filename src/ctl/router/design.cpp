@@ -3,12 +3,10 @@
 #include <algorithm>
 
 #include "ctl/db/type_names.h"
-#include "ctl/fleet/id_columns.h"
 #include "ctl/fleet/imported.h"
 #include "ctl/fleet/shard_names.h"
-#include "ctl/router/columns.h"
 #include "ctl/router/guards.h"
-#include "ctl/router/hazards.h"
+#include "ctl/router/shard_table.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
 
@@ -38,42 +36,33 @@ constexpr const char* ids_query = R"re(
     WHERE is_whole AND generator <> 'next_ticket'
     ORDER BY 1)re";
 
-std::string first_table(const RouterRequest& request) {
-    return compose("%I.%I", shard_schema(0), request.table);
-}
-
 // The column to find rows by: the one that --id names, or else the one that the generator fills.
-std::string id_column(Db& first_owner, const RouterRequest& request) {
-    const std::string& chosen = request.id_column;
-    std::vector<IdColumn> found = id_columns(first_owner, first_table(request));
-    std::erase_if(found, [&](const IdColumn& id) {
-        return !id.holds_ids || (!chosen.empty() && id.column != chosen);
-    });
-    if (found.size() != 1) {
-        if (!chosen.empty()) {
-            return chosen;
-        }
+const Column& id_column(Db& first_owner, Columns& columns, const RouterRequest& request) {
+    const auto holds_ids = [](const Column& column) { return !column.id_layout.empty(); };
+    const auto count = static_cast<size_t>(std::ranges::count_if(columns, holds_ids));
+    if (request.id_column.empty() && count != 1) {
         throw Error(Exit::refused,
                     compose("table \"%s\" has %s with next_shard_id() as DEFAULT", request.table,
-                            counted(found.size(), "column")),
+                            counted(count, "column")),
                     "Name the column to route by with --id.");
     }
-    if (!first_owner.test(R"(
+    const Column& id = request.id_column.empty()
+                           ? *std::ranges::find_if(columns, holds_ids)
+                           : require_column(columns, request.id_column, request.table);
+    if (holds_ids(id) && !first_owner.test(R"(
             SELECT bool_and(@idgen@.id_shard(1::bigint << bit, $1::@idgen@.id_layout)
                             = @idgen@.id_shard(1::bigint << bit))
             FROM generate_series(0, 30) bit)",
-                          found.front().layout)) {
-        throw Error(Exit::refused,
-                    compose("ids of layout \"%s\" cannot be routed", found.front().layout),
+                                           id.id_layout)) {
+        throw Error(Exit::refused, compose("ids of layout \"%s\" cannot be routed", id.id_layout),
                     "id_shard_ops needs 13 shard bits above 10 sequence bits.");
     }
-    return found.front().column;
+    return id;
 }
 
-// How the key places a row. One whose type is defined in the shard is placed by its text.
+// The rule by which the key places a row. A key of one of the shard's own types counts as text.
 std::string rule_for(const RouterRequest& request, const Column& key) {
-    const std::string type =
-        key.has_shards_type && !key.type.name.ends_with("]") ? "text" : key.type.name;
+    const std::string type = key.has_shards_type && !key.type.ends_with("]") ? "text" : key.type;
     if (key.is_left_to_shard && !request.is_imported) {
         throw Error(Exit::refused, compose("column \"%s\" is filled in by the shard", key.name),
                     "--key names the column whose value chooses a new row's shard.");
@@ -88,22 +77,23 @@ std::string rule_for(const RouterRequest& request, const Column& key) {
 
 // A statement that names the key looks in one shard only, so no row may be placed in another way.
 void check_by_key(const Fleet& fleet, Db& first_owner, const RouterRequest& request,
-                  const Route& route, const Column& key) {
+                  const Route& route, Columns& columns) {
+    const Column& key = require_column(columns, route.column, request.table);
     const Row column = first_owner.row(R"(
         SELECT attnotnull, collisdeterministic IS NOT FALSE AS is_exact
         FROM pg_attribute LEFT JOIN pg_collation c ON c.oid = attcollation
-        WHERE attrelid = $1::regclass AND attname = $2)",
-                                       first_table(request), key.name);
-    if (!column.flag("is_exact") || !can_be_key(key.type.name)) {
+        WHERE attrelid = idgen_private.routed_table($1, $2) AND attname = $3)",
+                                       shard_schema(0), request.table, key.name);
+    if (!column.flag("is_exact") || !can_be_key(key.type)) {
         throw Error(Exit::refused,
                     compose("column \"%s\" cannot be the key of a router by key", key.name),
                     "That takes an integer, a uuid, or text that is compared exactly.");
     }
-    const std::vector<IdColumn> ids = id_columns(first_owner, first_table(request));
     Routes others = read_routes(fleet);
     for (const Route& other : others[request.table]) {
         const bool is_by_id =
-            other.rule == "id" && std::ranges::count(ids, other.column, &IdColumn::column) > 0;
+            other.rule == "id" &&
+            !require_column(columns, other.column, request.table).id_layout.empty();
         if (other != route && !is_by_id) {
             throw Error(Exit::refused,
                         compose(R"(another router places the rows of "%s" in another way, by "%s")",
@@ -120,9 +110,8 @@ void check_by_key(const Fleet& fleet, Db& first_owner, const RouterRequest& requ
 
 void refuse_hazards(const Fleet& fleet, const std::string& table) {
     std::string lines;
-    for (const Hazard& hazard :
-         hazards(fleet, table, collation_conflict(fleet, fleet.entry_node()))) {
-        lines += compose("\n  %s\n    %s", hazard.problem, hazard.cure);
+    for (const Row& hazard : hazards(fleet, table, collation_conflict(fleet, fleet.entry_node()))) {
+        lines += compose("\n  %s\n    %s", hazard.text("problem"), hazard.text("cure"));
     }
     if (!lines.empty()) {
         throw Error(Exit::refused,
@@ -152,11 +141,11 @@ void refuse_misplaced_rows(const Fleet& fleet, const std::string& name, const Ro
     }
 }
 
-// These lead to an error or to uneven shards, and never to a wrong answer.
+// What is warned of here leads to an error or to uneven shards, and never to a wrong answer.
 void warn_of_surprises(const Fleet& fleet, Db& first_owner, const RouterRequest& request,
                        const Parent& finder, const Column& key) {
     const std::string ids =
-        request.key_is_id || request.hash || key.type.name != "bigint" ? ""
+        request.key_is_id || request.hash || key.type != "bigint" ? ""
         : request.by != "key" && key.name == finder.route.column
             ? "--id"
             : first_owner.value(ids_query, shard_schema(0), request.table, key.name);
@@ -226,15 +215,15 @@ std::vector<Parent> design_router(const Fleet& fleet, const ShardMap& map,
 
     std::vector<Parent> parents;
     if (request.by == "key") {
-        check_by_key(fleet, first_owner, request, route, key);
+        check_by_key(fleet, first_owner, request, route, columns);
         parents = {{schema, table, table, route, true, true}};
     } else {
-        const Column& id = require_column(columns, id_column(first_owner, request), table);
+        const Column& id = id_column(first_owner, columns, request);
         parents = {{schema, table, table, {id.name, "id", shards}, false, true},
                    {schema, table + "_in", table, route, true, route.rule == "id"}};
     }
     refuse_hazards(fleet, table);
-    if (!request.is_imported) {  // there, a constraint keeps each row in its shard
+    if (!request.is_imported) {  // an import's constraint keeps each row in its shard
         refuse_misplaced_rows(fleet, table, parents.front().route);
     }
     warn_of_surprises(fleet, first_owner, request, parents.front(), key);

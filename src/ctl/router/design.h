@@ -25,7 +25,7 @@ struct RouterRequest {
 // and refuses any others.
 void follow_import(Db& first_owner, RouterRequest& request);
 
-// The tables for a router in the fleet's entry node. The first is the one that finds rows. Refuses
+// The tables for a router in the fleet's entry node, with the one for lookups first. Refuses
 // a router that would not give the shards' answers.
 std::vector<Parent> design_router(const Fleet& fleet, const ShardMap& map,
                                   const RouterRequest& request);

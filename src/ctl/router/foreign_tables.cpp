@@ -13,7 +13,8 @@ namespace {
 constexpr const char* foreign_tables_query = R"(
     SELECT c.oid::regclass AS name, inhparent::regclass AS parent,
         pg_get_expr(relpartbound, 0) AS bound, relowner::regrole AS owner, srvname AS server,
-        t.option_value AS table, substr(s.option_value, 7) AS shard
+        t.option_value AS table, substr(s.option_value, 7) AS shard,
+        EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgname) = (inhparent, 'idgen_admit')) AS admits
     FROM pg_foreign_table
         JOIN pg_class c ON c.oid = ftrelid
         JOIN pg_inherits ON inhrelid = ftrelid
@@ -28,13 +29,16 @@ void create_foreign_table(Db& db, const ForeignTable& foreign) {
     db.query(Sql(R"(
         CREATE FOREIGN TABLE %1$s PARTITION OF %s %s
             SERVER %I OPTIONS (schema_name %L, table_name %L);
-        ALTER FOREIGN TABLE %1$s OWNER TO %7$s)",
+        ALTER FOREIGN TABLE %1$s OWNER TO %7$s; %8$s)",
                  foreign.name, foreign.parent, foreign.bound, foreign.server,
-                 shard_schema(foreign.shard), foreign.table, foreign.owner));
+                 shard_schema(foreign.shard), foreign.table, foreign.owner,
+                 foreign.has_admission
+                     ? compose("CALL idgen_private.add_admission(%L)", foreign.name)
+                     : ""));
 }
 
-// Each has a transaction of its own, since locking two parents at once could deadlock with the
-// router's users.
+// Each foreign table gets a transaction of its own, since locking two parents at once could
+// deadlock with the router's users.
 void repoint(Db& db, const ForeignTable& foreign, const Node& owner) {
     if (foreign.server != server_name(owner)) {
         Transaction transaction(db);
@@ -49,18 +53,14 @@ std::vector<ForeignTable> foreign_tables(Db& db, int shard) {
     std::vector<ForeignTable> found;
     for (const Row& row : db.query(foreign_tables_query, router_schema, shard_schema_pattern,
                                    shard == all_shards ? "" : shard_schema(shard))) {
-        found.push_back({.name = row.text("name"),
-                         .parent = row.text("parent"),
-                         .bound = row.text("bound"),
-                         .owner = row.text("owner"),
-                         .server = row.text("server"),
-                         .table = row.text("table"),
-                         .shard = row.integer("shard")});
+        found.push_back({row.text("name"), row.text("parent"), row.text("bound"), row.text("owner"),
+                         row.text("server"), row.text("table"), row.integer("shard"),
+                         row.flag("admits")});
     }
     return found;
 }
 
-// A foreign table's server cannot be altered.
+// A foreign table's server cannot be altered, so the table is made again.
 void replace_foreign_table(Db& db, ForeignTable foreign, const Node& owner) {
     foreign.server = server_name(owner);
     db.query(Sql("DROP FOREIGN TABLE %s", foreign.name));
@@ -79,11 +79,12 @@ void create_partition(Db& db, const Parent& parent, const std::string& stem, int
          .owner = owner_of(db, parent),
          .server = server_name(owner),
          .table = parent.shard_table,
-         .shard = shard});
+         .shard = shard,
+         .has_admission = true});
 }
 
 // The server sorts the bounds of all of a table's partitions whenever it gets another, so thousands
-// take minutes. They would not fit the lock table in one transaction.
+// take minutes. They are made in batches, since all their locks would not fit the lock table.
 void define_partitions(const Fleet& fleet, const ShardMap& map, const Parent& parent,
                        const std::string& stem) {
     constexpr int batch_size = 64;

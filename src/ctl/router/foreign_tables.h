@@ -18,6 +18,7 @@ struct ForeignTable {
     std::string server;
     std::string table;  // its name in the shard's schema
     int shard;
+    bool has_admission;  // false until a router of an earlier release is upgraded
 };
 
 constexpr int all_shards = -1;
@@ -27,15 +28,15 @@ std::vector<ForeignTable> foreign_tables(Db& db, int shard = all_shards);
 void create_partition(Db& db, const Parent& parent, const std::string& stem, int shard,
                       const Node& owner);
 
-// Creates those that a parent in the fleet's entry node lacks. It also points every foreign table
-// there at its shard's owner.
+// Creates the partitions that a parent in the fleet's entry node lacks. It also points every
+// foreign table there at its shard's owner.
 void define_partitions(const Fleet& fleet, const ShardMap& map, const Parent& parent,
                        const std::string& stem);
 
 // Points all of this database's foreign tables for the shard at its owner.
 void repoint_shard(Db& db, int shard, const Node& owner);
 
-// Does that for one, in the caller's transaction.
+// Points one foreign table at that node, in the caller's transaction.
 void replace_foreign_table(Db& db, ForeignTable foreign, const Node& owner);
 
 }  // namespace idgen::ctl

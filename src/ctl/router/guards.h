@@ -19,13 +19,17 @@ struct RoutedTable {
     bool has_children;
     bool has_foreign_children;
     bool is_guarded;
-    bool may_guard;             // as far as this user's privileges go
-    std::string open_children;  // an SQL array of those that lack a guard of their own, or ""
+    bool may_guard;  // as far as this user's privileges go
+    std::string
+        open_children;  // an SQL array of the children that need a guard of their own, or ""
 };
 
 // The table of that name in each shard's schema of this database, in the order of the shards.
 std::vector<RoutedTable> routed_tables(Db& db, const std::string& table,
                                        const std::set<Route>& routes);
+
+// An SQL expression for the name of such a table that lacks guards which this user may not add.
+std::string unguardable_table(const std::string& table, const std::set<Route>& routes);
 
 // Adds or renews the guards that these routes need, and refuses if this user may not. Returns the
 // number of tables that it changed, or in a dry run would change.

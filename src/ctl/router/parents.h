@@ -4,24 +4,29 @@
 #include <string>
 #include <vector>
 
-#include "ctl/db/db.h"
-#include "ctl/router/columns.h"
-#include "ctl/router/routes.h"
+#include "ctl/router/shard_table.h"
 
 namespace idgen::ctl {
 
-// Without defaults, triggers or partitions. The columns' substitutes must exist.
+// A statement that creates or updates the substitutes that the columns need.
+std::string substitutes_statement(const Db& db, const Columns& columns);
+
+// Creates the table without defaults, triggers or partitions.
 void create_parent(Db& db, const Parent& parent, const Columns& columns);
 
 struct Difference {
     std::string column;       // "" if it concerns the whole table
     std::string description;  // continues the phrase "the router ..."
-    std::string mend;         // SQL
-    bool changes_shape;       // of the table's rows, which a view or a partition key may prevent
+    std::string mend;         // SQL, or "" if substitutes_statement() mends it
+    bool changes_columns = true;
+    std::string obstacle = {};  // why it cannot be mended, and the way on, as sentences
 };
 
-// In the order in which to mend them. An enum's labels are mended by define_substitutes().
-std::vector<Difference> differences(const Fleet& fleet, const Node& node, const Parent& parent);
+// In the order in which to mend them.
+std::vector<Difference> differences(Db& db, const Parent& parent, const Columns& columns);
+
+// The table's partitions that a copy of its node could use, since they lack their admission check.
+Strings open_partitions(Db& db, const Parent& parent);
 
 // The role that owns the table, as SQL.
 std::string owner_of(Db& db, const Parent& parent);

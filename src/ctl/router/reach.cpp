@@ -11,8 +11,8 @@
 #include "ctl/db/transaction.h"
 #include "ctl/fleet/shard_names.h"
 #include "ctl/router/foreign_tables.h"
-#include "ctl/router/hazards.h"
 #include "ctl/router/servers.h"
+#include "ctl/router/shard_table.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
 
@@ -35,7 +35,8 @@ constexpr const char* lacks_mapping_query = R"(
     SELECT NOT EXISTS (SELECT FROM pg_user_mappings WHERE srvid = s.oid AND (umuser = 0 OR usename = $1))
     FROM pg_foreign_server s WHERE srvname = $2)";
 
-// Two foreign tables that any role can read on any node. They are never committed.
+// Two foreign tables that show which node a connection reaches, and as whom. Any role can read them
+// on any node. They are made in a transaction that is rolled back.
 constexpr const char* probe_tables = R"(
     CREATE SCHEMA %1$I;
     CREATE FOREIGN TABLE %1$I.identity (node text)
@@ -67,8 +68,8 @@ struct Attempt {
     Strings roles;        // those whose privileges the user has on that node
 };
 
-// Connects to the node as a router's user would. The result is empty if the connection's own user
-// may not make foreign tables, or may not act as that user. Each user needs a new session, or
+// Connects to the node as that user of a router would. The result is empty if idgenctl's own role
+// may not make foreign tables, or may not act as that user. Give each user a new session: otherwise
 // postgres_fdw would reuse a connection made under a mapping for PUBLIC, and skip its checks.
 std::optional<Attempt> attempt(Db& db, const std::string& user, const Node& node) {
     // Seeing that a mapping is missing takes no privilege.
@@ -149,10 +150,10 @@ Strings router_obstacles(const Fleet& fleet, const Node& router, int shard, cons
     const std::string collations = collation_difference(router, target);
     for (const std::string& table :
          collations.empty() ? Strings{} : distinct(tables, &ForeignTable::table)) {
-        for (const Hazard& hazard : hazards(fleet, table, collations)) {
-            if (hazard.kind == "router-collation") {
+        for (const Row& hazard : hazards(fleet, table, collations)) {
+            if (hazard.text("kind") == "router-collation") {
                 obstacles.push_back(compose(R"(would give wrong answers for "%s": %s. %s)", table,
-                                            hazard.problem, hazard.cure));
+                                            hazard.text("problem"), hazard.text("cure")));
             }
         }
     }
@@ -186,8 +187,8 @@ Strings router_obstacles(const Fleet& fleet, const Node& router, int shard, cons
             }
         }
     }
-    // If nobody reaches either node, no attempt has shown that the target can be reached, and those
-    // failures become the obstacles.
+    // Users who are locked out already were skipped. If that was all of them, nothing has shown
+    // that the target can be reached, so their failures to reach it are the obstacles.
     return shut_out.size() == users.size() ? shut_out : obstacles;
 }
 
@@ -205,7 +206,7 @@ std::vector<Lockout> lockouts(const Fleet& fleet, const Node& router) {
     const Strings users =
         router.db().column(users_query, distinct(tables, &ForeignTable::parent), servers);
     std::vector<Lockout> found;
-    std::map<std::string, std::string> shut_out;  // the first failure of each who reaches no node
+    std::map<std::string, std::string> shut_out;  // for each user who reaches no node, one failure
     for (const std::string& user : users) {
         const std::unique_ptr<Db> session = connect_node(router, fleet.settings());
         std::vector<Lockout> failures;

@@ -17,12 +17,12 @@ Strings router_obstacles(const Fleet& fleet, const Node& router, int shard, cons
                          const Node& target);
 
 struct Lockout {
-    std::string message;  // continues the same phrase
+    std::string message;  // continues the phrase "the router ..."
     bool may_be_unused;   // this role reaches no node at all, while the router may work for others
     bool misses_own_node = false;  // it reaches some node, but not the router's own
 };
 
-// Who does not get through to a node that has shards, or to the router's own.
+// The router's users who do not get through to a node that has shards, or to the router's own node.
 std::vector<Lockout> lockouts(const Fleet& fleet, const Node& router);
 
 }  // namespace idgen::ctl

@@ -1,175 +1,228 @@
 #include "ctl/router/renewal.h"
 
-#include "ctl/db/sqlstate.h"
 #include "ctl/db/transaction.h"
+#include "ctl/fleet/shard_names.h"
 #include "ctl/locking/locks.h"
 #include "ctl/router/guards.h"
-#include "ctl/router/hazards.h"
 #include "ctl/router/parents.h"
 #include "ctl/router/reach.h"
 #include "ctl/router/servers.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
+#include "ctl/util/interrupt.h"
 
 namespace idgen::ctl {
 namespace {
 
-// What cannot be altered in the parent $1.$2, as idgen_private.require_routable() takes it. $3 is
-// the shards' table, and $4 the key, whose type must stay as $5 says. $6 describes the router, and
-// $7 says whether it takes inserts. Some changes drop a column together with all after it, so the
-// columns before a fixed one have limits too.
-constexpr const char* limits_query = R"(
-    WITH parent AS (
-        SELECT c.oid, relowner FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-        WHERE (nspname, relname) = ($1, $2)
-    ), fixed (col, keeps, reason, cure) AS (
-        SELECT $4::name, $5::text, format('Column %I is the partition key of %s.', $4, $6::text),
-            'Drop that router, and run "idgenctl router" again after the migration.'
-        UNION ALL
-        SELECT attname, 'type',
-            format('In %s, %s depends on %I.', $6, pg_describe_object(classid, objid, 0), attname),
-            'Drop that, and create it again after the migration.'
-        FROM parent JOIN pg_depend ON refobjid = oid
-            JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid)
-        WHERE refclassid = 'pg_class'::regclass AND deptype = 'n'
-            AND classid <> ALL ('{pg_attrdef, pg_constraint}'::regclass[])
-        UNION ALL
-        SELECT attname, 'name', format('In %s, column %I has privileges of its own.', $6, attname),
-            'Revoke them, and grant them again after the migration.'
-        FROM parent JOIN pg_attribute ON attrelid = oid WHERE attacl IS NOT NULL AND NOT attisdropped)
-    SELECT jsonb_agg(to_jsonb(l) || jsonb_build_object('tbl', $3::text)) FROM (
-        TABLE fixed
-        UNION ALL
-        (SELECT DISTINCT ON (a.attname, kept) a.attname, kept, reason, cure
-         FROM parent JOIN pg_attribute a ON a.attrelid = oid AND a.attnum > 0
-             JOIN pg_attribute f ON f.attrelid = oid AND f.attnum >= a.attnum
-             JOIN fixed ON col = f.attname JOIN unnest('{place, filling}'::text[]) kept
-                 ON kept = 'place' OR $7)
-        UNION ALL
-        SELECT NULL, 'all', format('This user does not own %s.', $6),
-            format('Run this command as a member of %s.', relowner::regrole)
-        FROM parent WHERE NOT pg_has_role(relowner, 'USAGE')) l)";
+enum class Renewal {
+    rehearsal,
+    rehearsal_before_node_file,  // which will create on the router's node what it did on the others
+    whole,
+    without_columns,
+};
 
-void mend(const Fleet& fleet, Db& db, const Parent& parent, const std::vector<Difference>& found) {
-    with_locks(db, LockSet(Strings{parent.relation()}, Excludes::everyone),
-               {.total = fleet.settings().lock_timeout}, [&] {
-                   for (const Difference& difference : found) {
-                       db.query(Sql("%s; SELECT", difference.mend));
-                   }
-               });
+void require_owner(const Node& node, const Parent& parent) {
+    const std::string role = owner_of(node.db(), parent);
+    if (!node.db().test("SELECT pg_has_role($1::regrole, 'USAGE')", role)) {
+        throw Error(Exit::refused, "this user does not own " + parent.description(node),
+                    compose("Run this command as a member of %s.", role));
+    }
 }
 
-// A router of an earlier release will begin to connect to its own node, which must not lock out
-// anyone who uses it now.
-void upgrade_servers(const Fleet& fleet, const Node& router) {
-    if (can_ask_own_node(router.db())) {
-        return;
-    }
-    for (const Lockout& lockout : lockouts(fleet, router)) {
-        if (lockout.misses_own_node) {
-            throw Error(Exit::refused, "it " + lockout.message);
+void while_locked(const Fleet& fleet, Db& db, const std::string& table,
+                  const std::function<void()>& work) {
+    with_locks(db, LockSet(Strings{table}, Excludes::everyone),
+               {.total = fleet.settings().lock_timeout}, work);
+}
+
+bool renew(const Fleet& fleet, const Node& node, const Parent& parent, Renewal how,
+           const Strings& rehearsed = {}) {
+    Db& db = node.db();
+    const Columns columns = parent_columns(fleet, node, parent, rehearsed);
+    const auto to_mend = [&] {
+        std::vector<Difference> found = differences(db, parent, columns);
+        std::erase_if(found, [&](const Difference& difference) {
+            return how == Renewal::without_columns && difference.changes_columns;
+        });
+        for (const Difference& difference : found) {
+            if (!difference.obstacle.empty()) {
+                throw Error(Exit::refused, "it " + difference.description, difference.obstacle);
+            }
         }
+        return found;
+    };
+    if (to_mend().empty()) {
+        return false;
     }
-    Transaction transaction(router.db());
-    for (const Node& node : fleet.nodes()) {
-        secure_server(router.db(), node);
+    require_owner(node, parent);
+    // A new enum may take an old one's name here, so the differences are found again afterwards.
+    const std::string define = substitutes_statement(db, columns);
+    if (how == Renewal::rehearsal || how == Renewal::rehearsal_before_node_file) {
+        // An enum's new label cannot be used before it is committed, as it will be in a real run.
+        const auto attempt = [&](const std::string& statement) {
+            db.query(Sql(
+                "DO %L",
+                compose("BEGIN EXECUTE %L; EXCEPTION WHEN unsafe_new_enum_value_usage %s THEN END",
+                        statement,
+                        how == Renewal::rehearsal
+                            ? ""
+                            : "OR undefined_object OR undefined_function OR invalid_schema_name")));
+        };
+        while_locked(fleet, db, parent.relation(), [&] {
+            db.query("SAVEPOINT rehearsal");
+            attempt(define);
+            for (const Difference& difference : to_mend()) {
+                attempt(difference.mend);
+            }
+            db.query("ROLLBACK TO rehearsal");
+        });
+        return true;
     }
-    transaction.commit();
+    has_made_changes = true;
+    for (const std::string& partition : open_partitions(db, parent)) {
+        while_locked(fleet, db, partition,
+                     [&] { db.query(Sql("CALL idgen_private.add_admission(%L)", partition)); });
+    }
+    db.query(Sql("%s", how == Renewal::whole ? define : "SELECT"));
+    const std::vector<Difference> found = to_mend();
+    while_locked(fleet, db, parent.relation(), [&] {
+        for (const Difference& difference : found) {
+            db.query(Sql("%s; SELECT", difference.mend));
+        }
+    });
+    return true;
 }
 
-// A router that cannot be upgraded goes on working as it did, and must not stop the others.
-void if_possible(const std::string& what, const std::function<void()>& upgrade) {
+// The same, with errors that name the router. In a rehearsal they are refusals.
+bool renew_or_explain(const Fleet& fleet, const Node& node, const Parent& parent, Renewal how,
+                      const Strings& rehearsed = {}) {
     try {
-        upgrade();
+        return renew(fleet, node, parent, how, rehearsed);
     } catch (const Error& error) {
-        if (error.code != Exit::refused && error.sqlstate != sqlstate::insufficient_privilege) {
-            throw;
+        check_interrupt();
+        const bool is_rehearsal = how != Renewal::whole && how != Renewal::without_columns;
+        throw Error(
+            is_rehearsal && error.code != Exit::busy ? Exit::refused : error.code,
+            compose("%s cannot follow the shards: %s", parent.description(node), error.what()),
+            !error.sqlstate.empty()
+                ? R"(Mend that, and run the command again. Create any missing )"
+                  R"(type or function first, with "idgenctl migrate --per-node".)"
+                : error.hint);
+    }
+}
+
+// A router that fails must not leave the others out of date.
+void renew_all(const Fleet& fleet, Renewal how, const char* verb) {
+    std::optional<Error> failure;
+    for (const auto& [node, parent] : all_parents(fleet)) {
+        try {
+            if (!can_ask_own_node(node->db())) {
+                Transaction transaction(node->db());
+                for (const Node& other : fleet.nodes()) {
+                    secure_server(node->db(), other);
+                }
+                transaction.commit();
+            }
+            if (renew_or_explain(fleet, *node, parent, how)) {
+                say(verb + parent.description(*node));
+            }
+        } catch (const Error& error) {
+            check_interrupt();
+            if (failure) {
+                print_error(*failure);
+            }
+            failure = error;
         }
-        warn(compose("could not upgrade %s: %s", what, error.what()),
-             R"(Mend that, or run this command as its owner. "idgenctl check" fails until then.)");
+    }
+    if (failure) {
+        throw Error(*failure);
     }
 }
 
 }  // namespace
 
 bool renew_parent(const Fleet& fleet, const Node& node, const Parent& parent, bool dry_run) {
-    Db& db = node.db();
-    const std::string role = owner_of(db, parent);
-    const std::vector<Difference> found = differences(fleet, node, parent);
-    for (const Difference& difference : found) {
-        const std::string message = parent.description(node) + " " + difference.description;
-        if (difference.changes_shape && difference.column == parent.route.column) {
-            throw Error(Exit::refused, message,
-                        R"(A partition key cannot be altered. Drop that table, and run "idgenctl )"
-                        R"(router" again.)");
-        }
-        if (!db.test("SELECT pg_has_role($1::regrole, 'USAGE')", role)) {
-            throw Error(Exit::refused, message,
-                        compose("Run this command as its owner, %s.", role));
-        }
-    }
-    if (!found.empty() && !dry_run) {
-        define_substitutes(db, parent_columns(fleet, node, parent));
-        // That may have replaced an enum, whose columns now differ too.
-        mend(fleet, db, parent, differences(fleet, node, parent));
-    }
-    return !found.empty();
+    return renew_or_explain(fleet, node, parent, dry_run ? Renewal::rehearsal : Renewal::whole);
 }
 
-Checks migration_checks(const Fleet& fleet) {
+bool rehearse_with_routers(const Fleet& fleet, const Rollout& rollout) {
+    const auto parents = all_parents(fleet);
+    if (parents.empty()) {
+        return false;
+    }
+    std::set<int> described = {0};
+    std::map<std::string, std::string> conflicts;  // of collations, by table
+    for (const auto& [node, parent] : parents) {
+        described.insert(parent.route.shards - 1);
+        std::string& conflict = conflicts[parent.shard_table];
+        conflict = std::max(conflict, collation_conflict(fleet, *node));
+    }
+    const Routes routed = read_routes(fleet);
+    require_upgradable_routers(fleet);
+
     Strings tables;
-    Strings limits;
-    std::string collations;
-    for (const Node& node : fleet.nodes()) {
-        for (const Parent& parent : read_parents(node.db())) {
-            tables.push_back(compose("%L", parent.shard_table));
-            limits.push_back(compose(
-                "%L::pg_catalog.jsonb",
-                node.db().value(limits_query, parent.schema, parent.name, parent.shard_table,
-                                parent.route.column,
-                                parent.is_hashed && parent.route.rule != "id" ? "kind" : "type",
-                                parent.description(node), parent.for_inserts)));
-            collations = collations.empty() ? collation_conflict(fleet, node) : collations;
-        }
+    Strings collations;
+    Strings unguardable;
+    for (const auto& [table, routes] : routed) {
+        tables.push_back(compose("%L", table));
+        collations.push_back(compose("%L", conflicts[table]));
+        unguardable.push_back(unguardable_table(table, routes));
     }
-    if (tables.empty()) {
-        return {};
+    Strings schemas;
+    for (const int shard : described) {
+        schemas.push_back(compose("%L", shard_schema(shard)));
     }
-    // The checks take milliseconds for each table, and a node's shards are alike. So each psql
-    // makes them for its first shard only.
-    constexpr const char* before = R"(\if :{?idgen_before} \else
-        SELECT idgen_private.routed_columns(:'schema', ARRAY[%s]) AS idgen_before \gset
-        \endif)";
-    constexpr const char* after = R"(\if :{?idgen_after} \else
-        SELECT idgen_private.require_routable(:'schema', :'idgen_before', %s, %L) AS idgen_after \gset
-        \endif)";
-    return {compose(before, join(tables, ", ")), compose(after, join(limits, " || "), collations)};
+    const Strings answers =
+        rollout.rehearse(described, compose(R"(
+        CALL idgen_private.require_routable(:'schema', ARRAY[%1$s], ARRAY[%2$s]);
+        SELECT coalesce(jsonb_object_agg(s || '.' || t, idgen_private.routed_columns(s, t)), '{}')
+            || jsonb_build_object('unguardable', coalesce(%4$s)) AS idgen_answer
+        FROM unnest(ARRAY[%3$s]) s, unnest(ARRAY[%1$s]) t
+        WHERE :'schema' IN (s, '') AND to_regnamespace(s) IS NOT NULL \gset)",
+                                            join(tables, ", "), join(collations, ", "),
+                                            join(schemas, ", "), join(unguardable, ", ")));
+
+    const std::string table =
+        fleet.entry().value("SELECT min(a ->> 'unguardable') FROM unnest($1::jsonb[]) a", answers);
+    if (!table.empty()) {
+        throw Error(Exit::refused, compose("after this file, this user may not guard %s", table),
+                    "Keep the privilege TRIGGER on that table and its children.");
+    }
+    for (const auto& [node, parent] : parents) {
+        renew_or_explain(
+            fleet, *node, parent,
+            rollout.is_per_node() ? Renewal::rehearsal_before_node_file : Renewal::rehearsal,
+            answers);
+    }
+    return true;
 }
 
 void renew_routers(const Fleet& fleet) {
+    renew_all(fleet, Renewal::whole, "renewed ");
     guard_tables(fleet, read_routes(fleet), false);
-    Strings failures;
-    Exit code = Exit::failed;
-    for (const Node& node : fleet.nodes()) {
-        for (const Parent& parent : read_parents(node.db())) {
-            try {
-                upgrade_servers(fleet, node);
-                if (renew_parent(fleet, node, parent, false)) {
-                    say("renewed " + parent.description(node));
-                }
-            } catch (const Error& error) {
-                if (!node.is_up()) {
-                    throw;
-                }
-                failures.push_back(trim(
-                    compose("%s: %s\n%s", parent.description(node), error.what(), error.hint)));
-                code = error.code == Exit::busy ? Exit::busy : code;
+}
+
+// A router of an earlier release will begin to connect to its own node, which must not lock out
+// anyone who uses it now.
+void require_upgradable_routers(const Fleet& fleet) {
+    guard_tables(fleet, read_routes(fleet), true);
+    std::set<const Node*> tried;
+    for (const auto& [router, parent] : all_parents(fleet)) {
+        if (can_ask_own_node(router->db())) {
+            continue;
+        }
+        require_owner(*router, parent);
+        if (!tried.insert(router).second) {
+            continue;
+        }
+        require_limited_waits(fleet.reachable());
+        for (const Lockout& lockout : lockouts(fleet, *router)) {
+            if (lockout.misses_own_node) {
+                throw Error(Exit::refused,
+                            compose(R"(the router on node "%s" %s)", router->name, lockout.message),
+                            "It will have to. Give that role a user mapping that works.");
             }
         }
-    }
-    if (!failures.empty()) {
-        throw Error(code, "the file is applied, but could not renew " + join(failures, "\nnor "),
-                    "Mend the cause, and run the command again.");
     }
 }
 
@@ -179,19 +232,8 @@ void upgrade_routers(const Fleet& fleet, bool dry_run) {
         say(compose("%s %s behind routers", dry_run ? "would guard" : "guarded",
                     counted(tables, "table")));
     }
-    for (const Node& router : fleet.nodes()) {
-        Db& db = router.db();
-        for (const Parent& parent : dry_run ? std::vector<Parent>{} : read_parents(db)) {
-            if_possible(parent.description(router), [&] {
-                upgrade_servers(fleet, router);
-                std::vector<Difference> found = differences(fleet, router, parent);
-                std::erase_if(found, [](const Difference& one) { return one.changes_shape; });
-                if (!found.empty()) {
-                    mend(fleet, db, parent, found);
-                    say("upgraded " + parent.description(router));
-                }
-            });
-        }
+    if (!dry_run) {
+        renew_all(fleet, Renewal::without_columns, "upgraded ");
     }
 }
 

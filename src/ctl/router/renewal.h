@@ -4,18 +4,23 @@
 
 #include "ctl/fleet/fleet.h"
 #include "ctl/router/routes.h"
-#include "ctl/script/migration.h"
+#include "ctl/script/rollout.h"
 
 namespace idgen::ctl {
 
-// Mends all of a parent's differences, or refuses. Returns whether there were any.
+// Mends all that differs in one of a router's tables, or refuses. Returns whether anything did.
 bool renew_parent(const Fleet& fleet, const Node& node, const Parent& parent, bool dry_run);
 
-// These refuse a migration's file that the routers could not follow.
-Checks migration_checks(const Fleet& fleet);
+// Rehearses a migration, and then each router's renewal to the tables as the migration left them.
+// Refuses if either fails. Returns false, having done nothing, if there is no router.
+bool rehearse_with_routers(const Fleet& fleet, const Rollout& rollout);
 
 // After a migration: renews every router, and the guards.
 void renew_routers(const Fleet& fleet);
+
+// Refuses what would stop the guards, or the upgrade of a router from an earlier release. This
+// works before the extension's update too.
+void require_upgradable_routers(const Fleet& fleet);
 
 // After the extension's update: gives routers of earlier releases the guards, triggers, defaults
 // and options that a new one has. Their columns stay as they are.

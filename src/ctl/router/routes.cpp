@@ -5,9 +5,9 @@
 namespace idgen::ctl {
 namespace {
 
-// A partitioned table depends on the operator class and the functions of its key, which give the
-// rule, and the key's column depends on the table. The modulus gives the number of shards even if
-// some lack a partition.
+// The rule is read from pg_depend, which ties a partitioned table to the operator class and the
+// functions of its key, and the key's column to the table. The number of shards is the modulus of a
+// hash partition where there is one, since some shards may lack their partition.
 constexpr const char* parents_query = R"re(
     WITH parent AS (
         SELECT inhparent AS id, option_value AS shard_table, max(count(*)) OVER same_table AS present,
@@ -50,19 +50,27 @@ std::vector<Parent> read_parents(Db& db) {
     return parents;
 }
 
-Routes read_routes(const Fleet& fleet) {
-    Routes routes;
+std::vector<std::pair<const Node*, Parent>> all_parents(const Fleet& fleet) {
+    std::vector<std::pair<const Node*, Parent>> parents;
     for (const Node& node : fleet.nodes()) {
         for (const Parent& parent :
              node.is_up() ? read_parents(node.db()) : std::vector<Parent>{}) {
-            routes[parent.shard_table].insert(parent.route);
+            parents.emplace_back(&node, parent);
         }
+    }
+    return parents;
+}
+
+Routes read_routes(const Fleet& fleet) {
+    Routes routes;
+    for (const auto& [node, parent] : all_parents(fleet)) {
+        routes[parent.shard_table].insert(parent.route);
     }
     return routes;
 }
 
 std::string home_shard(const Db& db, const Route& route) {
-    // id_shard_ops takes any bigint, but id_shard() takes no negative one.
+    // The mask is there because id_shard() refuses a negative number, which a router accepts.
     const char* pattern = route.rule == "id"
                               ? "%I.shard_for_key(%1$I.id_shard(%2$I & 9223372036854775807), %3$s)"
                           : route.rule == "key" ? "%I.shard_for_key(%I::bigint, %s)"

@@ -23,8 +23,8 @@ struct Route {
     auto operator<=>(const Route&) const = default;
 };
 
-// One of the partitioned tables that a router's users see. A router by id has two, TABLE and
-// TABLE_in, and a router by key has one.
+// A parent is one of the partitioned tables that a router's users see. A router by id has two,
+// TABLE and TABLE_in, and a router by key has one.
 struct Parent {
     std::string schema;
     std::string name;
@@ -41,10 +41,11 @@ struct Parent {
 
 std::vector<Parent> read_parents(Db& db);
 
-// By the name of the table in a shard's schema.
-using Routes = std::map<std::string, std::set<Route>>;
-
 // Those of every node that can be reached.
+std::vector<std::pair<const Node*, Parent>> all_parents(const Fleet& fleet);
+
+// The ways in which the fleet's routers find rows, by the name of the table in a shard's schema.
+using Routes = std::map<std::string, std::set<Route>>;
 Routes read_routes(const Fleet& fleet);
 
 // An expression for the shard in which a row belongs.

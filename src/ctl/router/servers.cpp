@@ -9,19 +9,15 @@
 #include "ctl/db/conninfo.h"
 #include "ctl/db/identifier.h"
 #include "ctl/db/transaction.h"
-#include "ctl/util/console.h"
 #include "ctl/util/error.h"
-#include "ctl/util/text.h"
+#include "ctl/util/interrupt.h"
 
 namespace idgen::ctl {
 namespace {
 
-// No server detects a deadlock that spans nodes, so this is what ends one.
-constexpr const char* lock_timeout = "-c lock_timeout=15s";
-
-// What libpq makes of a connection string, with the service file and the environment, which the
-// router's server does not have. Defaults are left out, since its libpq may be too old to know
-// them. So is whatever says who the client is, or names the client's secrets.
+// The options that libpq uses for the node, with those from the service file and the environment,
+// which the router's server does not have. Defaults are left out, since that server's libpq may be
+// too old to know them. So is whatever says who the client is, or names the client's secrets.
 Keywords connection_options(const Node& node) {
     static const std::set<std::string> personal = {
         "user",           "passfile",         "sslcert",
@@ -73,31 +69,52 @@ void set_options(Db& db, const Node& node, const Keywords& wanted) {
     }
 }
 
-// A pooler turns away a client that sends settings which it does not know.
-bool takes_options(const Node& node, const std::string& options) {
+// The value for a foreign server's "options", given what the user has asked for. No server detects
+// a deadlock that spans nodes, so lock_timeout is what ends one. A pooler may turn away a client
+// that sends settings, or ignore them, so each candidate is tried.
+std::string startup_options(const Node& node, const std::string& given) {
+    const std::string limit = "-c lock_timeout=15s";
+    const bool has_limit = given.find("lock_timeout") != std::string::npos;
     Keywords keywords = parse_conninfo(node.conninfo);
-    keywords["options"] = options;
-    try {
-        return Db(node.name, to_conninfo(keywords), 0).is_connected();
-    } catch (const Error&) {
-        return false;
+    for (const std::string& options :
+         Strings{has_limit ? given : trim(given + " " + limit), limit, ""}) {
+        keywords["options"] = options;
+        try {
+            if (Db(node.name, to_conninfo(keywords), 0)
+                    .test("SELECT reset_val <> '0' FROM pg_settings WHERE name = 'lock_timeout'")) {
+                return options;
+            }
+        } catch (const Error&) {
+            check_interrupt();
+        }
     }
-}
-
-// Makes a foreign table that anyone may read, over a view in src/sql/router.
-void offer_view(Db& db, const Node& node, const std::string& name, const char* view,
-                const char* columns) {
-    db.query(Sql(R"(CREATE FOREIGN TABLE %1$I.%2$I (%3$s)
-                        SERVER %4$I OPTIONS (schema_name 'idgen_private', table_name %5$L);
-                    GRANT SELECT ON %1$I.%2$I TO PUBLIC;
-                    GRANT USAGE ON SCHEMA %1$I TO PUBLIC)",
-                 router_schema, name, columns, server_name(node), view));
+    throw Error(
+        Exit::refused,
+        compose(R"(a router cannot set lock_timeout on node "%s", as happens behind a )"
+                "pooler, so a deadlock across nodes would never end",
+                node.name),
+        "Run ALTER DATABASE ... SET lock_timeout = '15s' there, and have the pooler reconnect.");
 }
 
 bool has_table(Db& db, const std::string& name) {
     return db.test(
         "SELECT true FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relname = $2",
         router_schema, name);
+}
+
+// Makes a foreign table that anyone may read, over a view in src/sql/router. Returns false if the
+// table was there already.
+bool offer_view(Db& db, const Node& node, const std::string& name, const char* view,
+                const char* columns) {
+    if (has_table(db, name)) {
+        return false;
+    }
+    db.query(Sql(R"(CREATE FOREIGN TABLE %1$I.%2$I (%3$s)
+                        SERVER %4$I OPTIONS (schema_name 'idgen_private', table_name %5$L);
+                    GRANT SELECT ON %1$I.%2$I TO PUBLIC;
+                    GRANT USAGE ON SCHEMA %1$I TO PUBLIC)",
+                 router_schema, name, columns, server_name(node), view));
+    return true;
 }
 
 // Importing a table that does not exist makes a connection and nothing else.
@@ -118,9 +135,9 @@ bool connects(Db& db, const std::string& server) {
     return connected;
 }
 
-// The mapping names the role that idgenctl logs in as, whose password the user then adds. A mapping
-// without a user logs in as the server's operating-system account. That is kept if it works for a
-// superuser, since under peer authentication nothing else would.
+// The mapping normally names the role that idgenctl logs in as, and the user adds its password. A
+// mapping that names none logs in as the server's operating-system account. A superuser gets that
+// kind if it connects, since under peer authentication no other would.
 void map_current_user(Db& db, const Node& node) {
     const std::string server = server_name(node);
     // A new mapping for this user would hide one for PUBLIC.
@@ -143,30 +160,54 @@ bool is_router(Db& db) { return db.has_schema(router_schema); }
 
 std::string server_name(const Node& node) { return fit_identifier("idgen_" + node.name); }
 
+bool has_local_address(const Node& node) {
+    Keywords options = connection_options(node);
+    const Strings hosts = split(options[options.contains("hostaddr") ? "hostaddr" : "host"], ",");
+    return std::ranges::all_of(hosts, [](const std::string& host) {
+        return host.empty() || host.starts_with('/') || host.starts_with('@') ||
+               lower(host) == "localhost" || host.starts_with("127.") || host == "::1";
+    });
+}
+
+void require_telling_address(const Node& router, const Nodes& nodes) {
+    for (const Node* node : has_local_address(router) ? nodes : Nodes{}) {
+        if (!has_local_address(*node)) {
+            throw Error(Exit::refused,
+                        compose(R"(node "%s" has a local address, so a router in a copy of its )"
+                                R"(server would take itself for the original, and reach node "%s")",
+                                router.name, node->name),
+                        compose(R"(Run "idgenctl add-node %Q CONNINFO" with its machine's name.)",
+                                router.name));
+        }
+    }
+}
+
+void require_limited_waits(const Nodes& nodes) {
+    for (const Node* node : nodes) {
+        startup_options(*node, "");
+    }
+}
+
 void secure_server(Db& db, const Node& node) {
+    const std::string server = server_name(node);
     Keywords present = server_options(db, node);
     if (present.empty()) {
-        throw Error(Exit::refused, compose("server %I is missing", server_name(node)),
+        throw Error(Exit::refused, compose("server %I is missing", server),
                     R"(Run "idgenctl router" again.)");
     }
-    const std::string options = trim(present["options"] + " " + lock_timeout);
-    const bool has_limit = present["options"].find("lock_timeout") != std::string::npos;
-    if (!has_limit && takes_options(node, options)) {
-        set_options(db, node, {{"options", options}});
-    } else if (!has_limit) {
-        warn(compose(R"(routers cannot set lock_timeout on node "%s", as happens behind a pooler)",
-                     node.name),
-             "Set it there for the routers' roles, or a deadlock across nodes will not end.");
-    }
+    set_options(db, node, {{"options", startup_options(node, present["options"])}});
     if (present.contains("async_capable")) {
         set_options(db, node, {{"async_capable", "false"}});
     }
-    const std::string checker = fit_identifier(server_name(node), "_constraints");
-    if (!has_table(db, checker)) {
-        offer_view(db, node, checker, "checked_constraints", "has_written boolean");
+    offer_view(db, node, fit_identifier(server, "_constraints"), "checked_constraints",
+               "has_written boolean");
+    const std::string leave = fit_identifier(server, "_truncation");
+    if (offer_view(db, node, leave, "leave_to_truncate", "leave text")) {
+        db.query(
+            Sql("CALL idgen_private.add_admission(%L)", compose("%I.%I", router_schema, leave)));
     }
-    if (local_name(db) == node.name && !can_ask_own_node(db)) {
-        offer_view(db, node, "own_node", "instance", "started_at timestamptz");
+    if (local_name(db) == node.name &&
+        offer_view(db, node, "own_node", "instance", "started_at timestamptz")) {
         db.query(Sql(R"(CREATE VIEW %1$I.own_node_as_owner AS TABLE %1$I.own_node;
                         GRANT SELECT ON %1$I.own_node_as_owner TO PUBLIC)",
                      router_schema));
@@ -184,9 +225,6 @@ void define_server(Db& db, const Node& node) {
     if (present.contains("hostaddr") && !wanted.contains("hostaddr")) {
         // It would override the new host.
         db.query(Sql("ALTER SERVER %I OPTIONS (DROP hostaddr)", server_name(node)));
-    }
-    if (present.contains("options") && !takes_options(node, present.at("options"))) {
-        db.query(Sql("ALTER SERVER %I OPTIONS (DROP options)", server_name(node)));
     }
     if (!present.contains("connect_timeout")) {
         set_options(db, node, {{"connect_timeout", "10"}});

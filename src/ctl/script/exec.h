@@ -1,4 +1,5 @@
-// Running a script in one shard, outside any transaction, through a psql of its own.
+// Running a script in one shard, through a psql of its own. Each of the transactions that the
+// script makes is confined to the shard, as a migration is.
 #pragma once
 
 #include <optional>
@@ -21,8 +22,8 @@ struct Result {
 // The error of a shard that had left the node before the script could begin.
 constexpr const char* shard_has_left = "IDG02";
 
-// Refuses the commands that would change the form in which psql gives its results.
-void require_plain_output(const Script& script);
+constexpr const char* own_format_hint =
+    "exec formats the rows itself. For another format, use --json.";
 
 // Runs the script, and appends the rows of its statements to results. It does so even if it then
 // throws.

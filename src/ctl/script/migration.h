@@ -7,42 +7,35 @@
 #include "ctl/fleet/node.h"
 #include "ctl/script/script.h"
 #include "ctl/util/process.h"
-#include "ctl/util/settings.h"
 
 namespace idgen::ctl {
 
-// In idgen_migrations, and for apply(), this stands for the node itself.
+// In place of a shard's number, here and in idgen_migrations, this stands for the node itself.
 constexpr int whole_node = -1;
 
-// psql commands for before and after the script, in its transaction. The variable "schema" is the
-// shard's, or '' for a node. They refuse the script by raising SQLSTATE IDG01.
-struct Checks {
-    std::string before;
-    std::string after;
-};
+inline std::string place_name(const Node& node, int shard) {
+    return shard == whole_node ? compose("node \"%s\"", node.name) : compose("shard %s", shard);
+}
 
 class Migration {
 public:
     Migration(const Node& node, const Script& script, const std::string& checksum,
-              const Settings& settings, Checks checks = {});
+              const Settings& settings);
 
     // Makes the schema if need be, runs the script and records it, in one transaction.
     void apply(int shard);
 
-    // The same, but it rolls back, and an error is a refusal. With Errors::lasting, only those
-    // count which no earlier shard could have cured, as when a layout has no room for the shard's
-    // number.
-    enum class Errors { lasting, all };
-    void rehearse(int shard, Errors errors);
+    // The same, but it rolls back, and an error is a refusal. question holds psql commands that run
+    // just before the rollback, where :schema is the shard's, or '' for a node. The result is what
+    // they leave in the variable idgen_answer, which must be one line of JSON.
+    std::string rehearse(int shard, const std::string& question);
 
 private:
-    // Returns psql's warnings, or throws the error that ended it.
-    std::string run(int shard, bool is_rehearsal);
-    [[noreturn]] void fail(int shard, const std::string& output) const;
+    // Returns what psql wrote to its standard error, or throws the error that ended it.
+    std::string run(int shard, bool is_rehearsal, const std::string& question);
 
     const Node& node_;
     const Script& script_;
-    Checks checks_;
     Process process_;
     std::set<std::string> warnings_;
 };

@@ -16,18 +16,30 @@ Strings psql_arguments(const Node& node, const std::string& conninfo, const Scri
     return own;
 }
 
-std::string require_own_sequences(const Script& script) {
+std::string inclusion(const Script& script, bool in_shard) {
+    constexpr const char* commands = R"(
+        SELECT pg_catalog.set_config('search_path', pg_catalog.concat_ws(', ', %s), false) AS idgen_path
+        FROM pg_catalog.quote_ident(:'idgen_schema') extension,
+            nullif(pg_catalog.current_setting('search_path'), '') usual \gset
+        SET client_encoding = :'idgen_encoding';
+        CALL idgen_private.require_own_sequences(:'schema', ARRAY[%s]::pg_catalog.regclass[]);
+        \include :idgen_file
+        \set ON_ERROR_STOP on)";
     Strings sequences;
-    for (const std::string& name : script.targets().sequences) {
+    for (const std::string& name : in_shard ? script.scan().sequences : std::set<std::string>{}) {
         sequences.push_back(compose("pg_catalog.to_regclass(%L)", name));
     }
-    return compose(
-        "CALL idgen_private.require_own_sequences(:'schema', ARRAY[%s]::pg_catalog.regclass[]);",
-        join(sequences, ", "));
+    return compose(commands, in_shard ? ":'schema', extension, usual" : "usual, extension",
+                   join(sequences, ", "));
 }
 
-Error psql_error(const std::string& state, const std::string& message) {
-    Error error(state == sqlstate::lock_not_available ? Exit::busy : Exit::failed, message);
+Error psql_error(const Script& script, const std::string& output, const std::string& heading) {
+    auto [text, state] = read_psql_messages(output);
+    if (state == "IDG01") {  // The CONTEXT of idgen's own refusals points into its own code.
+        text = text.substr(0, text.rfind('\n', text.find("idgen_private.")));
+    }
+    Error error(state == sqlstate::lock_not_available ? Exit::busy : Exit::failed,
+                heading + (text.empty() ? "psql was ended" : script.with_own_path(text)));
     error.sqlstate = state;
     return error;
 }

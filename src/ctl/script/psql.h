@@ -4,9 +4,9 @@
 #include <string>
 
 #include "ctl/fleet/node.h"
+#include "ctl/script/psql_messages.h"
 #include "ctl/script/script.h"
 #include "ctl/util/error.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 
@@ -16,10 +16,12 @@ namespace idgen::ctl {
 Strings psql_arguments(const Node& node, const std::string& conninfo, const Script& script,
                        Strings own);
 
-// A psql command that fails if the script's setval() would reach outside the shard :schema.
-std::string require_own_sequences(const Script& script);
+// The psql commands that set the search_path and run the user's script. For a shard, whose schema
+// is :schema, they first fail if the script's setval() would reach outside it.
+std::string inclusion(const Script& script, bool in_shard);
 
-// The error for a psql that stopped with this SQLSTATE, which is "" if the error was psql's own.
-Error psql_error(const std::string& state, const std::string& message);
+// The error for a psql that has stopped with these messages. It has no SQLSTATE if the error was
+// psql's own.
+Error psql_error(const Script& script, const std::string& output, const std::string& heading = {});
 
 }  // namespace idgen::ctl

@@ -89,12 +89,28 @@ size_t token_length(std::string_view text) {
     return text.substr(end).starts_with('$') ? after(text, text.substr(0, end + 1), end + 1) : end;
 }
 
+// Quoted text is searched too, since it may be the body of a DO block.
+void find_sequences(std::string_view text, std::set<std::string>& sequences) {
+    static const std::regex call(
+        R"(setval\s*\(\s*((pg_catalog\.)?pg_get_serial_sequence\s*\(\s*)?'+([^' ]+)'+\s*[,:][^]*)",
+        std::regex::icase);
+    const std::string lowered = lower(std::string(text));
+    for (size_t at = lowered.find("setval"); at < text.size();
+         at = lowered.find("setval", at + 1)) {
+        const std::string piece(text.substr(at, 250));
+        if (std::smatch match; std::regex_match(piece, match, call)) {
+            sequences.insert(match[3]);
+        }
+    }
+}
+
 struct Scanner {
     void scan(const fs::path& path, std::string_view text);
     void read_command(const fs::path& path, std::string_view before, const std::string& command);
 
     std::set<fs::path> included;
-    Targets targets;
+    int depth = 1;
+    Scan found;
 };
 
 // NOLINTNEXTLINE(misc-no-recursion): each file is read once
@@ -110,6 +126,12 @@ void Scanner::read_command(const fs::path& path, std::string_view before,
                         unfit.hint);
         }
     }
+    static const std::regex format(R"(\\([txaHCf]|pset|gx)([\s;].*)?)");
+    static const std::regex relative(R"(\\(ir|include_relative)\s)");
+    found.format_command = std::regex_match(command, format) ? command : found.format_command;
+    // An included file's own \ir looks beside that file, wherever the script is.
+    found.includes_relative |= depth == 1 && std::regex_search(command, relative);
+
     static const std::regex include(R"(\\(?:i|include|(ir|include_relative))\s+'?([^']+?)'?;?)");
     std::smatch match;
     if (std::regex_match(command, match, include)) {
@@ -119,7 +141,9 @@ void Scanner::read_command(const fs::path& path, std::string_view before,
             included.insert(fs::canonical(file, ignored)).second) {
             std::ostringstream contents;
             contents << std::ifstream(file).rdbuf();
+            depth++;
             scan(file, contents.str());
+            depth--;
         }
     }
 }
@@ -130,7 +154,7 @@ void Scanner::scan(const fs::path& path, std::string_view text) {
     constexpr size_t none = std::string_view::npos;
     constexpr size_t longest = 1000;  // std::regex recurses for each character
 
-    targets.add(text);
+    find_sequences(text, found.sequences);
     size_t start = none;  // of the statement's first word
     for (size_t at = 0, next = 0; at < text.size(); at = next) {
         next = at + token_length(text.substr(at));
@@ -155,10 +179,10 @@ void Scanner::scan(const fs::path& path, std::string_view text) {
 
 }  // namespace
 
-Targets scan_script(const std::string& path, std::string_view text) {
+Scan scan_script(const std::string& path, std::string_view text) {
     Scanner scanner;
     scanner.scan(path, text);
-    return std::move(scanner.targets);
+    return std::move(scanner.found);
 }
 
 }  // namespace idgen::ctl

@@ -10,7 +10,6 @@
 #include <cstring>
 #include <string_view>
 
-#include "ctl/script/scan.h"
 #include "ctl/util/error.h"
 #include "ctl/util/file.h"
 #include "ctl/util/text.h"
@@ -61,12 +60,6 @@ std::string from_utf16(std::string bytes, const std::string& file) {
     return text;
 }
 
-bool includes_relative(const std::string& text) {
-    const std::string spaced = replace_all(text, "\t", " ");
-    return spaced.find("\\ir ") != std::string::npos ||
-           spaced.find("\\include_relative ") != std::string::npos;
-}
-
 }  // namespace
 
 Script::Script(const std::string& path) : Script(path, read_file(path)) {}
@@ -94,10 +87,10 @@ Script::Script(const std::string& path, std::string text)
     if (text_.find('\n') == std::string::npos) {
         text_ = replace_all(text_, "\r", "\n");
     }
-    targets_ = scan_script(path, text_);
+    scan_ = scan_script(path, text_);
 
     // \ir looks beside the script, so psql has to read such a file itself, where it lies.
-    if (includes_relative(text_)) {
+    if (scan_.includes_relative) {
         struct stat status {};
         if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
             !replace_all(read_file(path), "\r\n", "\n").ends_with(text_)) {

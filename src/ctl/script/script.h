@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "ctl/script/targets.h"
+#include "ctl/script/scan.h"
 
 namespace idgen::ctl {
 
@@ -24,11 +24,10 @@ public:
     // The text in hexadecimal: without a byte order mark, and with LF ending each line.
     std::string hex() const;
 
-    const std::string& text() const { return text_; }
     const std::string& encoding() const { return encoding_; }
     const std::string& path_for_psql() const { return copy_.empty() ? path_ : copy_; }
 
-    const Targets& targets() const { return targets_; }
+    const Scan& scan() const { return scan_; }
 
     // psql's message, naming the user's file rather than the copy.
     std::string with_own_path(const std::string& message) const;
@@ -39,7 +38,7 @@ private:
     std::string text_;
     std::string encoding_ = "UTF8";
     std::string copy_;
-    Targets targets_;
+    Scan scan_;
 };
 
 }  // namespace idgen::ctl

@@ -30,7 +30,7 @@ struct Obstacles {
     }
 
     // Throws if there is any line.
-    void refuse(const std::string& headline, const char* hint = "Nothing was changed.") const {
+    void refuse(const std::string& headline, const char* hint = "") const {
         if (!lines.empty()) {
             throw Error(Exit::refused, compose("%s:\n  %s", headline, join(lines, "\n  ")), hint);
         }

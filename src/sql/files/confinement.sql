@@ -2,9 +2,22 @@
 --
 -- A name that the shard lacks falls through the search_path, so DROP TABLE IF EXISTS can find the
 -- application's table. A plain owner cannot create an event trigger that would prevent it. Instead,
--- a cursor is opened before the file runs, and read before its transaction commits. The cursor still
--- sees the catalogs as they were, and so do the STABLE functions that it calls, while a VOLATILE one
--- sees them as they are. Only the objects that the transaction has touched are compared.
+-- the catalogs are compared before the transaction commits, under a snapshot that does not show its
+-- changes. STABLE functions then see the catalogs as they were, while a VOLATILE one sees them as they
+-- are. Only the objects that the transaction has touched are compared.
+
+CREATE FUNCTION idgen_private.refuse_change(verb text, object text, schema text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RAISE SQLSTATE 'IDG01' USING
+        MESSAGE = format('the script would %s %s, which is outside %s', verb, object, schema),
+        DETAIL = 'A name that the shard lacks is looked up in the rest of the search_path, and one '
+            'with a schema, as in the output of pg_dump, stays in that schema.',
+        HINT = 'Change what the shards share with "idgenctl migrate --per-node". '
+            'To name only the shard''s own object, write :schema.name, or :''schema'' || ''.name''.';
+END $$;
+COMMENT ON FUNCTION idgen_private.refuse_change(text, text, text)
+    IS 'the error for a script that reaches outside its shard';
 
 -- The objects, with their indexes, constraints, triggers and all else that is dropped with them.
 CREATE FUNCTION idgen_private.parts_of(classes oid[], objects oid[])
@@ -125,7 +138,7 @@ COMMENT ON FUNCTION idgen_private.changed_without_lock(name)
     IS 'the objects outside a shard whose rows in the catalogs this transaction has written';
 
 -- The state is null for an object that has gone or is the shard's now. A large object is in no
--- schema, and end_confinement() looks after publications and user mappings.
+-- schema, and require_confined() looks after publications and user mappings.
 CREATE FUNCTION idgen_private.touched_objects(schema name)
     RETURNS TABLE (classid oid, objid oid, is_written boolean, state jsonb)
     LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
@@ -149,42 +162,31 @@ END $$;
 COMMENT ON FUNCTION idgen_private.touched_objects(name)
     IS 'the objects that this transaction may have changed, as they are now';
 
-CREATE PROCEDURE idgen_private.begin_confinement(schema name)
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+-- The caller's snapshot must be from before the changes. own_writes are the tables that idgenctl
+-- itself has written in the transaction.
+CREATE FUNCTION idgen_private.require_confined(schema name, own_writes oid[]) RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
-    changes refcursor := 'idgen_changes';
-    own_writes constant oid[] := ARRAY(
-        SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock');
-BEGIN
-    PERFORM pg_current_xact_id();  -- age() counts from this, if it is there before the first call
-    OPEN changes NO SCROLL FOR
-        WITH inside AS MATERIALIZED (SELECT * FROM idgen_private.shard_objects(schema)),
-        compared AS MATERIALIZED (
-            SELECT t.*, CASE WHEN (classid, objid) NOT IN (TABLE inside)
-                    AND (state IS NOT NULL OR classid = 'pg_namespace'::regclass
-                         OR EXISTS (SELECT FROM pg_depend d
-                                    WHERE (d.classid, d.objid) = (t.classid, t.objid) OFFSET 0))
-                THEN idgen_private.state_of(classid, objid) END AS old_state
-            FROM idgen_private.touched_objects(schema) t WHERE objid <> ALL (own_writes))
-        SELECT CASE WHEN old_state IS NULL THEN 'create' WHEN state IS NULL THEN 'drop'
-                WHEN is_written THEN 'write to' ELSE 'alter' END,
-            coalesce(old_state, state) -> 0
-        FROM compared WHERE state IS DISTINCT FROM old_state OR is_written AND state IS NOT NULL
-        -- An object is older than its parts.
-        ORDER BY classid <> 'pg_namespace'::regclass, classid <> 'pg_class'::regclass, objid;
-END $$;
-COMMENT ON PROCEDURE idgen_private.begin_confinement(name) IS 'comes before a shard''s file';
-
--- The caller must fire the deferred triggers first, under the file's own search_path.
-CREATE PROCEDURE idgen_private.end_confinement(schema name)
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    changes refcursor := 'idgen_changes';
     verb text;
     own_row jsonb;
     object text;
 BEGIN
-    FETCH changes INTO verb, own_row;
+    PERFORM idgen_private.require_fit_shard(substr(schema, 7)::integer, schema);
+    WITH inside AS MATERIALIZED (SELECT * FROM idgen_private.shard_objects(schema)),
+    compared AS MATERIALIZED (
+        SELECT t.*, CASE WHEN (classid, objid) NOT IN (TABLE inside)
+                AND (state IS NOT NULL OR classid = 'pg_namespace'::regclass
+                     OR EXISTS (SELECT FROM pg_depend d
+                                WHERE (d.classid, d.objid) = (t.classid, t.objid) OFFSET 0))
+            THEN idgen_private.state_of(classid, objid) END AS old_state
+        FROM idgen_private.touched_objects(schema) t WHERE objid <> ALL (own_writes))
+    SELECT CASE WHEN old_state IS NULL THEN 'create' WHEN state IS NULL THEN 'drop'
+            WHEN is_written THEN 'write to' ELSE 'alter' END,
+        coalesce(old_state, state) -> 0
+    INTO verb, own_row
+    FROM compared WHERE state IS DISTINCT FROM old_state OR is_written AND state IS NOT NULL
+    -- An object is older than its parts.
+    ORDER BY classid <> 'pg_namespace'::regclass, classid <> 'pg_class'::regclass, objid;
     IF FOUND THEN
         SELECT concat_ws('.', min(nspname), min(value) FILTER (WHERE key ~ '^...name$')) INTO object
         FROM jsonb_each_text(own_row)
@@ -202,15 +204,31 @@ BEGIN
             AND pg_stat_get_xact_tuples_inserted(oid) + pg_stat_get_xact_tuples_updated(oid)
                 + pg_stat_get_xact_tuples_deleted(oid) > 0;
     END IF;
-    CLOSE changes;
     IF verb IS NOT NULL THEN
-        RAISE SQLSTATE 'IDG01' USING
-            MESSAGE = format('the file would %s %s, which is outside %s', verb, object, schema),
-            DETAIL = 'A name that the shard lacks is looked up in the rest of the search_path, and one '
-                'with a schema, as in the output of pg_dump, stays in that schema.',
-            HINT = 'Change what the shards share with "idgenctl migrate --per-node". '
-                'To name only the shard''s own object, write :schema.name.';
+        PERFORM idgen_private.refuse_change(verb, object, schema);
     END IF;
 END $$;
-COMMENT ON PROCEDURE idgen_private.end_confinement(name)
-    IS 'fails if a shard''s file has changed anything outside that shard';
+COMMENT ON FUNCTION idgen_private.require_confined(name, oid[])
+    IS 'fails if this transaction has changed anything outside a shard';
+
+-- A migration reads this cursor after its file, and after its deferred triggers have fired.
+CREATE PROCEDURE idgen_private.begin_confinement(schema name)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    confinement refcursor := 'idgen_confinement';
+    own_writes constant oid[] := ARRAY(
+        SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock');
+BEGIN
+    PERFORM pg_current_xact_id();  -- age() counts from this, if it is there before the first call
+    OPEN confinement NO SCROLL FOR SELECT idgen_private.require_confined(schema, own_writes);
+END $$;
+COMMENT ON PROCEDURE idgen_private.begin_confinement(name) IS 'comes before a shard''s file';
+
+CREATE FUNCTION idgen_private.watch_commits() RETURNS void
+    AS 'MODULE_PATHNAME', 'idgen_watch_commits' LANGUAGE c;
+COMMENT ON FUNCTION idgen_private.watch_commits()
+    IS 'confine each transaction of this session, while idgenctl.confined_to names a shard''s schema';
+
+CREATE FUNCTION idgen_private.require_confined_commit() RETURNS boolean LANGUAGE sql STABLE
+    RETURN idgen_private.require_confined(current_setting('idgenctl.confined_to'), '{}') IS NULL;
+COMMENT ON FUNCTION idgen_private.require_confined_commit() IS 'what watch_commits() has called';

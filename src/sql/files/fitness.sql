@@ -1,6 +1,6 @@
 -- What a shard's file must not do, besides the changes that confinement.sql finds.
 
-CREATE PROCEDURE idgen_private.require_fit_shard(shard integer, schema name)
+CREATE FUNCTION idgen_private.require_fit_shard(shard integer, schema name) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     made record;
@@ -28,22 +28,15 @@ BEGIN
         END IF;
     END LOOP;
 END $$;
-COMMENT ON PROCEDURE idgen_private.require_fit_shard(integer, name)
+COMMENT ON FUNCTION idgen_private.require_fit_shard(integer, name)
     IS 'fails if a file has put an extension in a shard, or a layout that has no room for it';
 
--- No rollback undoes a setval(), so this comes before the file runs.
+-- No rollback undoes a setval(), so this comes before the file runs. A table stands for its serials.
 CREATE PROCEDURE idgen_private.require_own_sequences(schema name, sequences regclass[])
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    outside constant regclass := min(oid) FROM pg_class
-        WHERE oid = ANY (sequences) AND relnamespace IS DISTINCT FROM to_regnamespace(schema);
-BEGIN
-    IF outside IS NOT NULL THEN
-        RAISE SQLSTATE 'IDG01' USING
-            MESSAGE = format('the file would set sequence %s, which is outside %s', outside, schema),
-            HINT = 'Change what the shards share with "idgenctl migrate --per-node". '
-                'To name only the shard''s own sequence, write :''schema'' || ''.name''.';
-    END IF;
-END $$;
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT idgen_private.refuse_change(
+        CASE relkind WHEN 'S' THEN 'set sequence' ELSE 'set a sequence of' END, oid::regclass::text, schema)
+    FROM pg_class WHERE oid = ANY (sequences) AND relnamespace::regnamespace::text <> schema
+$$;
 COMMENT ON PROCEDURE idgen_private.require_own_sequences(name, regclass[])
     IS 'fails if a shard''s file would set a sequence that is not the shard''s';

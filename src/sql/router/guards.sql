@@ -96,9 +96,45 @@ END $$;
 COMMENT ON FUNCTION idgen_private.guard_keys()
     IS 'trigger that keeps a router from giving a row the id or key of another shard';
 
--- A table is partitioned by making a new one under its name, which has no guards. idgenctl notes a
--- shard's guards before a migration, and calls this in the same transaction, so that no router ever
--- sees the new table unguarded. guards maps each trigger's definition to its table's name.
+-- Before PostgreSQL 16, nothing runs on a router's node when TRUNCATE names a foreign table, so a
+-- copy of that node could not stop it. Hence the shard takes a TRUNCATE from postgres_fdw only if the
+-- router, having found that it is no copy, has read this view in the same transaction.
+CREATE VIEW idgen_private.leave_to_truncate AS
+    SELECT set_config('idgen_router.may_truncate', 'on', true) AS leave;
+COMMENT ON VIEW idgen_private.leave_to_truncate IS 'lets a router that reads it truncate shards'' tables';
+GRANT SELECT ON idgen_private.leave_to_truncate TO PUBLIC;
+
+CREATE FUNCTION idgen_private.guard_truncate() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF current_query() ~ '^TRUNCATE .* IDENTITY (RESTRICT|CASCADE)$'
+        AND current_setting('idgen_router.may_truncate', true) IS DISTINCT FROM 'on'
+    THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('table %I.%I cannot be truncated through a foreign table',
+                TG_TABLE_SCHEMA, TG_TABLE_NAME),
+            DETAIL = 'The statement might come from a copy of a router''s node.',
+            HINT = 'Truncate the router''s table, or run the statement on the shard''s node.',
+            SCHEMA = TG_TABLE_SCHEMA, TABLE = TG_TABLE_NAME;
+    END IF;
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION idgen_private.guard_truncate()
+    IS 'trigger that keeps a copy of a router from emptying the original shard';
+
+-- A table is partitioned by making a new one under its name, which has no guards. So a migration
+-- notes a shard's guards before its file, and restores them in the same transaction. No router ever
+-- sees the new table unguarded.
+CREATE FUNCTION idgen_private.guards_in(schema text) RETURNS jsonb
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT coalesce(jsonb_object_agg(pg_get_triggerdef(t.oid), relname), '{}')
+    FROM pg_depend JOIN pg_class c ON (c.tableoid, c.oid) = (classid, objid)
+        JOIN pg_trigger t ON tgrelid = c.oid
+    WHERE refclassid = 'pg_namespace'::regclass AND refobjid = to_regnamespace(schema)
+        AND tgname ^@ 'idgen_guard_'
+$$;
+COMMENT ON FUNCTION idgen_private.guards_in(text) IS 'each guard''s definition, and its table''s name';
+
 CREATE FUNCTION idgen_private.restore_guards(schema text, guards jsonb) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -107,9 +143,7 @@ BEGIN
     FOR definition IN
         SELECT key FROM jsonb_each_text(guards) JOIN pg_class c ON relname = value::name
         WHERE relnamespace = to_regnamespace(schema) AND relkind IN ('r', 'p')
-            AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid
-                                AND tgname IN ('idgen_guard_ctid', 'idgen_guard_keys',
-                                               'idgen_guard_inserts'))
+            AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgname ^@ 'idgen_guard_')
     LOOP
         EXECUTE definition;
     END LOOP;

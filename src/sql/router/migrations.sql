@@ -1,7 +1,202 @@
--- "idgenctl migrate" calls these before and after a file, in the file's transaction, so that a file
--- which the routers could not follow changes nothing. The schema is '' for a file that runs once on
--- each node, and then any one shard stands for all.
+-- Substitutes for the types and collations that are defined in a shard's schema, and so do not exist
+-- on a router's node.
+--
+-- PostgreSQL may evaluate a condition on either node. A substitute reads, compares and sorts as its
+-- original does, so that the condition picks the same rows on both. A list of substitutes is a JSON
+-- array of {kind, name, definition, labels}, in which each comes after those that it uses.
 
+-- When the shards' type changes, its substitute gets a new name, so none but an enum is ever altered.
+-- Routers of earlier releases have these names too: keep the hashed text as it is.
+CREATE FUNCTION idgen_private.hashed_name(stem text, definition text, parts jsonb) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT left(stem, 12) || '_' || left(encode(sha256(convert_to(
+        concat(definition, string_agg(part ->> 'definition', '' ORDER BY place)), 'UTF8')), 'hex'), 8)
+    FROM jsonb_array_elements(parts) WITH ORDINALITY p (part, place)
+$$;
+COMMENT ON FUNCTION idgen_private.hashed_name(text, text, jsonb)
+    IS 'a name for a substitute that ends in a hash of its definition';
+
+CREATE FUNCTION idgen_private.substitute(kind text, name text, definition text, labels text[])
+    RETURNS jsonb LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT jsonb_build_array(jsonb_build_object(
+        'kind', kind, 'name', name::name, 'definition', definition, 'labels', labels))
+$$;
+COMMENT ON FUNCTION idgen_private.substitute(text, text, text, text[]) IS 'a list of one substitute';
+
+CREATE FUNCTION idgen_private.labels_of(type oid) RETURNS text[] LANGUAGE sql STABLE
+    RETURN ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = type ORDER BY enumsortorder);
+COMMENT ON FUNCTION idgen_private.labels_of(oid) IS 'an enum''s labels, in order';
+
+-- This runs on a shard's node. The columns of pg_collation differ between versions.
+CREATE FUNCTION idgen_private.router_collation(original oid, OUT clause text, OUT substitutes jsonb)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT ' COLLATE ' || CASE WHEN in_shard THEN format('idgen_router.%I', name)
+                               ELSE original::regcollation::text END,
+        CASE WHEN in_shard THEN idgen_private.substitute('COLLATION', name, definition, '{}') END
+    FROM pg_collation, to_jsonb(pg_collation) c,
+        LATERAL (SELECT collnamespace::regnamespace::text ~ '^shard_[0-9]{4,5}$') s (in_shard),
+        format('(%s)', concat_ws(', ',
+            'provider = ' || CASE collprovider WHEN 'i' THEN 'icu' WHEN 'b' THEN 'builtin' END,
+            coalesce('locale = ' || quote_literal(coalesce(c ->> 'colllocale', c ->> 'colliculocale')),
+                     format('lc_collate = %L, lc_ctype = %L', collcollate, collctype)),
+            'rules = ' || quote_literal(c ->> 'collicurules'),
+            'deterministic = ' || collisdeterministic)) definition,
+        idgen_private.hashed_name(collname, definition, '[]') name
+    WHERE oid = original AND collname <> 'default'
+$$;
+COMMENT ON FUNCTION idgen_private.router_collation(oid) IS 'how a router names a shard''s collation';
+
+-- So does this. A range with its own order or canonical function cannot be imitated, any more than
+-- a type written in C, so it gets the same kind.
+CREATE FUNCTION idgen_private.router_type(original oid, modifier integer, collated oid,
+        OUT name text, OUT collate_clause text, OUT substitutes jsonb)
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    t record;
+    part record;
+    words text[] := '{}';
+    definition text;
+    stem text;
+BEGIN
+    SELECT typname, typrelid, typnamespace::regnamespace::text ~ '^shard_[0-9]{4,5}$' AS in_shard,
+        CASE WHEN typtype = 'b' AND typcategory = 'A' THEN 'a'
+             WHEN typtype = 'r' AND (rngcanonical <> 0 OR NOT opcdefault) THEN 'b'
+             ELSE typtype END AS kind,
+        coalesce(nullif(typbasetype, 0), rngsubtype, typelem) AS inner_type,
+        CASE typtype WHEN 'd' THEN typtypmod WHEN 'b' THEN modifier ELSE -1 END AS inner_modifier,
+        coalesce(rngcollation, 0) AS inner_collation
+    INTO t
+    FROM pg_type LEFT JOIN pg_range ON original IN (rngtypid, rngmultitypid)
+        LEFT JOIN pg_opclass o ON o.oid = rngsubopc
+    WHERE pg_type.oid = original;
+    name := format_type(original, modifier);
+    substitutes := '[]';
+    IF t.kind = 'd' OR t.in_shard AND t.kind IN ('a', 'r', 'm') THEN
+        SELECT * INTO name, collate_clause, substitutes
+        FROM idgen_private.router_type(t.inner_type, t.inner_modifier, t.inner_collation);
+    END IF;
+
+    IF t.kind = 'd' OR NOT t.in_shard THEN
+        NULL;
+    ELSIF t.kind = 'a' AND name NOT LIKE '%[]' THEN  -- only a domain lets an array hold arrays
+        name := name || '[]';
+    ELSIF t.kind = 'e' THEN
+        words := idgen_private.labels_of(original);
+        definition := format('AS ENUM (%s)',
+            array_to_string(ARRAY(SELECT quote_literal(unnest(words))), ', '));
+        substitutes := idgen_private.substitute('TYPE', t.typname, definition, words);
+        name := format('idgen_router.%I', t.typname);
+    ELSIF t.kind = 'c' THEN
+        FOR part IN SELECT attname, r.*
+            FROM pg_attribute, idgen_private.router_type(atttypid, atttypmod, attcollation) r
+            WHERE attrelid = t.typrelid AND attnum > 0 AND NOT attisdropped ORDER BY attnum
+        LOOP
+            words := words
+                || format('"%s" %s%s', replace(part.attname, '"', '""'), part.name, part.collate_clause);
+            substitutes := substitutes || part.substitutes;
+        END LOOP;
+        definition := format('AS (%s)', array_to_string(words, ', '));
+        stem := idgen_private.hashed_name(t.typname, definition, substitutes);
+        substitutes := substitutes || idgen_private.substitute('TYPE', stem, definition, '{}');
+        name := format('idgen_router.%I', stem);
+    ELSIF t.kind IN ('r', 'm') THEN
+        definition := 'subtype = ' || name || replace(collate_clause, ' COLLATE ', ', collation = ');
+        stem := idgen_private.hashed_name('range', definition, substitutes);
+        substitutes := substitutes || idgen_private.substitute('TYPE', stem,
+            format('AS RANGE (%s, multirange_type_name = idgen_router.multi%s)', definition, stem), '{}');
+        name := concat('idgen_router.', CASE t.kind WHEN 'm' THEN 'multi' END, stem);
+    ELSE
+        -- refcursor accepts any text and has no operators. So such a column can be read and written,
+        -- and a comparison fails rather than goes wrong.
+        substitutes := idgen_private.substitute('DOMAIN', 'incomparable', 'AS refcursor', '{}');
+        name := 'idgen_router.incomparable';
+    END IF;
+
+    SELECT coalesce(clause, ''), coalesce(c.substitutes, router_type.substitutes)
+    INTO collate_clause, substitutes
+    FROM idgen_private.router_collation(CASE WHEN router_type.substitutes = '[]' THEN collated END) c;
+END $$;
+COMMENT ON FUNCTION idgen_private.router_type(oid, integer, oid)
+    IS 'how a router declares a column of a shard''s type';
+
+-- The rest runs on a router's node. Unlike to_regtype(), this needs no USAGE on the schema.
+CREATE FUNCTION idgen_private.find_substitute(substitute jsonb) RETURNS oid
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT oid FROM (SELECT oid, typname, typnamespace, false FROM pg_type
+                     UNION ALL SELECT oid, collname, collnamespace, true FROM pg_collation
+                    ) o (oid, name, space, is_collation)
+    WHERE name = (substitute ->> 'name')::name AND space = to_regnamespace('idgen_router')
+        AND is_collation = (substitute ->> 'kind' = 'COLLATION')
+$$;
+COMMENT ON FUNCTION idgen_private.find_substitute(jsonb) IS 'a substitute''s OID, if it exists';
+
+-- An enum cannot lose a label, so the router's may have old ones as well.
+CREATE FUNCTION idgen_private.has_substitute(substitute jsonb) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT present IS NOT NULL AND substitute -> 'labels' = to_jsonb(ARRAY(
+        SELECT label FROM unnest(idgen_private.labels_of(present)) label
+        WHERE substitute -> 'labels' ? label))
+    FROM idgen_private.find_substitute(substitute) present
+$$;
+COMMENT ON FUNCTION idgen_private.has_substitute(jsonb)
+    IS 'whether a substitute exists, with all of an enum''s labels in their order';
+
+CREATE FUNCTION idgen_private.define_substitute(substitute jsonb, operators_schema name) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    full_name constant text := format('idgen_router.%I', substitute ->> 'name');
+    old constant oid := idgen_private.find_substitute(substitute);
+    place text := 'BEFORE ' || quote_literal((idgen_private.labels_of(old))[1]);
+    label text;
+    command text;
+BEGIN
+    FOR label IN SELECT jsonb_array_elements_text(substitute -> 'labels') WHERE old IS NOT NULL LOOP
+        IF label <> ALL (idgen_private.labels_of(old)) THEN
+            EXECUTE format('ALTER TYPE %s ADD VALUE %L %s', full_name, label, place);
+        END IF;
+        place := format('AFTER %L', label);
+    END LOOP;
+    IF idgen_private.has_substitute(substitute) THEN
+        RETURN;
+    ELSIF old IS NOT NULL THEN
+        -- Labels cannot be reordered. Columns keep the old enum, under another name, until they are
+        -- altered to the new one.
+        EXECUTE format('ALTER TYPE %s RENAME TO outdated_%s', full_name, old);
+    END IF;
+    EXECUTE concat_ws(' ', 'CREATE', substitute ->> 'kind', full_name, substitute ->> 'definition');
+
+    -- Drivers send strings as text, so a type can be assigned from text and to it. The cast to text is
+    -- immutable, so that an enum can be a partition key. No cast is implicit, or "<" could compare
+    -- the values as text.
+    IF substitute ->> 'kind' = 'TYPE' THEN
+        EXECUTE format('
+            CREATE FUNCTION idgen_router.as_text(%1$s) RETURNS text IMMUTABLE STRICT PARALLEL SAFE
+                RETURN concat($1);
+            CREATE CAST (%1$s AS text) WITH FUNCTION idgen_router.as_text(%1$s) AS ASSIGNMENT;
+            CREATE CAST (text AS %1$s) WITH INOUT AS ASSIGNMENT;
+            CREATE CAST (varchar AS %1$s) WITH INOUT AS ASSIGNMENT', full_name);
+    END IF;
+    -- For the same drivers, = and <> between an enum and text.
+    FOR command IN
+        SELECT format('
+            CREATE FUNCTION idgen_router.%1$s(%3$s, %4$s) RETURNS boolean IMMUTABLE PARALLEL SAFE
+                RETURN $1::text %2$s $2::text;
+            CREATE OPERATOR %5$I.%2$s (LEFTARG = %3$s, RIGHTARG = %4$s, FUNCTION = idgen_router.%1$s)',
+            word, symbol, one, other, operators_schema)
+        FROM (VALUES ('equal', '='), ('unequal', '<>')) o (word, symbol),
+            (VALUES (full_name, 'text'), ('text', full_name)) sides (one, other)
+        WHERE substitute ->> 'definition' ^@ 'AS ENUM'
+    LOOP
+        EXECUTE command;
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION idgen_private.define_substitute(jsonb, name)
+    IS 'creates a substitute, or brings an enum''s labels up to date';
+
+-- What idgenctl needs to know of a shard's table to make a router like it. It is here so that psql
+-- can ask too, in the transaction in which it rehearses a migration.
+
+-- With '' as the schema, any one of the node's shards stands for all.
 CREATE FUNCTION idgen_private.routed_table(schema text, name text) RETURNS regclass
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT oid FROM pg_class
@@ -10,80 +205,73 @@ CREATE FUNCTION idgen_private.routed_table(schema text, name text) RETURNS regcl
 $$;
 COMMENT ON FUNCTION idgen_private.routed_table(text, text) IS 'a shard''s table, if it exists';
 
--- As {table: {column: {"table": ..., "number": ..., "type": ..., "default": ..., "is_drawn": ...}}}.
-CREATE FUNCTION idgen_private.routed_columns(schema text, tables text[]) RETURNS jsonb
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT jsonb_object_agg(name, (
-        SELECT jsonb_object_agg(attname, jsonb_build_object(
-            'table', attrelid, 'number', attnum,
-            'type', concat(format_type(atttypid, atttypmod), ' ' || nullif(attcollation, 0)),
-            'default', expression,
-            'is_drawn', attidentity <> '' OR expression ~ 'nextval\('
-                OR EXISTS (SELECT FROM idgen_private.generator_calls(expression))))
-        FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum),
-            concat(pg_get_expr(adbin, adrelid)) expression
-        WHERE attrelid = tbl AND attnum > 0 AND NOT attisdropped))
-    FROM unnest(tables) name, idgen_private.routed_table(schema, name) tbl
+-- src/ctl/router/shard_table.h explains the fields. Only the shard can compute a default that names
+-- its schema, or that draws from a sequence or a generator, itself or in a function that it calls.
+CREATE FUNCTION idgen_private.routed_columns(schema text, table_name text) RETURNS jsonb
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+    SET DateStyle = ISO SET IntervalStyle = postgres AS $$
+    SELECT coalesce(jsonb_agg(jsonb_build_object(
+        'name', attname, 'table_oid', attrelid, 'number', attnum,
+        'type', r.name, 'collate_clause', collate_clause, 'substitutes', substitutes,
+        'default_value', default_value,
+        'is_left_to_shard', attidentity <> '' OR attgenerated <> '' OR code ~* '\mnextval\s*\('
+            OR EXISTS (SELECT FROM idgen_private.generator_calls(code))
+            OR strpos(default_value, schema || '.') > 0,
+        'has_shards_type', format_type(coalesce(nullif(typbasetype, 0), t.oid), NULL) ^@ (schema || '.'),
+        'id_layout', (SELECT layout FROM idgen_private.generator_calls(expression)
+                      WHERE shard IS NOT NULL AND is_whole AND t.oid = 'bigint'::regtype),
+        -- In the shard, or in a shared table that this one leads to.
+        'can_defer', (
+            SELECT count(*) > 0 FROM pg_constraint
+            WHERE condeferrable AND (connamespace = to_regnamespace(schema) OR conrelid IN (
+                SELECT objid FROM idgen_private.routed_table(schema, table_name) tbl,
+                    idgen_private.reached_from(tbl, idgen_private.schemas_around(tbl)))))
+    ) ORDER BY attnum), '[]')
+    FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+        LEFT JOIN pg_attrdef a ON (adrelid, adnum) = (attrelid, attnum),
+        idgen_private.router_type(atttypid, atttypmod, attcollation) r,
+        coalesce(pg_get_expr(adbin, adrelid), pg_get_expr(typdefaultbin, 0)) expression,
+        replace(expression, '::' || format_type(atttypid, atttypmod), '::' || r.name) default_value,
+        concat_ws(' ', expression, (
+            SELECT string_agg(idgen_private.source_of(refclassid, refobjid), ' ') FROM pg_depend
+            WHERE (classid, objid) = (coalesce(a.tableoid, t.tableoid), coalesce(a.oid, t.oid)))) code
+    WHERE attrelid = (SELECT idgen_private.routed_table(schema, table_name))
+        AND attnum > 0 AND NOT attisdropped
 $$;
-COMMENT ON FUNCTION idgen_private.routed_columns(text, text[])
-    IS 'the columns of a shard''s tables, for require_routable';
+COMMENT ON FUNCTION idgen_private.routed_columns(text, text)
+    IS 'the columns of a shard''s table, as a router must have them';
 
--- before is what routed_columns returned. Each of the limits names a table and a column, and what
--- some router needs them to keep:
---   type     the column, with its type
---   kind     the same, but one integer type may replace another
---   name     the column
---   place    no other column may take its name
---   filling  the column must not begin to draw its default from a sequence or a generator
---   all      all that routed_columns shows of the table
-CREATE FUNCTION idgen_private.require_routable(schema text, before jsonb, limits jsonb,
-        collations text) RETURNS void
+-- Two servers can print one default differently, so the router's prints both.
+CREATE FUNCTION idgen_private.reprinted(expression text, type text) RETURNS text
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    tables constant text[] := ARRAY(SELECT jsonb_object_keys(before));
-    after constant jsonb := idgen_private.routed_columns(schema, tables);
-    found_one record;
+    plan json;
 BEGIN
-    IF schema = '' AND NOT EXISTS (SELECT FROM pg_namespace WHERE nspname ~ '^shard_[0-9]{4,5}$') THEN
-        RETURN;
-    END IF;
-    FOR found_one IN
-        SELECT l.*, after -> tbl = 'null' AS is_gone
-        FROM jsonb_to_recordset(limits) l (tbl text, col text, keeps text, reason text, cure text),
-            LATERAL (SELECT before -> tbl -> col, after -> tbl -> col) c (was, becomes),
-            LATERAL (SELECT ARRAY[was ->> 'type', becomes ->> 'type']) t (types)
-        WHERE CASE keeps
-            WHEN 'all' THEN EXISTS (
-                SELECT FROM jsonb_each(nullif(before -> tbl, 'null')) b
-                    FULL JOIN jsonb_each(nullif(after -> tbl, 'null')) a USING (key)
-                WHERE b.value - '{table, number}'::text[]
-                    IS DISTINCT FROM a.value - '{table, number}'::text[])
-            WHEN 'name' THEN becomes IS NULL
-            WHEN 'place' THEN was -> 'table' = becomes -> 'table' AND was -> 'number' <> becomes -> 'number'
-            WHEN 'filling' THEN (becomes ->> 'is_drawn')::boolean > (was ->> 'is_drawn')::boolean
-            ELSE becomes IS NULL OR types[1] <> types[2]
-                AND NOT (keeps = 'kind' AND types <@ '{smallint, integer, bigint}') END
-        ORDER BY keeps = 'all', keeps = 'place'
-    LOOP
-        RAISE SQLSTATE 'IDG01' USING
-            MESSAGE = format('a router could not follow this change to %s',
-                concat('column "' || CASE WHEN NOT found_one.is_gone THEN found_one.col END || '" of ',
-                    'table "', found_one.tbl, '"')),
-            DETAIL = found_one.reason, HINT = CASE found_one.keeps
-                WHEN 'place' THEN 'Give that name to another column in a file of its own.'
-                ELSE found_one.cure END;
-    END LOOP;
+    EXECUTE format('EXPLAIN (VERBOSE, FORMAT JSON) SELECT (%s)::%s',
+        coalesce(nullif(expression, ''), 'NULL'), type) INTO plan;
+    RETURN plan -> 0 -> 'Plan' ->> 'Output';
+EXCEPTION WHEN OTHERS THEN
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION idgen_private.reprinted(text, text)
+    IS 'an expression as this server prints it, or null if it is not valid here';
 
-    SELECT string_agg(DISTINCT problem, E'\n') AS problems, string_agg(DISTINCT cure, E'\n') AS cures
-    INTO found_one
-    FROM unnest(tables) name,
-        idgen_private.router_hazards(idgen_private.routed_table(schema, name), collations);
-    IF found_one.problems IS NOT NULL THEN
+-- Each table comes with its own argument for router_hazards().
+CREATE PROCEDURE idgen_private.require_routable(schema text, tables text[], collations text[])
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    problems text;
+    cures text;
+BEGIN
+    SELECT string_agg(DISTINCT problem, E'\n'), string_agg(DISTINCT cure, E'\n') INTO problems, cures
+    FROM unnest(tables, collations) t (name, conflict),
+        idgen_private.router_hazards(idgen_private.routed_table(schema, name), t.conflict);
+    IF problems IS NOT NULL THEN
         RAISE SQLSTATE 'IDG01' USING
             MESSAGE = 'a router would not give the answer that the shard does, '
                 'whether this file causes that or only leaves it so',
-            DETAIL = found_one.problems, HINT = found_one.cures;
+            DETAIL = problems, HINT = cures;
     END IF;
 END $$;
-COMMENT ON FUNCTION idgen_private.require_routable(text, jsonb, jsonb, text)
-    IS 'refuse a migration that the routers could not follow';
+COMMENT ON PROCEDURE idgen_private.require_routable(text, text[], text[])
+    IS 'refuse a migration that leaves a hazard in a table behind a router';

@@ -1,5 +1,5 @@
--- What runs on a router's own node when a statement uses the router. src/ctl/router/parents.cpp
--- attaches these functions to a router's tables, and servers.cpp makes the foreign tables.
+-- What runs on a router's own node when a statement uses the router. src/ctl/router/servers.cpp makes
+-- the foreign tables that these functions read.
 
 CREATE VIEW idgen_private.instance AS
     SELECT pg_postmaster_start_time() AS started_at;
@@ -17,6 +17,7 @@ GRANT SELECT, UPDATE ON SEQUENCE idgen_private.verified_start TO PUBLIC;
 -- A restored dump or a copy of the database has no name. A copy of the server's files does, so it
 -- asks who answers at its node's address. If that is this very server, the answer holds until the
 -- next start. Silence proves nothing: the node may have failed over to here, or be out of reach.
+-- A local address would lead a copy to itself, so idgenctl allows one only if all nodes have such.
 CREATE FUNCTION idgen_private.require_original() RETURNS boolean
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -93,17 +94,64 @@ END $$;
 COMMENT ON FUNCTION idgen_private.require_shards(text, name[])
     IS 'refuse to use a router in place of a shard that is not here';
 
--- A router's table has this call in a trigger's WHEN clause, for writes. No trigger fires for a read,
--- so it is also an expression in the table's extended statistics. The planner evaluates that for
--- every scan, but only because the function is declared immutable.
+-- A router's tables and their partitions have this call in a trigger's WHEN clause, for writes. No
+-- trigger fires for a read, so it is also an expression in their extended statistics. The planner
+-- evaluates that for every scan, but only because the function is declared immutable.
 CREATE FUNCTION idgen_private.admit_to_router() RETURNS boolean LANGUAGE sql IMMUTABLE
     RETURN idgen_private.require_original() AND (strpos(lower(current_setting('search_path')), 'shard_') = 0
         OR idgen_private.require_shards(current_setting('search_path'), current_schemas(false)));
 COMMENT ON FUNCTION idgen_private.admit_to_router() IS 'fails if a router must not be used here';
 
--- Those checks are on a router's tables, and not on their partitions. So a restore, which loads the
--- map into a database that has no name, also closes the foreign servers: libpq does not connect if it
--- cannot find a service. Giving the database a name opens them again, whoever owns them.
+CREATE FUNCTION idgen_private.before_router_write() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    confined_to constant text := current_setting('idgenctl.confined_to', true);
+    leave regclass;
+BEGIN
+    -- The check before the commit would come too late, since postgres_fdw commits first.
+    IF confined_to <> '' THEN
+        PERFORM idgen_private.refuse_change('write to', format('"%s"', TG_RELID::regclass), confined_to);
+    ELSIF TG_OP = 'TRUNCATE' THEN  -- see guard_truncate()
+        FOR leave IN SELECT ftrelid FROM pg_foreign_table
+            WHERE ftoptions = '{schema_name=idgen_private,table_name=leave_to_truncate}'
+                AND ftserver IN (SELECT ftserver FROM pg_foreign_table
+                                 JOIN pg_inherits ON inhrelid = ftrelid WHERE inhparent = TG_RELID)
+        LOOP
+            EXECUTE format('TABLE %s', leave);
+        END LOOP;
+    END IF;
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION idgen_private.before_router_write()
+    IS 'trigger that runs once admit_to_router() has let a write through';
+
+CREATE FUNCTION idgen_private.has_admission(tbl oid) RETURNS boolean LANGUAGE sql STABLE
+    RETURN EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgname, tgenabled) = (tbl, 'idgen_admit', 'A'))
+        AND EXISTS (SELECT FROM pg_statistic_ext WHERE stxrelid = tbl AND stxname ^@ 'admit_');
+COMMENT ON FUNCTION idgen_private.has_admission(oid) IS 'whether add_admission() is in force for a table';
+
+CREATE PROCEDURE idgen_private.add_admission(tbl regclass)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    EXECUTE (SELECT format('
+        CREATE OR REPLACE TRIGGER idgen_admit BEFORE INSERT OR UPDATE OR DELETE %2$s ON %1$s
+            FOR EACH STATEMENT WHEN (idgen_private.admit_to_router())
+            EXECUTE FUNCTION idgen_private.before_router_write();
+        ALTER TABLE ONLY %1$s ENABLE ALWAYS TRIGGER idgen_admit;'
+        || CASE WHEN EXISTS (SELECT FROM pg_statistic_ext WHERE stxrelid = tbl AND stxname ^@ 'admit_')
+           THEN '' ELSE '
+        CREATE STATISTICS idgen_router.admit_%3$s ON (idgen_private.admit_to_router()) FROM %1$s;
+        ALTER STATISTICS idgen_router.admit_%3$s OWNER TO %4$s' END,
+        tbl, CASE relkind WHEN 'p' THEN 'OR TRUNCATE' END, replace(gen_random_uuid()::text, '-', ''),
+        relowner::regrole)
+    FROM pg_class WHERE oid = tbl);
+END $$;
+COMMENT ON PROCEDURE idgen_private.add_admission(regclass)
+    IS 'makes every statement on a router''s table or partition call admit_to_router()';
+
+-- A dump of an earlier release has none of those triggers, and a restore may stop before it comes to
+-- them. So loading the map into a database that has no name also closes the foreign servers: libpq does
+-- not connect if it cannot find a service. Giving the database a name opens them again.
 CREATE FUNCTION idgen_private.close_or_open_servers() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

@@ -371,6 +371,53 @@ CREATE OR REPLACE FUNCTION @extschema@.idgen_local_node() RETURNS text LANGUAGE 
     RETURN (SELECT node FROM idgen_private.identity JOIN pg_database d ON d.oid = database
         WHERE d.datname = current_database() AND NOT idgen_private.is_subscriber_copy());
 
+CREATE VIEW idgen_private.leave_to_truncate AS
+    SELECT set_config('idgen_router.may_truncate', 'on', true) AS leave;
+COMMENT ON VIEW idgen_private.leave_to_truncate IS 'lets a router that reads it truncate shards'' tables';
+GRANT SELECT ON idgen_private.leave_to_truncate TO PUBLIC;
+
+CREATE FUNCTION idgen_private.guard_truncate() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF current_query() ~ '^TRUNCATE .* IDENTITY (RESTRICT|CASCADE)$'
+        AND current_setting('idgen_router.may_truncate', true) IS DISTINCT FROM 'on'
+    THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('table %I.%I cannot be truncated through a foreign table',
+                TG_TABLE_SCHEMA, TG_TABLE_NAME),
+            DETAIL = 'The statement might come from a copy of a router''s node.',
+            HINT = 'Truncate the router''s table, or run the statement on the shard''s node.',
+            SCHEMA = TG_TABLE_SCHEMA, TABLE = TG_TABLE_NAME;
+    END IF;
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION idgen_private.guard_truncate()
+    IS 'trigger that keeps a copy of a router from emptying the original shard';
+
+CREATE FUNCTION idgen_private.guards_in(schema text) RETURNS jsonb
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT coalesce(jsonb_object_agg(pg_get_triggerdef(t.oid), relname), '{}')
+    FROM pg_depend JOIN pg_class c ON (c.tableoid, c.oid) = (classid, objid)
+        JOIN pg_trigger t ON tgrelid = c.oid
+    WHERE refclassid = 'pg_namespace'::regclass AND refobjid = to_regnamespace(schema)
+        AND tgname ^@ 'idgen_guard_'
+$$;
+COMMENT ON FUNCTION idgen_private.guards_in(text) IS 'each guard''s definition, and its table''s name';
+
+CREATE OR REPLACE FUNCTION idgen_private.restore_guards(schema text, guards jsonb) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    definition text;
+BEGIN
+    FOR definition IN
+        SELECT key FROM jsonb_each_text(guards) JOIN pg_class c ON relname = value::name
+        WHERE relnamespace = to_regnamespace(schema) AND relkind IN ('r', 'p')
+            AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgname ^@ 'idgen_guard_')
+    LOOP
+        EXECUTE definition;
+    END LOOP;
+END $$;
+
 CREATE VIEW idgen_private.instance AS
     SELECT pg_postmaster_start_time() AS started_at;
 COMMENT ON VIEW idgen_private.instance IS 'which running server this is, for a router that asks';
@@ -459,6 +506,53 @@ CREATE FUNCTION idgen_private.admit_to_router() RETURNS boolean LANGUAGE sql IMM
     RETURN idgen_private.require_original() AND (strpos(lower(current_setting('search_path')), 'shard_') = 0
         OR idgen_private.require_shards(current_setting('search_path'), current_schemas(false)));
 COMMENT ON FUNCTION idgen_private.admit_to_router() IS 'fails if a router must not be used here';
+
+CREATE FUNCTION idgen_private.before_router_write() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    confined_to constant text := current_setting('idgenctl.confined_to', true);
+    leave regclass;
+BEGIN
+    -- The check before the commit would come too late, since postgres_fdw commits first.
+    IF confined_to <> '' THEN
+        PERFORM idgen_private.refuse_change('write to', format('"%s"', TG_RELID::regclass), confined_to);
+    ELSIF TG_OP = 'TRUNCATE' THEN  -- see guard_truncate()
+        FOR leave IN SELECT ftrelid FROM pg_foreign_table
+            WHERE ftoptions = '{schema_name=idgen_private,table_name=leave_to_truncate}'
+                AND ftserver IN (SELECT ftserver FROM pg_foreign_table
+                                 JOIN pg_inherits ON inhrelid = ftrelid WHERE inhparent = TG_RELID)
+        LOOP
+            EXECUTE format('TABLE %s', leave);
+        END LOOP;
+    END IF;
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION idgen_private.before_router_write()
+    IS 'trigger that runs once admit_to_router() has let a write through';
+
+CREATE FUNCTION idgen_private.has_admission(tbl oid) RETURNS boolean LANGUAGE sql STABLE
+    RETURN EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgname, tgenabled) = (tbl, 'idgen_admit', 'A'))
+        AND EXISTS (SELECT FROM pg_statistic_ext WHERE stxrelid = tbl AND stxname ^@ 'admit_');
+COMMENT ON FUNCTION idgen_private.has_admission(oid) IS 'whether add_admission() is in force for a table';
+
+CREATE PROCEDURE idgen_private.add_admission(tbl regclass)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    EXECUTE (SELECT format('
+        CREATE OR REPLACE TRIGGER idgen_admit BEFORE INSERT OR UPDATE OR DELETE %2$s ON %1$s
+            FOR EACH STATEMENT WHEN (idgen_private.admit_to_router())
+            EXECUTE FUNCTION idgen_private.before_router_write();
+        ALTER TABLE ONLY %1$s ENABLE ALWAYS TRIGGER idgen_admit;'
+        || CASE WHEN EXISTS (SELECT FROM pg_statistic_ext WHERE stxrelid = tbl AND stxname ^@ 'admit_')
+           THEN '' ELSE '
+        CREATE STATISTICS idgen_router.admit_%3$s ON (idgen_private.admit_to_router()) FROM %1$s;
+        ALTER STATISTICS idgen_router.admit_%3$s OWNER TO %4$s' END,
+        tbl, CASE relkind WHEN 'p' THEN 'OR TRUNCATE' END, replace(gen_random_uuid()::text, '-', ''),
+        relowner::regrole)
+    FROM pg_class WHERE oid = tbl);
+END $$;
+COMMENT ON PROCEDURE idgen_private.add_admission(regclass)
+    IS 'makes every statement on a router''s table or partition call admit_to_router()';
 
 CREATE FUNCTION idgen_private.close_or_open_servers() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
@@ -832,6 +926,187 @@ $$;
 COMMENT ON FUNCTION idgen_private.router_hazards(regclass, text)
     IS 'what in a shard''s table would give another result behind a router';
 
+CREATE FUNCTION idgen_private.hashed_name(stem text, definition text, parts jsonb) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT left(stem, 12) || '_' || left(encode(sha256(convert_to(
+        concat(definition, string_agg(part ->> 'definition', '' ORDER BY place)), 'UTF8')), 'hex'), 8)
+    FROM jsonb_array_elements(parts) WITH ORDINALITY p (part, place)
+$$;
+COMMENT ON FUNCTION idgen_private.hashed_name(text, text, jsonb)
+    IS 'a name for a substitute that ends in a hash of its definition';
+
+CREATE FUNCTION idgen_private.substitute(kind text, name text, definition text, labels text[])
+    RETURNS jsonb LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT jsonb_build_array(jsonb_build_object(
+        'kind', kind, 'name', name::name, 'definition', definition, 'labels', labels))
+$$;
+COMMENT ON FUNCTION idgen_private.substitute(text, text, text, text[]) IS 'a list of one substitute';
+
+CREATE FUNCTION idgen_private.labels_of(type oid) RETURNS text[] LANGUAGE sql STABLE
+    RETURN ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = type ORDER BY enumsortorder);
+COMMENT ON FUNCTION idgen_private.labels_of(oid) IS 'an enum''s labels, in order';
+
+CREATE FUNCTION idgen_private.router_collation(original oid, OUT clause text, OUT substitutes jsonb)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT ' COLLATE ' || CASE WHEN in_shard THEN format('idgen_router.%I', name)
+                               ELSE original::regcollation::text END,
+        CASE WHEN in_shard THEN idgen_private.substitute('COLLATION', name, definition, '{}') END
+    FROM pg_collation, to_jsonb(pg_collation) c,
+        LATERAL (SELECT collnamespace::regnamespace::text ~ '^shard_[0-9]{4,5}$') s (in_shard),
+        format('(%s)', concat_ws(', ',
+            'provider = ' || CASE collprovider WHEN 'i' THEN 'icu' WHEN 'b' THEN 'builtin' END,
+            coalesce('locale = ' || quote_literal(coalesce(c ->> 'colllocale', c ->> 'colliculocale')),
+                     format('lc_collate = %L, lc_ctype = %L', collcollate, collctype)),
+            'rules = ' || quote_literal(c ->> 'collicurules'),
+            'deterministic = ' || collisdeterministic)) definition,
+        idgen_private.hashed_name(collname, definition, '[]') name
+    WHERE oid = original AND collname <> 'default'
+$$;
+COMMENT ON FUNCTION idgen_private.router_collation(oid) IS 'how a router names a shard''s collation';
+
+CREATE FUNCTION idgen_private.router_type(original oid, modifier integer, collated oid,
+        OUT name text, OUT collate_clause text, OUT substitutes jsonb)
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    t record;
+    part record;
+    words text[] := '{}';
+    definition text;
+    stem text;
+BEGIN
+    SELECT typname, typrelid, typnamespace::regnamespace::text ~ '^shard_[0-9]{4,5}$' AS in_shard,
+        CASE WHEN typtype = 'b' AND typcategory = 'A' THEN 'a'
+             WHEN typtype = 'r' AND (rngcanonical <> 0 OR NOT opcdefault) THEN 'b'
+             ELSE typtype END AS kind,
+        coalesce(nullif(typbasetype, 0), rngsubtype, typelem) AS inner_type,
+        CASE typtype WHEN 'd' THEN typtypmod WHEN 'b' THEN modifier ELSE -1 END AS inner_modifier,
+        coalesce(rngcollation, 0) AS inner_collation
+    INTO t
+    FROM pg_type LEFT JOIN pg_range ON original IN (rngtypid, rngmultitypid)
+        LEFT JOIN pg_opclass o ON o.oid = rngsubopc
+    WHERE pg_type.oid = original;
+    name := format_type(original, modifier);
+    substitutes := '[]';
+    IF t.kind = 'd' OR t.in_shard AND t.kind IN ('a', 'r', 'm') THEN
+        SELECT * INTO name, collate_clause, substitutes
+        FROM idgen_private.router_type(t.inner_type, t.inner_modifier, t.inner_collation);
+    END IF;
+
+    IF t.kind = 'd' OR NOT t.in_shard THEN
+        NULL;
+    ELSIF t.kind = 'a' AND name NOT LIKE '%[]' THEN  -- only a domain lets an array hold arrays
+        name := name || '[]';
+    ELSIF t.kind = 'e' THEN
+        words := idgen_private.labels_of(original);
+        definition := format('AS ENUM (%s)',
+            array_to_string(ARRAY(SELECT quote_literal(unnest(words))), ', '));
+        substitutes := idgen_private.substitute('TYPE', t.typname, definition, words);
+        name := format('idgen_router.%I', t.typname);
+    ELSIF t.kind = 'c' THEN
+        FOR part IN SELECT attname, r.*
+            FROM pg_attribute, idgen_private.router_type(atttypid, atttypmod, attcollation) r
+            WHERE attrelid = t.typrelid AND attnum > 0 AND NOT attisdropped ORDER BY attnum
+        LOOP
+            words := words
+                || format('"%s" %s%s', replace(part.attname, '"', '""'), part.name, part.collate_clause);
+            substitutes := substitutes || part.substitutes;
+        END LOOP;
+        definition := format('AS (%s)', array_to_string(words, ', '));
+        stem := idgen_private.hashed_name(t.typname, definition, substitutes);
+        substitutes := substitutes || idgen_private.substitute('TYPE', stem, definition, '{}');
+        name := format('idgen_router.%I', stem);
+    ELSIF t.kind IN ('r', 'm') THEN
+        definition := 'subtype = ' || name || replace(collate_clause, ' COLLATE ', ', collation = ');
+        stem := idgen_private.hashed_name('range', definition, substitutes);
+        substitutes := substitutes || idgen_private.substitute('TYPE', stem,
+            format('AS RANGE (%s, multirange_type_name = idgen_router.multi%s)', definition, stem), '{}');
+        name := concat('idgen_router.', CASE t.kind WHEN 'm' THEN 'multi' END, stem);
+    ELSE
+        -- refcursor accepts any text and has no operators. So such a column can be read and written,
+        -- and a comparison fails rather than goes wrong.
+        substitutes := idgen_private.substitute('DOMAIN', 'incomparable', 'AS refcursor', '{}');
+        name := 'idgen_router.incomparable';
+    END IF;
+
+    SELECT coalesce(clause, ''), coalesce(c.substitutes, router_type.substitutes)
+    INTO collate_clause, substitutes
+    FROM idgen_private.router_collation(CASE WHEN router_type.substitutes = '[]' THEN collated END) c;
+END $$;
+COMMENT ON FUNCTION idgen_private.router_type(oid, integer, oid)
+    IS 'how a router declares a column of a shard''s type';
+
+CREATE FUNCTION idgen_private.find_substitute(substitute jsonb) RETURNS oid
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT oid FROM (SELECT oid, typname, typnamespace, false FROM pg_type
+                     UNION ALL SELECT oid, collname, collnamespace, true FROM pg_collation
+                    ) o (oid, name, space, is_collation)
+    WHERE name = (substitute ->> 'name')::name AND space = to_regnamespace('idgen_router')
+        AND is_collation = (substitute ->> 'kind' = 'COLLATION')
+$$;
+COMMENT ON FUNCTION idgen_private.find_substitute(jsonb) IS 'a substitute''s OID, if it exists';
+
+CREATE FUNCTION idgen_private.has_substitute(substitute jsonb) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT present IS NOT NULL AND substitute -> 'labels' = to_jsonb(ARRAY(
+        SELECT label FROM unnest(idgen_private.labels_of(present)) label
+        WHERE substitute -> 'labels' ? label))
+    FROM idgen_private.find_substitute(substitute) present
+$$;
+COMMENT ON FUNCTION idgen_private.has_substitute(jsonb)
+    IS 'whether a substitute exists, with all of an enum''s labels in their order';
+
+CREATE FUNCTION idgen_private.define_substitute(substitute jsonb, operators_schema name) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    full_name constant text := format('idgen_router.%I', substitute ->> 'name');
+    old constant oid := idgen_private.find_substitute(substitute);
+    place text := 'BEFORE ' || quote_literal((idgen_private.labels_of(old))[1]);
+    label text;
+    command text;
+BEGIN
+    FOR label IN SELECT jsonb_array_elements_text(substitute -> 'labels') WHERE old IS NOT NULL LOOP
+        IF label <> ALL (idgen_private.labels_of(old)) THEN
+            EXECUTE format('ALTER TYPE %s ADD VALUE %L %s', full_name, label, place);
+        END IF;
+        place := format('AFTER %L', label);
+    END LOOP;
+    IF idgen_private.has_substitute(substitute) THEN
+        RETURN;
+    ELSIF old IS NOT NULL THEN
+        -- Labels cannot be reordered. Columns keep the old enum, under another name, until they are
+        -- altered to the new one.
+        EXECUTE format('ALTER TYPE %s RENAME TO outdated_%s', full_name, old);
+    END IF;
+    EXECUTE concat_ws(' ', 'CREATE', substitute ->> 'kind', full_name, substitute ->> 'definition');
+
+    -- Drivers send strings as text, so a type can be assigned from text and to it. The cast to text is
+    -- immutable, so that an enum can be a partition key. No cast is implicit, or "<" could compare
+    -- the values as text.
+    IF substitute ->> 'kind' = 'TYPE' THEN
+        EXECUTE format('
+            CREATE FUNCTION idgen_router.as_text(%1$s) RETURNS text IMMUTABLE STRICT PARALLEL SAFE
+                RETURN concat($1);
+            CREATE CAST (%1$s AS text) WITH FUNCTION idgen_router.as_text(%1$s) AS ASSIGNMENT;
+            CREATE CAST (text AS %1$s) WITH INOUT AS ASSIGNMENT;
+            CREATE CAST (varchar AS %1$s) WITH INOUT AS ASSIGNMENT', full_name);
+    END IF;
+    -- For the same drivers, = and <> between an enum and text.
+    FOR command IN
+        SELECT format('
+            CREATE FUNCTION idgen_router.%1$s(%3$s, %4$s) RETURNS boolean IMMUTABLE PARALLEL SAFE
+                RETURN $1::text %2$s $2::text;
+            CREATE OPERATOR %5$I.%2$s (LEFTARG = %3$s, RIGHTARG = %4$s, FUNCTION = idgen_router.%1$s)',
+            word, symbol, one, other, operators_schema)
+        FROM (VALUES ('equal', '='), ('unequal', '<>')) o (word, symbol),
+            (VALUES (full_name, 'text'), ('text', full_name)) sides (one, other)
+        WHERE substitute ->> 'definition' ^@ 'AS ENUM'
+    LOOP
+        EXECUTE command;
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION idgen_private.define_substitute(jsonb, name)
+    IS 'creates a substitute, or brings an enum''s labels up to date';
+
 CREATE FUNCTION idgen_private.routed_table(schema text, name text) RETURNS regclass
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT oid FROM pg_class
@@ -840,74 +1115,72 @@ CREATE FUNCTION idgen_private.routed_table(schema text, name text) RETURNS regcl
 $$;
 COMMENT ON FUNCTION idgen_private.routed_table(text, text) IS 'a shard''s table, if it exists';
 
-CREATE FUNCTION idgen_private.routed_columns(schema text, tables text[]) RETURNS jsonb
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT jsonb_object_agg(name, (
-        SELECT jsonb_object_agg(attname, jsonb_build_object(
-            'table', attrelid, 'number', attnum,
-            'type', concat(format_type(atttypid, atttypmod), ' ' || nullif(attcollation, 0)),
-            'default', expression,
-            'is_drawn', attidentity <> '' OR expression ~ 'nextval\('
-                OR EXISTS (SELECT FROM idgen_private.generator_calls(expression))))
-        FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum),
-            concat(pg_get_expr(adbin, adrelid)) expression
-        WHERE attrelid = tbl AND attnum > 0 AND NOT attisdropped))
-    FROM unnest(tables) name, idgen_private.routed_table(schema, name) tbl
+CREATE FUNCTION idgen_private.routed_columns(schema text, table_name text) RETURNS jsonb
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+    SET DateStyle = ISO SET IntervalStyle = postgres AS $$
+    SELECT coalesce(jsonb_agg(jsonb_build_object(
+        'name', attname, 'table_oid', attrelid, 'number', attnum,
+        'type', r.name, 'collate_clause', collate_clause, 'substitutes', substitutes,
+        'default_value', default_value,
+        'is_left_to_shard', attidentity <> '' OR attgenerated <> '' OR code ~* '\mnextval\s*\('
+            OR EXISTS (SELECT FROM idgen_private.generator_calls(code))
+            OR strpos(default_value, schema || '.') > 0,
+        'has_shards_type', format_type(coalesce(nullif(typbasetype, 0), t.oid), NULL) ^@ (schema || '.'),
+        'id_layout', (SELECT layout FROM idgen_private.generator_calls(expression)
+                      WHERE shard IS NOT NULL AND is_whole AND t.oid = 'bigint'::regtype),
+        -- In the shard, or in a shared table that this one leads to.
+        'can_defer', (
+            SELECT count(*) > 0 FROM pg_constraint
+            WHERE condeferrable AND (connamespace = to_regnamespace(schema) OR conrelid IN (
+                SELECT objid FROM idgen_private.routed_table(schema, table_name) tbl,
+                    idgen_private.reached_from(tbl, idgen_private.schemas_around(tbl)))))
+    ) ORDER BY attnum), '[]')
+    FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+        LEFT JOIN pg_attrdef a ON (adrelid, adnum) = (attrelid, attnum),
+        idgen_private.router_type(atttypid, atttypmod, attcollation) r,
+        coalesce(pg_get_expr(adbin, adrelid), pg_get_expr(typdefaultbin, 0)) expression,
+        replace(expression, '::' || format_type(atttypid, atttypmod), '::' || r.name) default_value,
+        concat_ws(' ', expression, (
+            SELECT string_agg(idgen_private.source_of(refclassid, refobjid), ' ') FROM pg_depend
+            WHERE (classid, objid) = (coalesce(a.tableoid, t.tableoid), coalesce(a.oid, t.oid)))) code
+    WHERE attrelid = (SELECT idgen_private.routed_table(schema, table_name))
+        AND attnum > 0 AND NOT attisdropped
 $$;
-COMMENT ON FUNCTION idgen_private.routed_columns(text, text[])
-    IS 'the columns of a shard''s tables, for require_routable';
+COMMENT ON FUNCTION idgen_private.routed_columns(text, text)
+    IS 'the columns of a shard''s table, as a router must have them';
 
-CREATE FUNCTION idgen_private.require_routable(schema text, before jsonb, limits jsonb,
-        collations text) RETURNS void
+CREATE FUNCTION idgen_private.reprinted(expression text, type text) RETURNS text
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    tables constant text[] := ARRAY(SELECT jsonb_object_keys(before));
-    after constant jsonb := idgen_private.routed_columns(schema, tables);
-    found_one record;
+    plan json;
 BEGIN
-    IF schema = '' AND NOT EXISTS (SELECT FROM pg_namespace WHERE nspname ~ '^shard_[0-9]{4,5}$') THEN
-        RETURN;
-    END IF;
-    FOR found_one IN
-        SELECT l.*, after -> tbl = 'null' AS is_gone
-        FROM jsonb_to_recordset(limits) l (tbl text, col text, keeps text, reason text, cure text),
-            LATERAL (SELECT before -> tbl -> col, after -> tbl -> col) c (was, becomes),
-            LATERAL (SELECT ARRAY[was ->> 'type', becomes ->> 'type']) t (types)
-        WHERE CASE keeps
-            WHEN 'all' THEN EXISTS (
-                SELECT FROM jsonb_each(nullif(before -> tbl, 'null')) b
-                    FULL JOIN jsonb_each(nullif(after -> tbl, 'null')) a USING (key)
-                WHERE b.value - '{table, number}'::text[]
-                    IS DISTINCT FROM a.value - '{table, number}'::text[])
-            WHEN 'name' THEN becomes IS NULL
-            WHEN 'place' THEN was -> 'table' = becomes -> 'table' AND was -> 'number' <> becomes -> 'number'
-            WHEN 'filling' THEN (becomes ->> 'is_drawn')::boolean > (was ->> 'is_drawn')::boolean
-            ELSE becomes IS NULL OR types[1] <> types[2]
-                AND NOT (keeps = 'kind' AND types <@ '{smallint, integer, bigint}') END
-        ORDER BY keeps = 'all', keeps = 'place'
-    LOOP
-        RAISE SQLSTATE 'IDG01' USING
-            MESSAGE = format('a router could not follow this change to %s',
-                concat('column "' || CASE WHEN NOT found_one.is_gone THEN found_one.col END || '" of ',
-                    'table "', found_one.tbl, '"')),
-            DETAIL = found_one.reason, HINT = CASE found_one.keeps
-                WHEN 'place' THEN 'Give that name to another column in a file of its own.'
-                ELSE found_one.cure END;
-    END LOOP;
+    EXECUTE format('EXPLAIN (VERBOSE, FORMAT JSON) SELECT (%s)::%s',
+        coalesce(nullif(expression, ''), 'NULL'), type) INTO plan;
+    RETURN plan -> 0 -> 'Plan' ->> 'Output';
+EXCEPTION WHEN OTHERS THEN
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION idgen_private.reprinted(text, text)
+    IS 'an expression as this server prints it, or null if it is not valid here';
 
-    SELECT string_agg(DISTINCT problem, E'\n') AS problems, string_agg(DISTINCT cure, E'\n') AS cures
-    INTO found_one
-    FROM unnest(tables) name,
-        idgen_private.router_hazards(idgen_private.routed_table(schema, name), collations);
-    IF found_one.problems IS NOT NULL THEN
+CREATE PROCEDURE idgen_private.require_routable(schema text, tables text[], collations text[])
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    problems text;
+    cures text;
+BEGIN
+    SELECT string_agg(DISTINCT problem, E'\n'), string_agg(DISTINCT cure, E'\n') INTO problems, cures
+    FROM unnest(tables, collations) t (name, conflict),
+        idgen_private.router_hazards(idgen_private.routed_table(schema, name), t.conflict);
+    IF problems IS NOT NULL THEN
         RAISE SQLSTATE 'IDG01' USING
             MESSAGE = 'a router would not give the answer that the shard does, '
                 'whether this file causes that or only leaves it so',
-            DETAIL = found_one.problems, HINT = found_one.cures;
+            DETAIL = problems, HINT = cures;
     END IF;
 END $$;
-COMMENT ON FUNCTION idgen_private.require_routable(text, jsonb, jsonb, text)
-    IS 'refuse a migration that the routers could not follow';
+COMMENT ON PROCEDURE idgen_private.require_routable(text, text[], text[])
+    IS 'refuse a migration that leaves a hazard in a table behind a router';
 
 CREATE TABLE idgen_private.handovers (
     shard integer PRIMARY KEY,
@@ -959,6 +1232,19 @@ CREATE FUNCTION idgen_private.standbys(wanted pg_lsn) RETURNS TABLE (name text, 
 $$;
 COMMENT ON FUNCTION idgen_private.standbys(pg_lsn)
     IS 'the standbys that are connected or hold a slot, and whether each lacks WAL before this position';
+
+CREATE FUNCTION idgen_private.refuse_change(verb text, object text, schema text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RAISE SQLSTATE 'IDG01' USING
+        MESSAGE = format('the script would %s %s, which is outside %s', verb, object, schema),
+        DETAIL = 'A name that the shard lacks is looked up in the rest of the search_path, and one '
+            'with a schema, as in the output of pg_dump, stays in that schema.',
+        HINT = 'Change what the shards share with "idgenctl migrate --per-node". '
+            'To name only the shard''s own object, write :schema.name, or :''schema'' || ''.name''.';
+END $$;
+COMMENT ON FUNCTION idgen_private.refuse_change(text, text, text)
+    IS 'the error for a script that reaches outside its shard';
 
 CREATE FUNCTION idgen_private.parts_of(classes oid[], objects oid[])
     RETURNS TABLE (classid oid, objid oid) LANGUAGE sql STABLE
@@ -1092,41 +1378,29 @@ END $$;
 COMMENT ON FUNCTION idgen_private.touched_objects(name)
     IS 'the objects that this transaction may have changed, as they are now';
 
-CREATE PROCEDURE idgen_private.begin_confinement(schema name)
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION idgen_private.require_confined(schema name, own_writes oid[]) RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
-    changes refcursor := 'idgen_changes';
-    own_writes constant oid[] := ARRAY(
-        SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock');
-BEGIN
-    PERFORM pg_current_xact_id();  -- age() counts from this, if it is there before the first call
-    OPEN changes NO SCROLL FOR
-        WITH inside AS MATERIALIZED (SELECT * FROM idgen_private.shard_objects(schema)),
-        compared AS MATERIALIZED (
-            SELECT t.*, CASE WHEN (classid, objid) NOT IN (TABLE inside)
-                    AND (state IS NOT NULL OR classid = 'pg_namespace'::regclass
-                         OR EXISTS (SELECT FROM pg_depend d
-                                    WHERE (d.classid, d.objid) = (t.classid, t.objid) OFFSET 0))
-                THEN idgen_private.state_of(classid, objid) END AS old_state
-            FROM idgen_private.touched_objects(schema) t WHERE objid <> ALL (own_writes))
-        SELECT CASE WHEN old_state IS NULL THEN 'create' WHEN state IS NULL THEN 'drop'
-                WHEN is_written THEN 'write to' ELSE 'alter' END,
-            coalesce(old_state, state) -> 0
-        FROM compared WHERE state IS DISTINCT FROM old_state OR is_written AND state IS NOT NULL
-        -- An object is older than its parts.
-        ORDER BY classid <> 'pg_namespace'::regclass, classid <> 'pg_class'::regclass, objid;
-END $$;
-COMMENT ON PROCEDURE idgen_private.begin_confinement(name) IS 'comes before a shard''s file';
-
-CREATE PROCEDURE idgen_private.end_confinement(schema name)
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    changes refcursor := 'idgen_changes';
     verb text;
     own_row jsonb;
     object text;
 BEGIN
-    FETCH changes INTO verb, own_row;
+    PERFORM idgen_private.require_fit_shard(substr(schema, 7)::integer, schema);
+    WITH inside AS MATERIALIZED (SELECT * FROM idgen_private.shard_objects(schema)),
+    compared AS MATERIALIZED (
+        SELECT t.*, CASE WHEN (classid, objid) NOT IN (TABLE inside)
+                AND (state IS NOT NULL OR classid = 'pg_namespace'::regclass
+                     OR EXISTS (SELECT FROM pg_depend d
+                                WHERE (d.classid, d.objid) = (t.classid, t.objid) OFFSET 0))
+            THEN idgen_private.state_of(classid, objid) END AS old_state
+        FROM idgen_private.touched_objects(schema) t WHERE objid <> ALL (own_writes))
+    SELECT CASE WHEN old_state IS NULL THEN 'create' WHEN state IS NULL THEN 'drop'
+            WHEN is_written THEN 'write to' ELSE 'alter' END,
+        coalesce(old_state, state) -> 0
+    INTO verb, own_row
+    FROM compared WHERE state IS DISTINCT FROM old_state OR is_written AND state IS NOT NULL
+    -- An object is older than its parts.
+    ORDER BY classid <> 'pg_namespace'::regclass, classid <> 'pg_class'::regclass, objid;
     IF FOUND THEN
         SELECT concat_ws('.', min(nspname), min(value) FILTER (WHERE key ~ '^...name$')) INTO object
         FROM jsonb_each_text(own_row)
@@ -1144,20 +1418,35 @@ BEGIN
             AND pg_stat_get_xact_tuples_inserted(oid) + pg_stat_get_xact_tuples_updated(oid)
                 + pg_stat_get_xact_tuples_deleted(oid) > 0;
     END IF;
-    CLOSE changes;
     IF verb IS NOT NULL THEN
-        RAISE SQLSTATE 'IDG01' USING
-            MESSAGE = format('the file would %s %s, which is outside %s', verb, object, schema),
-            DETAIL = 'A name that the shard lacks is looked up in the rest of the search_path, and one '
-                'with a schema, as in the output of pg_dump, stays in that schema.',
-            HINT = 'Change what the shards share with "idgenctl migrate --per-node". '
-                'To name only the shard''s own object, write :schema.name.';
+        PERFORM idgen_private.refuse_change(verb, object, schema);
     END IF;
 END $$;
-COMMENT ON PROCEDURE idgen_private.end_confinement(name)
-    IS 'fails if a shard''s file has changed anything outside that shard';
+COMMENT ON FUNCTION idgen_private.require_confined(name, oid[])
+    IS 'fails if this transaction has changed anything outside a shard';
 
-CREATE PROCEDURE idgen_private.require_fit_shard(shard integer, schema name)
+CREATE PROCEDURE idgen_private.begin_confinement(schema name)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    confinement refcursor := 'idgen_confinement';
+    own_writes constant oid[] := ARRAY(
+        SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock');
+BEGIN
+    PERFORM pg_current_xact_id();  -- age() counts from this, if it is there before the first call
+    OPEN confinement NO SCROLL FOR SELECT idgen_private.require_confined(schema, own_writes);
+END $$;
+COMMENT ON PROCEDURE idgen_private.begin_confinement(name) IS 'comes before a shard''s file';
+
+CREATE FUNCTION idgen_private.watch_commits() RETURNS void
+    AS 'MODULE_PATHNAME', 'idgen_watch_commits' LANGUAGE c;
+COMMENT ON FUNCTION idgen_private.watch_commits()
+    IS 'confine each transaction of this session, while idgenctl.confined_to names a shard''s schema';
+
+CREATE FUNCTION idgen_private.require_confined_commit() RETURNS boolean LANGUAGE sql STABLE
+    RETURN idgen_private.require_confined(current_setting('idgenctl.confined_to'), '{}') IS NULL;
+COMMENT ON FUNCTION idgen_private.require_confined_commit() IS 'what watch_commits() has called';
+
+CREATE FUNCTION idgen_private.require_fit_shard(shard integer, schema name) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     made record;
@@ -1185,22 +1474,15 @@ BEGIN
         END IF;
     END LOOP;
 END $$;
-COMMENT ON PROCEDURE idgen_private.require_fit_shard(integer, name)
+COMMENT ON FUNCTION idgen_private.require_fit_shard(integer, name)
     IS 'fails if a file has put an extension in a shard, or a layout that has no room for it';
 
 CREATE PROCEDURE idgen_private.require_own_sequences(schema name, sequences regclass[])
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    outside constant regclass := min(oid) FROM pg_class
-        WHERE oid = ANY (sequences) AND relnamespace IS DISTINCT FROM to_regnamespace(schema);
-BEGIN
-    IF outside IS NOT NULL THEN
-        RAISE SQLSTATE 'IDG01' USING
-            MESSAGE = format('the file would set sequence %s, which is outside %s', outside, schema),
-            HINT = 'Change what the shards share with "idgenctl migrate --per-node". '
-                'To name only the shard''s own sequence, write :''schema'' || ''.name''.';
-    END IF;
-END $$;
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT idgen_private.refuse_change(
+        CASE relkind WHEN 'S' THEN 'set sequence' ELSE 'set a sequence of' END, oid::regclass::text, schema)
+    FROM pg_class WHERE oid = ANY (sequences) AND relnamespace::regnamespace::text <> schema
+$$;
 COMMENT ON PROCEDURE idgen_private.require_own_sequences(name, regclass[])
     IS 'fails if a shard''s file would set a sequence that is not the shard''s';
 
@@ -1511,6 +1793,7 @@ CREATE TRIGGER idgen_settle_first BEFORE INSERT OR DELETE ON @extschema@.idgen_c
     FOR EACH STATEMENT EXECUTE FUNCTION idgen_private.settle_first();
 COMMENT ON TRIGGER idgen_settle_first ON @extschema@.idgen_counters
     IS 'makes any skip that a promotion calls for';
+ALTER TABLE @extschema@.idgen_counters ENABLE ALWAYS TRIGGER idgen_settle_first;
 
 CREATE FUNCTION idgen_private.remember() RETURNS void
     AS 'MODULE_PATHNAME', 'idgen_remember' LANGUAGE c;

@@ -1,0 +1,91 @@
+#include "ctl/script/rollout.h"
+
+#include "ctl/script/migration.h"
+#include "ctl/util/console.h"
+#include "ctl/util/error.h"
+
+namespace idgen::ctl {
+
+// If only one of the name and the checksum matches, either running the file or skipping it could be
+// wrong.
+Rollout::Rollout(const Fleet& fleet, const ShardMap& map, const Script& script,
+                 const ScriptOptions& options)
+    : fleet_(fleet),
+      script_(script),
+      options_(options),
+      checksum_(
+          fleet.entry().value("SELECT encode(sha256(decode($1, 'hex')), 'hex')", script.hex())),
+      total_(options.per_node ? fleet.nodes().size() : map.size()) {
+    for (const Node& node : fleet.nodes()) {
+        std::set<int> needy;
+        for (const auto& [shard, owner] :
+             options.per_node ? ShardMap{{whole_node, node.name}} : map) {
+            if (owner == node.name) {
+                needy.insert(shard);
+            }
+        }
+        for (const Row& record : node.db().query("SELECT * FROM @idgen@.idgen_migrations WHERE "
+                                                 "name = $1 OR checksum = $2 ORDER BY shard",
+                                                 script.name(), checksum_)) {
+            const int shard = record.integer("shard");
+            if (needy.erase(shard) == 0) {
+                continue;
+            }
+            const std::string place = place_name(node, shard);
+            if (record.text("name") != script.name()) {
+                throw Error(Exit::refused,
+                            compose(R"("%s" was already applied to %s, as "%s")", script.name(),
+                                    place, record.text("name")),
+                            "Use that name to finish it. To run the same statements once more, "
+                            "add a comment to the file.");
+            }
+            if (record.text("checksum") != checksum_ && !options.edited) {
+                throw Error(
+                    Exit::refused,
+                    compose("\"%s\" has changed since it was applied to %s", script.name(), place),
+                    "Put a new change in a file with a new name. If you mended this one "
+                    "after it failed, --edited applies it where it is still missing.");
+            }
+            applied_++;
+        }
+        if (!needy.empty()) {
+            pending_[node.name].assign(needy.begin(), needy.end());
+        }
+    }
+}
+
+// A dry run also takes each node's second shard, which shows whether the file names the first.
+Strings Rollout::rehearse(const std::set<int>& shards, const std::string& question) const {
+    Strings answers;
+    for (const auto& [name, pending] : pending_) {
+        Migration migration(fleet_.node(name), script_, "", fleet_.settings());
+        for (size_t i = 0; i < pending.size(); i++) {
+            if (i < (options_.dry_run ? 2 : 1) || shards.contains(pending[i])) {
+                answers.push_back(migration.rehearse(pending[i], question));
+            }
+        }
+    }
+    return answers;
+}
+
+void Rollout::apply() const {
+    size_t done = applied_;
+    for (const auto& [name, pending] : pending_) {
+        if (!options_.dry_run) {
+            Migration migration(fleet_.node(name), script_, checksum_, fleet_.settings());
+            for (const int shard : pending) {
+                show_progress(script_.name(), done++, total_);
+                migration.apply(shard);
+            }
+        }
+        say(compose(R"(%s "%s" to %snode "%s")", options_.dry_run ? "would apply" : "applied",
+                    script_.name(),
+                    options_.per_node ? "" : counted(pending.size(), "shard") + " on ", name));
+    }
+    if (applied_ > 0) {
+        say(compose("%s had \"%s\" already",
+                    counted(applied_, options_.per_node ? "node" : "shard"), script_.name()));
+    }
+}
+
+}  // namespace idgen::ctl

@@ -1,0 +1,46 @@
+// Which shards or nodes still need a file, and applying it to them.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "ctl/fleet/fleet.h"
+#include "ctl/script/script.h"
+
+namespace idgen::ctl {
+
+struct ScriptOptions {
+    std::string file;
+    bool edited = false;  // go on although the file has changed since some shards had it
+    bool per_node = false;
+    bool dry_run = false;
+};
+
+class Rollout {
+public:
+    // Refuses if a file of that name was applied with another text, or the reverse.
+    Rollout(const Fleet& fleet, const ShardMap& map, const Script& script,
+            const ScriptOptions& options);
+
+    bool is_per_node() const { return options_.per_node; }
+
+    // Rehearses the file in the first shard of each node that needs it, and in the shards given if
+    // they need it. Returns each rehearsal's answer to the question: see Migration::rehearse().
+    Strings rehearse(const std::set<int>& shards = {}, const std::string& question = {}) const;
+
+    // In a dry run, this only says what it would do.
+    void apply() const;
+
+private:
+    const Fleet& fleet_;
+    const Script& script_;
+    const ScriptOptions& options_;
+    std::string checksum_;
+    std::map<std::string, std::vector<int>> pending_;  // each node's shards, or whole_node
+    size_t total_ = 0;
+    size_t applied_ = 0;
+};
+
+}  // namespace idgen::ctl
