@@ -109,18 +109,6 @@ CREATE UNIQUE INDEX CONCURRENTLY failed ON plain (up);
 \set VERBOSITY default
 SELECT idgen_convert_column('plain', 'id', 1, dry_run => true);
 
--- A trigger's call that would no longer find its function, unlike these others.
-CREATE TABLE called (id serial, n int);
-CREATE PROCEDURE count_up(int, text) LANGUAGE sql AS 'SELECT';
-CREATE FUNCTION calls() RETURNS trigger LANGUAGE plpgsql SET search_path = shop AS $$ BEGIN
-    CALL count_up(NEW.id, 'a, b');
-    PERFORM only_int(NEW.n), only_int(NEW.id::int), abs(NEW.id);  -- only_int(NEW.id)
-    RETURN NULL;
-END $$;
-CREATE TRIGGER calls AFTER INSERT ON called FOR EACH ROW EXECUTE FUNCTION calls();
-SELECT idgen_convert_column('called', 'id', 1);
-SELECT count(*) > 0 FROM idgen_convert_columns('{called}', '{id}', 1, force => true);
-
 -- The caller must own all that changes, and see every row.
 CREATE ROLE regress_owner;
 GRANT ALL ON SCHEMA shop TO regress_owner;

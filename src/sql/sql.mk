@@ -1,9 +1,10 @@
 # The SQL scripts that are joined from the topics' files. The Makefile includes this.
 
 # In the order in which they run: a file may use what those before it define.
-widen_sql := $(addprefix widen/,columns citus sequences definitions obstacles rehearsal warnings \
-	locks steps)
-conversion_sql := $(widen_sql) widen/rewrite $(addprefix convert/,citus ids lastval convert) leave/leave
+widen_sql := $(addprefix widen/,columns citus sequences definitions findings obstacles rehearsal \
+	trees bodies flows trace firing references breakage locks steps)
+conversion_sql := $(widen_sql) widen/rewrite $(addprefix convert/,citus ids lastval breakage \
+	convert) leave/leave
 
 extension_sql := \
 	base/preamble base/private base/excerpt base/calls \

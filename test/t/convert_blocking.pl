@@ -90,7 +90,7 @@ subtest 'an epoch of their own' => sub {
     like $warning, qr/WARNING: +ids in column id of table public.own may not be in layout.*$advice/s,
       'a layout that puts them in the past gets a warning';
     (undef, undef, $warning) = $node->psql('postgres', convert('own', q{'instagram epoch=2015-12-31T16:00Z'}));
-    is $warning . $node->sql("SELECT id_shard(id, $own) FROM own"), '1', 'and the suggested one none';
+    like $warning . $node->sql("SELECT id_shard(id, $own) FROM own"), qr/\A(?!.*may not be).*1\z/s, 'and the suggested one none';
 };
 
 subtest 'ids a little ahead' => sub {
@@ -135,7 +135,7 @@ subtest 'a row that commits while the conversion waits' => sub {
     table_ahead('racing', '-1 hour');
     my ($writer, $converter) = map { $node->session } 1 .. 2;
     $writer->query_safe(q{BEGIN; INSERT INTO racing VALUES (make_id(now() + '50 s', 9, 0))});
-    $node->send_to($converter, convert('racing'));
+    $node->send_to($converter, 'SET client_min_messages = error; ' . convert('racing'));
     wait_for_waiters(1);
     $writer->query_safe('COMMIT');
     $converter->query_safe('SELECT');
@@ -168,7 +168,7 @@ subtest 'writers throughout' => sub {
     my @command = (qw(pgbench -n -M prepared -D n=0 -c 4 -t 300 -f), $script, $node->connstr('postgres'));
     my $pgbench = IPC::Run::start(\@command, \undef, \my $out, \my $err);
     wait_for_waiters(4);
-    $node->send_to($converter, convert('busy'));
+    $node->send_to($converter, 'SET client_min_messages = error; ' . convert('busy'));
     wait_for_waiters(5);
     $_->quit for $keeper, $converter;
     $pgbench->finish;
@@ -195,7 +195,7 @@ subtest q{the caller's lock_timeout} => sub {
 subtest 'publications' => sub {
     $node->sql('CREATE TABLE sent (id serial, secret text); CREATE PUBLICATION whole FOR TABLE sent');
     my (undef, undef, $warning) = $node->psql('postgres', convert('sent', 'dry_run => true'));
-    like $warning, qr/WARNING: +column id of table public.sent is published/, 'get a warning';
+    like $warning, qr/WARNING.*column id of public.sent is published/s, 'get a warning';
     return if $node->pg_version < 15;    # which brought row filters
     $node->sql('CREATE PUBLICATION filtered FOR TABLE sent (id) WHERE (id > 0)');
     $node->sql(convert('sent'));

@@ -9,9 +9,9 @@ my ($fleet, $node) = conversion_server();
 my @columns = ('shop.users.id', 'shop."Posts"."Id"', '--also', 'shop.likes.likeable_id');
 my $convert = <<~'SQL';
     SET client_min_messages = error;
+    ALTER TABLE shop.likes ALTER likeable_id TYPE bigint;
     SELECT FROM idgen_convert_column('shop.users', 'id', 5);
     SELECT FROM idgen_convert_column('shop."Posts"', 'Id', 5);
-    ALTER TABLE shop.likes ALTER likeable_id TYPE bigint;
     SQL
 
 my @ideal = untidy_database($fleet, 'ideal', 'bigint');
@@ -21,7 +21,7 @@ my ($schema, $rows) = (schema_of($node, 'ideal'), contents($node, @ideal));
 subtest 'idgen_convert_column' => sub {
     my @db     = untidy_database($fleet, 'blocking', 'integer');
     my $before = schema_of($node, 'blocking');
-    like $node->sql(q{SELECT * FROM idgen_convert_column('shop.users', 'id', 5, dry_run => true)}, @db),
+    like $node->sql(q{SELECT * FROM idgen_convert_columns('{shop.users}', '{id}', 5, dry_run => true, force => true)}, @db),
       qr/DROP VIEW api.users.*TYPE bigint.*CREATE VIEW api.users.*REFRESH MATERIALIZED VIEW shop.totals/s,
       'shows the statements for views in a dry run';
     is_deeply schema_of($node, 'blocking'), $before, 'which changes nothing';
@@ -120,7 +120,7 @@ subtest '--all and --schema' => sub {
         CREATE FUNCTION used() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM count_up(NEW.tag); RETURN NULL; END';
         CREATE TRIGGER used AFTER INSERT ON uses FOR EACH ROW EXECUTE FUNCTION used();
         SQL
-    $fleet->ends([qw(convert --shard 5 --all)], 3, qr/count_up.. must take a bigint.* by public.used/,
+    $fleet->ends([qw(convert --shard 5 --all)], 3, qr/argument .1 of public.count_up.integer. gets ids/,
         'refuses all if one key would break a trigger');
     $fleet->ends([qw(convert --shard 5 --schema missing)], 3, qr/"missing" does not exist/, 'or a schema is unknown');
     $fleet->ends([qw(convert --shard 5 --schema other)],   0, qr/converted 1 key/,          'converts one schema');
@@ -128,6 +128,48 @@ subtest '--all and --schema' => sub {
     is join(q{ }, $output =~ /^(?:copying public[.]|(?=swapped))(\w+)/mg), 'notes swapped users tags uses swapped',
       'and the rest in the smallest groups, with each table copied once';
     $fleet->ends([qw(convert --shard 5 --all)], 0, qr/no key to convert/, 'after which none is left');
+};
+
+subtest 'findings, in a database without idgen' => sub {
+    my @db = owned_database($fleet, 'weighed', <<~'SQL');
+        CREATE TABLE users (id serial PRIMARY KEY, name text);
+        INSERT INTO users (name) SELECT 'a' FROM generate_series(1, 20);
+        CREATE TABLE users_history (id integer, name text);
+        CREATE TABLE images (uploader_id integer);
+        CREATE TABLE told (id bigint);
+        CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            EXECUTE format('INSERT INTO %I SELECT $1.*', TG_TABLE_NAME || '_history') USING NEW; RETURN NULL; END $$;
+        CREATE TRIGGER keep AFTER INSERT ON users FOR EACH ROW EXECUTE FUNCTION keep();
+        SQL
+    my ($host, $port) = ($node->host, $node->port);
+    $node->sql(<<~"SQL", db => 'weighed');
+        CREATE EXTENSION dblink;
+        CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER AS \$\$ BEGIN
+            PERFORM pass_on(to_json(NEW) ->> 'id'); RETURN NULL; END \$\$;
+        CREATE FUNCTION pass_on(id text) RETURNS text SECURITY DEFINER
+            RETURN dblink_exec('host=$host port=$port dbname=weighed', format('INSERT INTO told VALUES (%s)', id));
+        CREATE TRIGGER tell AFTER INSERT ON users FOR EACH ROW EXECUTE FUNCTION tell();
+        SQL
+    my @widen  = qw(convert --keep-sequence users.id);
+    my $writer = $node->session(@db);
+    $writer->query_safe('BEGIN; UPDATE users SET name = name; LOCK users_history IN ROW EXCLUSIVE MODE');
+    my $findings = sub {
+        join ', ', map { "$_->{weight}: " . ($_->{part} // $_->{problem}) } @{ $fleet->json(@_)->{findings} };
+    };
+    is $findings->(@widen), 'will break: trigger keep, might break: column uploader_id, might break: column id',
+      '--json has both weights, and waits for no writer';
+    $writer->quit;
+    is $node->sql('SELECT count(*) FROM told', @db), '0', 'a trigger that reaches dblink is not fired';
+    like $findings->(@widen, qw(--also images.missing)), qr/\Aobstacle: [^,]*does not exist\z/, 'any refusal is in the JSON';
+    $fleet->ends([ @widen, '--json' ], 3, qr/"remedy"/, 'and in the exit status');
+    $fleet->ends([@widen], 3, qr/trigger keep of public.users fails on INSERT.*out of range.*--force/s, 'what will break refuses');
+    $fleet->ends([ @widen, qw(--force --dry-run) ], 0, qr/will break these.*would copy/s, 'unless it is forced');
+    $fleet->ends([ @widen, qw(--also users_history.id) ], 0, qr/might break.*uploader_id.*converted/s, 'or mended');
+    is $node->sql(<<~'SQL', @db), '3000000000', 'after which large ids can be inserted';
+        ALTER SEQUENCE users_id_seq RESTART 3000000000;
+        INSERT INTO users DEFAULT VALUES;
+        SELECT id FROM users_history JOIN told USING (id)
+        SQL
 };
 
 done_testing;

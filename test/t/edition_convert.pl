@@ -15,7 +15,8 @@ sub untidy {
     return owned_database($fleet, $name, "$edition CREATE EXTENSION citext;\n\\set key $type\n\\i test/t/convert_untidy.sql");
 }
 
-my $convert = "SET client_min_messages = error; SELECT FROM idgen.idgen_convert_column('shop.users', 'id', 5, '$layout')";
+my $convert = 'SET client_min_messages = error; ALTER TABLE shop.likes ALTER likeable_id TYPE bigint; '
+  . "SELECT FROM idgen.idgen_convert_column('shop.users', 'id', 5, '$layout')";
 my @ideal   = untidy('ideal', 'bigint');
 $node->sql($convert, @ideal);
 
@@ -23,17 +24,17 @@ $node->sql($convert, @ideal);
 my @blocking = untidy('blocking', 'integer');
 like $node->error(q{SELECT idgen.idgen_convert_column('shop.users', 'id')}, @blocking), qr/55000: .*needs a shard number/,
   'a conversion needs a shard';
-my $others = q{SELECT FROM idgen.idgen_convert_column('shop."Posts"', 'Id', 5); ALTER TABLE shop.likes ALTER likeable_id TYPE bigint};
+my $others = q{SELECT FROM idgen.idgen_convert_column('shop."Posts"', 'Id', 5)};
 $node->sql("SET client_min_messages = error; $others", @ideal);
 my @expected = (schema_of($node, 'ideal'), contents($node, @ideal));
 $node->sql("$convert; $others", @blocking);
 is_deeply [ schema_of($node, 'blocking'), contents($node, @blocking) ], \@expected, 'idgen_convert_column keeps an untidy schema';
 
 my @online = untidy('online', 'integer');
-my @users  = (qw(convert --shard 5 --layout), $layout, 'shop.users.id');
+my @users  = (qw(convert --shard 5 --layout), $layout, qw(shop.users.id --also shop.likes.likeable_id));
 $fleet->ends([qw(convert --node shop.users.id)], 3, qr/needs a shard number/, 'idgenctl refuses --node');
 $fleet->ctl(@users);
-$fleet->ctl(qw(convert --shard 5), 'shop."Posts"."Id"', qw(--also shop.likes.likeable_id));
+$fleet->ctl(qw(convert --shard 5), 'shop."Posts"."Id"');
 is_deeply [ schema_of($node, 'online'), contents($node, @online) ], \@expected, 'and so does idgenctl convert';
 
 my @db = owned_database($fleet, 'small', <<~"SQL");

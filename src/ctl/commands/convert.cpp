@@ -28,6 +28,7 @@ struct ConvertArguments {
     double max_pause = 0.5;
     bool abort = false;
     bool dry_run = false;
+    bool json = false;
 
     bool chooses_keys() const { return all || !schemas.empty(); }
 };
@@ -105,6 +106,9 @@ void check_usage(const ConvertArguments& options) {
             "TABLE.COLUMN or --all is required, and one of --shard, --node and --keep-sequence",
             "Try \"idgenctl convert --help\".");
     }
+    if (options.abort && options.json) {
+        throw Error(Exit::usage, "--json does not go with --abort");
+    }
     if (options.keep_sequence && (options.layout != "default" || options.no_lastval)) {
         throw Error(Exit::usage, "--layout and --no-lastval do not go with --keep-sequence");
     }
@@ -147,8 +151,25 @@ void prepare_session(Db& db, Settings settings, const ConvertArguments& options)
     refusing(db, [&] { load_widening(db); });
 }
 
-Exit run(const Settings& common, const ConvertArguments& options) {
+// The parts in which to convert the keys, once nothing speaks against it.
+std::vector<ConvertRequest> plan(Db& db, const ConvertArguments& options, const Strings& keys,
+                                 bool was_unfinished, Findings& findings) {
+    if (keys.empty()) {
+        findings.note("there is no key to convert");
+        return {};
+    }
+    const ConvertRequest request = request_of(db, options, keys);
+    if (was_unfinished && is_fulfilled(db, request)) {
+        return {};
+    }
+    std::vector<ConvertRequest> parts = split_request(db, request, options.max_pause);
+    analyze_conversion(db, request, parts, findings);
+    return parts;
+}
+
+Exit run(const Settings& common, ConvertArguments options) {
     check_usage(options);
+    options.dry_run = options.dry_run || options.json;
     Settings settings = common;
     settings.max_pause = options.max_pause;
     Db db("database", settings.database, settings.lock_timeout_ms());
@@ -158,27 +179,28 @@ Exit run(const Settings& common, const ConvertArguments& options) {
         return Exit::ok;
     }
 
+    Findings findings(db, options.json);
     const bool was_unfinished = is_past_swap(db);
     if (was_unfinished) {
-        say(options.dry_run ? "would finish an earlier run" : "finishing an earlier run");
+        findings.note(options.dry_run ? "would finish an earlier run" : "finishing an earlier run");
         if (!options.dry_run) {
             finish_conversion(db, settings);
         }
     }
     const Strings keys = refusing(db, [&] { return keys_of(db, options); });
-    if (keys.empty()) {
-        say("there is no key to convert");
+    std::vector<ConvertRequest> parts;
+    try {
+        parts = refusing(db, [&] { return plan(db, options, keys, was_unfinished, findings); });
+    } catch (const Error& error) {
+        if (error.code == Exit::refused) {
+            findings.finish(&error);
+        }
+        throw;
+    }
+    findings.finish();
+    if (options.json || keys.empty()) {
         return Exit::ok;
     }
-
-    std::vector<ConvertRequest> parts;
-    refusing(db, [&] {
-        const ConvertRequest request = request_of(db, options, keys);
-        if (!was_unfinished || !is_fulfilled(db, request)) {
-            parts = split_request(db, request, settings.max_pause);
-            analyze_conversion(db, request, parts);
-        }
-    });
     for (const ConvertRequest& part : parts) {
         options.dry_run ? describe_conversion(db, part) : convert_online(db, part, settings);
     }
@@ -200,6 +222,7 @@ Command convert_command() {
             "  idgenctl convert --shard 5 --dry-run users.id posts.id\n"
             "  idgenctl convert --node users.id --also likes.likeable_id\n"
             "  idgenctl convert --keep-sequence --all\n"
+            "  idgenctl convert --keep-sequence --all --json\n"
             "  idgenctl convert --abort",
         .options =
             {
@@ -226,7 +249,8 @@ Command convert_command() {
                  .help = "The longest that a request for locks holds clients up (default: 0.5)",
                  .value_name = "SECONDS",
                  .range = Range{0.01, 1e6, "a number of seconds from 0.01 to 1000000"}},
-                {"--force", &options.force, "Convert although a trigger or the inserts will fail"},
+                {"--force", &options.force, "Convert although something will break"},
+                {"--json", &options.json, "Only check, and print the findings as JSON"},
                 {"--abort", &options.abort, "Undo the database's unfinished conversion"},
                 dry_run_option(options.dry_run),
             },

@@ -12,10 +12,6 @@
 namespace idgen::ctl {
 namespace {
 
-void refuse(Db& db, const Scope& scope, const Strings& obstacles) {
-    db.query("SELECT pg_temp.convert_refuse($1, $2)", scope.linked, obstacles);
-}
-
 void append(Strings& to, const Strings& more) { to.insert(to.end(), more.begin(), more.end()); }
 
 // Makes the empty shadows with all their indexes, and rolls that back. Returns the statements that
@@ -40,12 +36,14 @@ Strings rehearse_shadows(Db& db, const Scope& scope) {
                     compose("the tables cannot be made with bigint columns: %s", error.what()),
                     error.hint);
     }
-    refuse(db, scope, db.column("SELECT pg_temp.misordered_tables($1)", scope.replaced));
+    db.query("SELECT pg_temp.convert_refuse($1, ARRAY(SELECT pg_temp.misordered_tables($2)))",
+             scope.linked, scope.replaced);
     return db.column("SELECT pg_temp.subscriber_tables()");
 }
 
 // A publication for all tables includes the shadows, and cannot be told otherwise.
-void check_subscribers(Db& db, const ConvertRequest& request, const Strings& needed) {
+void check_subscribers(Db& db, const ConvertRequest& request, const Strings& needed,
+                       const Findings& findings) {
     const Strings names =
         db.column("SELECT quote_ident(pubname) FROM pg_publication WHERE puballtables");
     if (names.empty()) {
@@ -59,7 +57,7 @@ void check_subscribers(Db& db, const ConvertRequest& request, const Strings& nee
                     "Run that on each subscriber, without refreshing its subscription, and add "
                     "--allow-publications. Drop those schemas afterwards.");
     }
-    say(message);
+    findings.note(message);
 }
 
 void warn_of_long_swap(Db& db, const Scope& scope) {
@@ -73,7 +71,7 @@ void warn_of_long_swap(Db& db, const Scope& scope) {
 }
 
 // The copies of one part are made only once the originals of the one before have gone.
-void say_disk_needs(Db& db, const std::vector<Scope>& scopes) {
+std::string disk_needs(Db& db, const std::vector<Scope>& scopes) {
     int64_t most = 0;
     int64_t total = 0;
     for (const Scope& scope : scopes) {
@@ -85,30 +83,9 @@ void say_disk_needs(Db& db, const std::vector<Scope>& scopes) {
         most = std::max(most, bytes);
         total += bytes;
     }
-    say(compose("the copies need about %s of disk, and write %s of WAL%s", pretty_bytes(most),
-                pretty_bytes(total),
-                scopes.size() > 1 ? ", in " + counted(scopes.size(), "swap") : ""));
-}
-
-// Warnings that share a hint come as one.
-void warn_of_hazards(Db& db, const ConvertRequest& request, const Scope& scope) {
-    for (const Row& hazard :
-         db.query(Sql(R"(
-                 SELECT hint, string_agg(message, E'\n  ' ORDER BY message COLLATE "C") AS messages
-                 FROM (SELECT * FROM pg_temp.convert_hazards($1)
-                     UNION SELECT * FROM pg_temp.swap_hazards($1, $2) %s) hazards
-                 GROUP BY hint ORDER BY hint)",
-                      request.keep_sequence ? ""
-                                            : "UNION SELECT * FROM idgen_private.sequence_hazards("
-                                              "$1::text::idgen_private.linked_column[])"),
-                  scope.linked, scope.replaced)) {
-        warn(hazard.text("messages"), hazard.text("hint"));
-    }
-    if (!request.keep_sequence &&
-        db.test("SELECT idgen_private.sample_id($1, $2) > 2 ^ 53", request.shard, request.layout)) {
-        say("the new ids exceed 2^53, so JavaScript must get them as strings; "
-            "--layout js53 and --keep-sequence avoid that");
-    }
+    return compose("the copies need about %s of disk, and write %s of WAL%s", pretty_bytes(most),
+                   pretty_bytes(total),
+                   scopes.size() > 1 ? ", in " + counted(scopes.size(), "swap") : "");
 }
 
 }  // namespace
@@ -124,7 +101,7 @@ Strings obstacles_to(Db& db, const ConvertRequest& request, const Scope& scope) 
 }
 
 void analyze_conversion(Db& db, const ConvertRequest& request,
-                        const std::vector<ConvertRequest>& parts) {
+                        const std::vector<ConvertRequest>& parts, Findings& findings) {
     const Scope whole(db, request);
     std::vector<Scope> scopes;
     Strings obstacles = obstacles_to(db, request, whole);
@@ -135,20 +112,12 @@ void analyze_conversion(Db& db, const ConvertRequest& request,
                              scopes.emplace_back(db, part).replaced));
         }
     }
-    if (!request.force) {
-        append(obstacles, db.column("SELECT pg_temp.broken_calls($1)", whole.linked));
+    if (obstacles.empty()) {
+        for (const Scope& scope : scopes) {
+            append(obstacles, findings.rehearse(scope));
+        }
     }
-    if (!request.force && !request.keep_sequence) {
-        append(obstacles, db.column("SELECT idgen_private.broken_inserts($1)", whole.linked));
-    }
-    refuse(db, whole, obstacles);
-
-    for (const Scope& scope : scopes) {
-        append(obstacles, db.column(R"(SELECT pg_temp.convert_rehearse($1)
-                                       UNION ALL SELECT pg_temp.convert_row_obstacles($1, $2))",
-                                    scope.linked, scope.replaced));
-    }
-    refuse(db, whole, obstacles);
+    findings.report(request, whole, obstacles);
     for (const ConvertRequest& part : parts) {
         if (!request.keep_sequence && part.keys > 0) {
             db.query("SELECT idgen_private.convert_advance($1, $2, $3, true)",
@@ -165,11 +134,8 @@ void analyze_conversion(Db& db, const ConvertRequest& request,
         }
     }
     if (whole.has_shadows()) {
-        check_subscribers(db, request, {needed.begin(), needed.end()});
-    }
-    warn_of_hazards(db, request, whole);
-    if (whole.has_shadows()) {
-        say_disk_needs(db, scopes);
+        check_subscribers(db, request, {needed.begin(), needed.end()}, findings);
+        findings.note(disk_needs(db, scopes));
     }
 }
 

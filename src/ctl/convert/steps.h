@@ -11,6 +11,7 @@
 #include <functional>
 #include <vector>
 
+#include "ctl/convert/findings.h"
 #include "ctl/convert/request.h"
 #include "ctl/copy/chores.h"
 #include "ctl/util/settings.h"
@@ -21,10 +22,10 @@ namespace idgen::ctl {
 Strings obstacles_to(Db& db, const ConvertRequest& request, const Scope& scope);
 
 // Refuses for all that can be foreseen: those obstacles, a failed rehearsal, rows that break a
-// constraint, and old ids that do not fit the layout. It also prints the warnings, and how much
-// disk the conversion needs. The request is to be carried out in these parts.
+// constraint, what will break, and old ids that do not fit the layout. It also prints the warnings,
+// and how much disk the conversion needs. The request is to be carried out in these parts.
 void analyze_conversion(Db& db, const ConvertRequest& request,
-                        const std::vector<ConvertRequest>& parts);
+                        const std::vector<ConvertRequest>& parts, Findings& findings);
 
 // What a dry run prints besides.
 void describe_conversion(Db& db, const ConvertRequest& request);

@@ -45,7 +45,7 @@ CREATE FUNCTION @extschema@.idgen_convert_columns(tbls regclass[], cols name[],
 AS $$
 DECLARE
     linked idgen_private.linked_column[];
-    hazard record;
+    findings idgen_private.convert_finding[];
     advance text;
 BEGIN
     PERFORM idgen_private.require('tbls', tbls), idgen_private.require('cols', cols),
@@ -80,24 +80,18 @@ BEGIN
             HINT = 'Use BEGIN ISOLATION LEVEL READ COMMITTED.';
     END IF;
 
-    PERFORM idgen_private.convert_refuse(linked,
-        ARRAY(SELECT idgen_private.rewrite_obstacles(linked)
-        UNION SELECT idgen_private.adoption_obstacles(linked, shard, layout)
-        UNION SELECT idgen_private.broken_calls(linked) WHERE NOT force
-        UNION SELECT idgen_private.broken_inserts(linked) WHERE NOT force));
+    findings := ARRAY(SELECT idgen_private.finding('obstacle', problem) FROM (
+        SELECT idgen_private.rewrite_obstacles(linked)
+        UNION SELECT idgen_private.adoption_obstacles(linked, shard, layout)) obstacles (problem));
     -- ALTER TYPE finds its own faults at once. Those of a view would show only after the rewrite.
-    IF dry_run OR 'remade' IN (SELECT fate FROM idgen_private.convert_dependents(linked)) THEN
-        PERFORM idgen_private.convert_refuse(linked,
-            ARRAY(SELECT idgen_private.convert_rehearse(linked)
-                UNION ALL SELECT idgen_private.convert_row_obstacles(linked)));
+    IF cardinality(findings) = 0
+        AND (dry_run OR 'remade' IN (SELECT fate FROM idgen_private.convert_dependents(linked)))
+    THEN
+        findings := ARRAY(SELECT idgen_private.convert_rehearse(linked) UNION ALL
+            SELECT idgen_private.finding('obstacle', idgen_private.convert_row_obstacles(linked)));
     END IF;
-    FOR hazard IN
-        SELECT * FROM (SELECT * FROM idgen_private.convert_hazards(linked)
-            UNION SELECT * FROM idgen_private.sequence_hazards(linked)) hazards
-        ORDER BY message COLLATE "C"
-    LOOP
-        RAISE WARNING USING MESSAGE = hazard.message, HINT = hazard.hint;
-    END LOOP;
+    PERFORM idgen_private.convert_report(linked,
+        findings || ARRAY(SELECT idgen_private.adoption_findings(linked, shard, layout)), force);
 
     -- Each query after the lock has a new snapshot, and so sees every old id and the final schema.
     IF NOT dry_run THEN

@@ -65,7 +65,12 @@ DROP FUNCTION idgen_private.adopt_partitions(parent regclass, donor regclass),
     idgen_private.define_view(view regclass),
     idgen_private.convert_column_obstacles(linked idgen_private.linked_column[]),
     idgen_private.convert_dependent_obstacles(linked idgen_private.linked_column[]),
+    idgen_private.convert_rehearse(linked idgen_private.linked_column[]),
     idgen_private.convert_row_obstacles(linked idgen_private.linked_column[], updates_rows boolean),
+    idgen_private.names_reference(name text, tbl name, col name),
+    idgen_private.function_hazards(linked idgen_private.linked_column[]),
+    idgen_private.column_hazards(linked idgen_private.linked_column[]),
+    idgen_private.convert_hazards(linked idgen_private.linked_column[]),
     idgen_private.convert_warn(linked idgen_private.linked_column[]),
     idgen_private.convert_relations(linked idgen_private.linked_column[]),
     idgen_private.try_to_lock(relations regclass[], patience_ms integer, command text),
@@ -2485,6 +2490,74 @@ $$;
 COMMENT ON FUNCTION idgen_private.define_drop(regclass, oid)
     IS 'the statement that drops an object that define() can make again';
 
+CREATE TYPE idgen_private.convert_finding AS (weight text, object text, part text, problem text,
+    remedy text);
+COMMENT ON TYPE idgen_private.convert_finding IS 'something that a conversion would run into';
+
+CREATE FUNCTION idgen_private.finding(weight text, problem text, remedy text DEFAULT NULL)
+    RETURNS idgen_private.convert_finding
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT weight, NULL, NULL, problem, remedy
+$$;
+COMMENT ON FUNCTION idgen_private.finding(text, text, text) IS 'a finding that is one sentence';
+
+CREATE FUNCTION idgen_private.list_findings(findings idgen_private.convert_finding[], wanted text)
+    RETURNS text LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH lines AS (
+        SELECT remedy, min(object COLLATE "C") AS first, concat_ws(' ',
+            part || ' of ' || string_agg(DISTINCT object COLLATE "C", ', '), problem) AS line
+        FROM unnest(findings) WHERE weight = wanted GROUP BY remedy, part, problem
+    ), groups AS (
+        SELECT remedy, concat(rtrim(remedy, '.') || E':\n  ', string_agg(line,
+            E'\n' || CASE WHEN remedy IS NULL THEN '' ELSE '  ' END
+            ORDER BY first, line COLLATE "C")) AS text
+        FROM lines GROUP BY remedy
+    )
+    SELECT string_agg(text, E'\n' ORDER BY remedy COLLATE "C" NULLS FIRST) FROM groups
+$$;
+COMMENT ON FUNCTION idgen_private.list_findings(idgen_private.convert_finding[], text)
+    IS 'the findings of one weight, for people';
+
+CREATE FUNCTION idgen_private.convert_report(linked idgen_private.linked_column[],
+        findings idgen_private.convert_finding[], force boolean)
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    obstacles constant text := idgen_private.list_findings(findings, 'obstacle');
+    certain text := idgen_private.list_findings(findings, 'will break');
+    possible constant text := idgen_private.list_findings(findings, 'might break');
+BEGIN
+    IF possible IS NOT NULL THEN
+        RAISE WARNING 'the conversion might break these' USING DETAIL = possible;
+    END IF;
+    IF force AND certain IS NOT NULL THEN
+        RAISE WARNING 'the conversion will break these' USING DETAIL = certain;
+        certain := NULL;
+    END IF;
+    IF coalesce(obstacles, certain) IS NOT NULL THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = (SELECT concat('cannot convert ', min(label COLLATE "C"),
+                ' and ' || nullif(count(*) - 1, 0) || ' more') FROM unnest(linked) WHERE is_key),
+            DETAIL = concat_ws(E'\n', obstacles, certain),
+            HINT = CASE WHEN obstacles IS NULL
+                THEN 'These will break. Mend them first, or override with --force or force => true.'
+                ELSE 'Remove these obstacles, convert, and restore them.' END;
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.convert_report(idgen_private.linked_column[],
+        idgen_private.convert_finding[], boolean)
+    IS 'warn of what might break, and refuse for obstacles and for what will';
+
+CREATE OR REPLACE FUNCTION idgen_private.convert_refuse(linked idgen_private.linked_column[], obstacles text[])
+    RETURNS void LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idgen_private.convert_report(linked,
+        ARRAY(SELECT idgen_private.finding('obstacle', unnest(obstacles))), false)
+$$;
+
 CREATE FUNCTION idgen_private.convert_column_obstacles(linked idgen_private.linked_column[],
         replaced regclass[] DEFAULT NULL)
     RETURNS SETOF text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -2679,14 +2752,13 @@ AS $$
     SELECT label, statement, rel, makes FROM steps ORDER BY step, label COLLATE "C"
 $$;
 
-CREATE OR REPLACE FUNCTION idgen_private.convert_rehearse(linked idgen_private.linked_column[])
-    RETURNS SETOF text LANGUAGE plpgsql
+CREATE FUNCTION idgen_private.convert_rehearse(linked idgen_private.linked_column[])
+    RETURNS SETOF idgen_private.convert_finding LANGUAGE plpgsql
     SET search_path = pg_catalog, pg_temp SET default_tablespace = ''
 AS $$
 DECLARE
     step record;
     made regclass[] := '{}';
-    change text;
 BEGIN
     IF NOT EXISTS (SELECT FROM unnest(linked) JOIN pg_class c ON c.oid = rel
         WHERE narrow AND relpersistence <> 't')
@@ -2695,9 +2767,9 @@ BEGIN
     ELSIF current_setting('transaction_read_only')::boolean
         OR NOT has_database_privilege(current_database(), 'TEMP')
     THEN
-        RAISE WARNING 'could not rehearse the conversion' USING
-            DETAIL = 'An index, constraint or view that needs the narrow type would go unnoticed.',
-            HINT = 'The rehearsal needs a transaction that may create temporary tables.';
+        RETURN NEXT idgen_private.finding('might break',
+            'indexes, constraints, views and functions could not be rehearsed',
+            'Use a transaction that may create temporary tables');
         RETURN;
     END IF;
 
@@ -2713,32 +2785,30 @@ BEGIN
             EXCEPTION WHEN OTHERS THEN
                 -- It is no fault if a function that takes a table's rows rejects the stand-in's.
                 IF step.statement NOT LIKE '%.*%' OR SQLSTATE NOT IN ('42883', '42846') THEN
-                    RETURN NEXT format('%s cannot be made again: %s', step.label, SQLERRM);
+                    RETURN NEXT idgen_private.finding('obstacle',
+                        format('%s cannot be made again: %s', step.label, SQLERRM));
                 END IF;
             END;
         END LOOP;
 
         -- The sum of a bigint is a numeric, for instance, which divides in another way.
-        FOR change IN
-            SELECT format('column %I of view %s will have type %s, not %s', was.attname, rel,
-                now.atttypid::regtype, was.atttypid::regtype)
+        RETURN QUERY SELECT 'might break', rel::text, format('column %I', was.attname),
+                format('will have type %s, not %s', now.atttypid::regtype, was.atttypid::regtype),
+                'If the values of these views must stay as they are, cast them'
             FROM unnest(made) rel JOIN pg_attribute was ON was.attrelid = rel AND was.attnum > 0
             JOIN pg_attribute now ON now.attname = was.attname
                 AND now.attrelid = to_regclass('pg_temp.' || idgen_private.stand_in(rel))
             JOIN pg_type t ON t.oid = now.atttypid
             WHERE now.atttypid <> ALL (was.atttypid || '{bigint, bigint[]}'::regtype[]::oid[])
-                AND typnamespace <> pg_my_temp_schema()
-            ORDER BY 1
-        LOOP
-            RAISE WARNING USING MESSAGE = change,
-                HINT = 'If its values must stay as they are, cast them.';
-        END LOOP;
+                AND typnamespace <> pg_my_temp_schema();
         RAISE transaction_rollback;
     EXCEPTION WHEN transaction_rollback THEN
         RETURN;
     END;
 END
 $$;
+COMMENT ON FUNCTION idgen_private.convert_rehearse(idgen_private.linked_column[])
+    IS 'what fails when the conversion is tried on stand-ins';
 
 CREATE FUNCTION idgen_private.convert_row_obstacles(linked idgen_private.linked_column[],
         replaced regclass[] DEFAULT NULL)
@@ -2802,125 +2872,1396 @@ $$;
 COMMENT ON FUNCTION idgen_private.convert_row_obstacles(idgen_private.linked_column[], regclass[])
     IS 'what the tables'' rows show would stop a conversion';
 
-CREATE OR REPLACE FUNCTION idgen_private.function_hazards(linked idgen_private.linked_column[])
-    RETURNS TABLE (message text, hint text)
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    WITH holders AS MATERIALIZED (
-        SELECT l.*, relname, idgen_private.word_pattern(relname) AS table_word,
-            idgen_private.word_pattern(name) AS column_word
-        FROM unnest(linked) l JOIN pg_class c ON c.oid = rel
-    ), functions AS MATERIALIZED (
-        SELECT f.oid, proname, source, lower(source) AS lower_source, typrelid,
-            idgen_private.is_narrow(prorettype) AS returns_narrow,
-            ARRAY(SELECT coalesce(name, '')
-                FROM unnest(coalesce(proallargtypes, proargtypes), proargnames) a (type, name)
-                WHERE idgen_private.is_narrow(type)) AS narrow_arguments
-        FROM idgen_private.user_functions(), LATERAL (SELECT (function).*) f
-        JOIN pg_type t ON t.oid = prorettype
-    ), users AS MATERIALIZED (
-        SELECT f.*, is_key, label, name, column_word
-        FROM holders JOIN functions f ON strpos(lower_source, lower(relname)) > 0
-        WHERE parents = 0 AND source ~* table_word AND source ~* column_word
-        UNION
-        -- A trigger can also be told the column's name in its arguments.
-        SELECT f.*, is_key, label, name, column_word
-        FROM holders JOIN pg_trigger ON (tgrelid, tgparentid) = (rel, 0)
-        JOIN functions f ON f.oid = tgfoid
-        WHERE source || replace(' ' || encode(tgargs, 'escape'), '\000', ' ') ~* column_word
-    ), comparers AS (
-        SELECT is_key, label, f.tableoid AS class, f.oid AS object,
-            pg_get_expr(adbin, rel) AS source
-        FROM holders JOIN pg_attrdef f ON (adrelid, adnum) = (rel, num) WHERE NOT is_key
-        UNION ALL
-        SELECT is_key, label, classid, objid,
-            concat(pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid))
-        FROM holders
-        JOIN pg_depend ON (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, rel, num)
-        JOIN pg_policy p ON (p.tableoid, p.oid) = (classid, objid)
-    ), suspects (class, object, is_key, label) AS (
-        SELECT 'pg_proc'::regclass::oid, oid, is_key, label FROM users
-        WHERE returns_narrow OR narrow_arguments <> '{}'
-            OR source ~* '\m(integer|int[24]?|smallint)\M|advisory\w*\s*\([^()]*,'
-            OR EXISTS (SELECT FROM pg_attribute WHERE (attrelid, attname) = (typrelid, name)
-                AND idgen_private.is_narrow(atttypid) AND attrelid NOT IN (SELECT rel FROM holders))
-        UNION
-        SELECT 'pg_proc'::regclass, f.oid, is_key, label
-        FROM functions f JOIN users u ON strpos(u.lower_source, lower(f.proname)) > 0
-        WHERE f.narrow_arguments <> '{}'
-            AND u.source ~* (idgen_private.word_pattern(f.proname) || '"?\s*\([^()]*'
-                || column_word)
-        UNION
-        SELECT 'pg_proc'::regclass, f.oid, is_key, label
-        FROM functions f, unnest(narrow_arguments) argument, holders
-        WHERE parents = 0 AND argument ~* 'ids?$'
-            AND idgen_private.names_reference(argument, CASE WHEN is_key THEN relname END, name)
-        UNION
-        -- As in tenant_id = current_setting('app.tenant')::integer, or a function that does so.
-        SELECT class, object, is_key, label FROM comparers WHERE source ~ '\)::(integer|smallint)'
-        UNION
-        SELECT refclassid, f.oid, is_key, label
-        FROM comparers JOIN pg_depend
-            ON (classid, objid, refclassid) = (class, object, 'pg_proc'::regclass)
-        JOIN functions f ON f.oid = refobjid WHERE returns_narrow OR narrow_arguments <> '{}'
-    )
-    SELECT format('%s seems to handle %s as a narrow integer', pg_describe_object(class, object, 0),
-            (array_agg(label ORDER BY is_key DESC, label COLLATE "C"))[1]),
-        'Give its arguments, variables, casts and result the type bigint where they hold these ids.'
-    FROM suspects GROUP BY class, object
-$$;
+CREATE TYPE idgen_private.id_place AS (kind text, object oid, name text, type regtype);
+COMMENT ON TYPE idgen_private.id_place IS 'a column, variable or the like, which may hold ids';
 
-CREATE FUNCTION idgen_private.call_resolves(call text, path text) RETURNS boolean
+CREATE FUNCTION idgen_private.column_places(rel oid) RETURNS idgen_private.id_place[]
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN array_agg(CASE WHEN NOT attisdropped
+            THEN ('column', rel, attname, atttypid)::idgen_private.id_place END ORDER BY attnum)
+        FROM pg_attribute WHERE attrelid = rel AND attnum > 0;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.column_places(oid) IS 'a relation''s columns';
+
+CREATE FUNCTION idgen_private.field_places(type oid) RETURNS idgen_private.id_place[]
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN idgen_private.column_places(typrelid) FROM pg_type WHERE oid = type AND typrelid <> 0;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.field_places(oid) IS 'a row type''s columns, or null';
+
+CREATE FUNCTION idgen_private.argument_places(function oid, modes "char"[])
+    RETURNS idgen_private.id_place[] LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN array_agg((CASE WHEN mode IN ('o', 't') THEN 'output' ELSE 'argument' END, function,
+            coalesce(nullif(name, ''), '$' || n), type)::idgen_private.id_place ORDER BY n)
+        FROM pg_proc, unnest(coalesce(proallargtypes, proargtypes), proargnames, proargmodes)
+            WITH ORDINALITY a (type, name, mode, n)
+        WHERE oid = function AND coalesce(mode, 'i') = ANY (modes);
+END
+$$;
+COMMENT ON FUNCTION idgen_private.argument_places(oid, "char"[]) IS 'a function''s arguments';
+
+CREATE FUNCTION idgen_private.result_places(function oid) RETURNS idgen_private.id_place[]
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN coalesce(idgen_private.argument_places(function, '{o, b, t}'),
+            array_remove(idgen_private.field_places(prorettype), NULL),
+            ARRAY[('result', function, '', prorettype)::idgen_private.id_place])
+        FROM pg_proc WHERE oid = function;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.result_places(oid) IS 'the columns of a function''s result';
+
+CREATE FUNCTION idgen_private.tree_json(tree text, owner oid, rel oid) RETURNS jsonb
+    LANGUAGE plpgsql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    json text := regexp_replace(tree, '\\.|"| :constvalue \d+ \[[^]]*\]', '', 'g');
+    swap text[];
+BEGIN
+    json := '"' || string_agg(CASE n WHEN 1 THEN field
+            ELSE overlay(field PLACING '":"' FROM strpos(field, ' ') FOR 1) END, '","') || '"'
+        FROM string_to_table(json, ' :') WITH ORDINALITY fields (field, n);
+    FOREACH swap SLICE 1 IN ARRAY ARRAY[[' ', '","'], ['"<>"', 'null'],
+        ['{', E'\t{"node":"'], ['}', E'"}\t'], ['(', E'\t["'], [')', E'"]\t'],
+        [E'"\t', ''], [E'\t"', '']]
+    LOOP
+        json := replace(json, swap[1], swap[2]);
+    END LOOP;
+    RETURN jsonb_build_object('node', 'QUERY', 'owner', owner, 'tag', hashtextextended(tree, 0),
+        'rtable', jsonb_build_array(jsonb_build_object('relid', rel),
+            jsonb_build_object('relid', rel)),
+        'body', json::jsonb);
+END
+$$;
+COMMENT ON FUNCTION idgen_private.tree_json(text, oid, oid) IS 'a pg_node_tree as JSON';
+
+CREATE FUNCTION idgen_private.enclosing_query(tree jsonb, path text[], levels_up integer)
+    RETURNS text[] LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    FOR n IN REVERSE cardinality(path)..0 LOOP
+        IF tree #>> (path[:n] || '{node}') = 'QUERY' THEN
+            IF levels_up = 0 THEN
+                RETURN path[:n];
+            END IF;
+            levels_up := levels_up - 1;
+        END IF;
+    END LOOP;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.enclosing_query(jsonb, text[], integer)
+    IS 'the path of a query that a node is in';
+
+CREATE FUNCTION idgen_private.query_outputs(tree jsonb, query text[], n integer) RETURNS text[]
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF tree #>> (query || '{setOperations, node}') IS NOT NULL THEN
+        RETURN ARRAY(SELECT unnest(idgen_private.query_outputs(tree,
+                query || ARRAY['rtable', (i - 1)::text, 'subquery'], n))
+            FROM generate_series(1, jsonb_array_length(tree #> (query || '{rtable}'))) i);
+    END IF;
+    RETURN ARRAY[(query || ARRAY[CASE tree #>> (query || '{resultRelation}')
+        WHEN '0' THEN 'targetList' ELSE 'returningList' END, (n - 1)::text])::text];
+END
+$$;
+COMMENT ON FUNCTION idgen_private.query_outputs(jsonb, text[], integer)
+    IS 'the paths of the expressions for a query''s column';
+
+CREATE FUNCTION idgen_private.node_type(node jsonb) RETURNS oid LANGUAGE sql IMMUTABLE
+    SET search_path = pg_catalog, pg_temp
+    RETURN coalesce(node->>'vartype', node->>'paramtype', node->>'funcresulttype',
+        node->>'opresulttype', node->>'resulttype', node->>'coalescetype', node->>'casetype')::oid;
+COMMENT ON FUNCTION idgen_private.node_type(jsonb) IS 'the type of an expression, if it is plain';
+
+CREATE FUNCTION idgen_private.cast_place(tree jsonb, path text[]) RETURNS idgen_private.id_place
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    node jsonb := tree #> path;
+    type constant regtype := idgen_private.node_type(node);
+BEGIN
+    IF coalesce(node->>'funcformat', node->>'coerceformat', node->>'coercionformat', '') <> '1'
+        OR NOT (idgen_private.is_narrow(type) OR type = ANY ('{bigint, bigint[]}'::regtype[]))
+    THEN
+        RETURN NULL;
+    END IF;
+    WHILE node ? 'arg' AND NOT node ? 'fieldnum' OR node->>'funcformat' IN ('1', '2') LOOP
+        node := coalesce(node->'arg', node #> '{args, 0}');
+    END LOOP;
+    RETURN (CASE WHEN idgen_private.node_type(node)
+            = ANY ('{text, varchar, jsonb, text[]}'::regtype[])
+        THEN 'input' ELSE 'cast' END, (tree->>'owner')::oid, concat(tree->>'tag', path), type);
+END
+$$;
+COMMENT ON FUNCTION idgen_private.cast_place(jsonb, text[])
+    IS 'a node as a place, if it is an explicit cast to an integer type';
+
+CREATE FUNCTION idgen_private.origins(tree jsonb, paths text[], parameters idgen_private.id_place[])
+    RETURNS idgen_private.id_place[] LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    places idgen_private.id_place[] := '{}';
+    done integer := 0;
+    path text[];
+    node jsonb;
+    n integer;
+    callee oid;
+    further text;
+    next text[];
+BEGIN
+    WHILE done < cardinality(paths) LOOP
+        done := done + 1;
+        path := paths[done];
+        node := tree #> path;
+        next := '{}';
+        callee := coalesce(node->>'funcid', node->>'aggfnoid', node->>'winfnoid',
+            CASE node->>'node' WHEN 'OPEXPR' THEN node->>'opfuncid' END);
+
+        IF jsonb_typeof(node) = 'array' THEN
+            next := ARRAY(SELECT (path || (i - 1)::text)::text
+                FROM generate_series(1, jsonb_array_length(node)) i);
+        ELSIF node->>'node' = 'PARAM' THEN
+            CONTINUE WHEN node->>'paramkind' <> '0';
+            places := places || parameters[(node->>'paramid')::integer];
+        ELSIF node->>'node' = 'FIELDSELECT' THEN
+            n := node->>'fieldnum';
+            places := places || (coalesce(
+                idgen_private.field_places(idgen_private.node_type(node->'arg')),
+                idgen_private.result_places((node #>> '{arg, funcid}')::oid)))[n];
+            next := ARRAY[(path || ARRAY['arg', 'args', (n - 1)::text])::text];
+            CONTINUE WHEN node #>> '{arg, node}' <> 'ROWEXPR';
+        ELSIF node->>'node' = 'VAR' THEN
+            n := node->>'varattno';
+            CONTINUE WHEN n < 1;
+            path := idgen_private.enclosing_query(tree, path, (node->>'varlevelsup')::integer)
+                || ARRAY['rtable', ((node->>'varno')::integer - 1)::text];
+            node := tree #> path;
+            IF node ? 'subquery' THEN
+                next := idgen_private.query_outputs(tree, path || '{subquery}', n);
+            ELSIF node ? 'ctename' THEN
+                path := idgen_private.enclosing_query(tree, path, (node->>'ctelevelsup')::integer)
+                    || '{cteList}';
+                next := idgen_private.query_outputs(tree,
+                        path || ARRAY[(i - 1)::text, 'ctequery'], n)
+                    FROM jsonb_array_elements(tree #> path) WITH ORDINALITY ctes (cte, i)
+                    WHERE cte->'ctename' = node->'ctename';
+            ELSIF node ? 'values_lists' THEN
+                next := ARRAY(
+                    SELECT (path || ARRAY['values_lists', (i - 1)::text, (n - 1)::text])::text
+                    FROM generate_series(1, jsonb_array_length(node->'values_lists')) i);
+            ELSIF (node #>> '{functions, 0, funccolcount}')::integer > 1 THEN
+                places := places || (idgen_private.result_places(
+                    (node #>> '{functions, 0, funcexpr, funcid}')::oid))[n];
+            ELSIF node ? 'relid' THEN
+                places := places || (idgen_private.column_places((node->>'relid')::oid))[n];
+            ELSE
+                next := ARRAY(SELECT (path || list || (n - 1)::text)::text
+                    FROM unnest('{functions, joinaliasvars, groupexprs}'::text[]) list
+                    WHERE node ? list);
+            END IF;
+        ELSIF node->>'subLinkType' IN ('4', '6') THEN  -- (SELECT ...) and ARRAY(SELECT ...)
+            next := idgen_private.query_outputs(tree, path || '{subselect}', 1);
+        ELSIF (idgen_private.cast_place(tree, path)).kind IS NOT NULL THEN
+            places := places || idgen_private.cast_place(tree, path);
+        ELSIF callee IN ('lastval'::regproc, 'currval'::regproc) THEN
+            places := places || ('input', (tree->>'owner')::oid, concat(tree->>'tag', path),
+                'bigint')::idgen_private.id_place;
+        ELSIF callee IS NOT NULL THEN
+            IF node->>'funcformat' IN ('1', '2') OR EXISTS (SELECT FROM pg_proc WHERE oid = callee
+                AND (prorettype::regtype::text ^@ 'any'
+                    OR proname ~ '^(min|max|abs|generate_series|int\d+(pl|mul|um))$'))
+            THEN
+                next := ARRAY[(path || '{args}')::text];
+            ELSIF callee >= 16384 AND cardinality(idgen_private.result_places(callee)) = 1 THEN
+                places := places || idgen_private.result_places(callee);
+            END IF;
+        ELSE
+            next := ARRAY(SELECT (path || field)::text FROM unnest(CASE node->>'node'
+                WHEN 'CASEEXPR' THEN '{args, defresult}' WHEN 'CASEWHEN' THEN '{result}'
+                WHEN 'COALESCEEXPR' THEN '{args}' WHEN 'MINMAXEXPR' THEN '{args}'
+                WHEN 'NULLIFEXPR' THEN '{args}' WHEN 'NULLTEST' THEN '{}'
+                ELSE '{expr, arg, elements, funcexpr, refexpr, refassgnexpr}'::text[] END) field
+                WHERE node ? field);
+        END IF;
+
+        -- A recursive query leads back to itself.
+        FOREACH further IN ARRAY coalesce(next, '{}') LOOP
+            IF further <> ALL (paths) THEN
+                paths := paths || further;
+            END IF;
+        END LOOP;
+    END LOOP;
+    RETURN array_remove(places, NULL);
+END
+$$;
+COMMENT ON FUNCTION idgen_private.origins(jsonb, text[], idgen_private.id_place[])
+    IS 'the places that these expressions take their values from';
+
+CREATE FUNCTION idgen_private.callee_place(callee oid, n integer, caller oid)
+    RETURNS idgen_private.id_place LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    type regtype := proargtypes[n - 1] FROM pg_proc WHERE oid = callee;
+BEGIN
+    IF idgen_private.is_narrow(type) THEN
+        SELECT other.oid, other.proargtypes[n - 1] INTO callee, type
+        FROM pg_proc p JOIN pg_proc other USING (proname, pronargs)
+        WHERE p.oid = callee AND other.pronamespace IN (p.pronamespace, 'pg_catalog'::regnamespace)
+        ORDER BY array_position(
+            '{bigint, bigint[], double precision, numeric, anyelement, anyarray}',
+            other.proargtypes[n - 1]::regtype), other.oid <> callee LIMIT 1;
+    END IF;
+    IF callee >= 16384 AND NOT EXISTS (SELECT FROM pg_depend
+        WHERE (classid, objid, deptype) = ('pg_proc'::regclass, callee, 'e'))
+    THEN
+        RETURN (idgen_private.argument_places(callee, '{i, b, v}'))[n];
+    ELSIF idgen_private.is_narrow(type) THEN
+        RETURN ('call'::text, caller, callee::regprocedure::text, type);
+    END IF;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.callee_place(oid, integer, oid)
+    IS 'where a call will put an argument that is a bigint';
+
+CREATE FUNCTION idgen_private.tree_flows(tree jsonb, parameters idgen_private.id_place[],
+        results idgen_private.id_place[])
+    RETURNS TABLE (source idgen_private.id_place, target idgen_private.id_place, how text)
+    LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp SET jit = off
+    SET plan_cache_mode = force_generic_plan
+AS $$
+BEGIN
+    RETURN QUERY WITH RECURSIVE nodes (path, node) AS (
+        SELECT '{body}'::text[], tree->'body'
+        UNION ALL
+        SELECT path || key, value FROM nodes, LATERAL (
+            SELECT * FROM jsonb_each(CASE jsonb_typeof(node) WHEN 'object' THEN node END)
+            UNION ALL SELECT (i - 1)::text, value FROM jsonb_array_elements(
+                CASE jsonb_typeof(node) WHEN 'array' THEN node END)
+                    WITH ORDINALITY e (value, i)) parts
+        WHERE jsonb_typeof(value) IN ('object', 'array')
+            AND key NOT IN ('eref', 'alias', 'joinaliasvars', 'exclRelTlist', 'rteperminfos')
+            AND coalesce(value->>'node', '') NOT IN ('VAR', 'CONST', 'PARAM')
+    ), sinks (paths, place) AS MATERIALIZED (
+        SELECT ARRAY[path::text], (idgen_private.column_places((tree #>> (query || ARRAY['rtable',
+            (written - 1)::text, 'relid']))::oid))[(node->>'resno')::integer]
+        FROM (SELECT * FROM nodes WHERE node->>'resjunk' = 'false'
+                AND path[cardinality(path) - 1]
+                    IN ('targetList', 'onConflictSet') OFFSET 0) entries,
+            idgen_private.enclosing_query(tree, path, 0) query,
+            CAST(tree #>> (query || '{resultRelation}') AS integer) written
+        WHERE written > 0
+        UNION ALL
+        SELECT ARRAY[(path || CASE WHEN node ? 'arg' THEN 'arg' ELSE 'args' END)::text],
+            idgen_private.cast_place(tree, path)
+        FROM nodes WHERE node ?| '{funcformat, coerceformat, coercionformat}'
+        UNION ALL
+        SELECT ARRAY[(path || ARRAY['args', (i - 1)::text])::text], CASE WHEN node ? 'row_typeid'
+            THEN (idgen_private.field_places((node->>'row_typeid')::oid))[i]
+            ELSE idgen_private.callee_place(coalesce(node->>'funcid', node->>'aggfnoid')::oid,
+                coalesce((argument->>'argnumber')::integer + 1, i::integer),
+                    (tree->>'owner')::oid) END
+        FROM nodes, jsonb_array_elements(nullif(node->'args', 'null'))
+            WITH ORDINALITY a (argument, i)
+        WHERE (node->>'funcformat' = '0' OR node ?| '{aggfnoid, row_typeid}')
+            AND argument->>'node' <> 'CONST'
+        UNION ALL
+        SELECT coalesce((SELECT idgen_private.query_outputs(tree, last::text[], n)
+                FROM unnest(ARRAY['{body}', '{body, -1}', '{body, 0, -1}']) last
+                WHERE tree #>> (last::text[] || '{node}') = 'QUERY'), '{"{body}"}'), results[n]
+        FROM generate_subscripts(results, 1) n
+    ), comparisons AS MATERIALIZED (
+        -- An operator on two arrays needs them to be of one type.
+        SELECT CASE WHEN oprcode::text ~ 'array|_int_' THEN 'copied' ELSE 'compared' END AS how,
+            idgen_private.origins(tree, ARRAY[(path || '{args, 0}')::text], parameters) AS one,
+            idgen_private.origins(tree, CASE path[cardinality(path)] WHEN 'testexpr'
+                THEN idgen_private.query_outputs(tree, trim_array(path, 1) || '{subselect}', 1)
+                ELSE ARRAY[(path || '{args, 1}')::text] END, parameters) AS other
+        FROM nodes JOIN pg_operator o ON o.oid = (node->>'opno')::oid
+        WHERE oprresult = 'boolean'::regtype AND oprcode::text ~ '\m(int\d|array|_int_)'
+            AND node #>> '{args, 1, node}' <> 'CONST'
+    )
+    SELECT unnest(idgen_private.origins(tree, paths, parameters)), place, 'copied'
+    FROM sinks WHERE (place).kind IS NOT NULL
+    UNION
+    SELECT unnest(ARRAY[one[i], other[j]]), unnest(ARRAY[other[j], one[i]]), c.how
+    FROM comparisons c, generate_subscripts(one, 1) i, generate_subscripts(other, 1) j;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.tree_flows(jsonb, idgen_private.id_place[],
+        idgen_private.id_place[])
+    IS 'which places a statement copies to which, or compares with which';
+
+CREATE FUNCTION idgen_private.plain_source(source text) RETURNS text
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    plain text := '';
+    opener text;
+    closer text;
+    inside text;
+BEGIN
+    LOOP
+        opener := substring(source FROM '--|/\*|\m[eE]''|''|"|(?<!\w)[$](?:[[:alpha:]_]\w*)?[$]');
+        EXIT WHEN opener IS NULL;
+        plain := plain || split_part(source, opener, 1);
+        source := substr(source, strpos(source, opener) + length(opener));
+        closer := CASE opener WHEN '--' THEN E'\n' WHEN '/*' THEN '*/' ELSE ltrim(opener, 'eE') END;
+        inside := CASE lower(opener) WHEN '''' THEN substring(source FROM '^(?:[^'']|'''')*')
+            WHEN 'e''' THEN substring(source FROM '^(?:[^''\\]|''''|\\.)*')
+            ELSE split_part(source, closer, 1) END;
+        source := substr(source, length(inside || closer) + 1);
+        IF closer = '''' THEN
+            inside := replace(inside, '''''', '''');
+        END IF;
+        plain := plain || CASE WHEN opener IN ('--', '/*') THEN ' '
+            WHEN opener = '"' THEN opener || inside || closer
+            ELSE ' E''' || regexp_replace(encode(convert_to(inside, getdatabaseencoding()), 'hex'),
+                '..', '\\x\&', 'g') || '''' END;
+    END LOOP;
+    RETURN btrim(replace(regexp_replace(plain || source, '\s+', ' ', 'g'), ''' E''', ''));
+END
+$$;
+COMMENT ON FUNCTION idgen_private.plain_source(text)
+    IS 'source text on one line, without comments or readable strings';
+
+CREATE FUNCTION idgen_private.cut_source(source text, pattern text) RETURNS text[]
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    outside constant text := string_agg(
+            CASE depth WHEN 0 THEN piece ELSE repeat('#', length(piece)) END, '' ORDER BY n)
+        FROM (SELECT match[1] AS piece, n, sum((match[1] IN ('(', '['))::integer
+                - (match[1] IN (')', ']'))::integer) OVER (ORDER BY n) AS depth
+            FROM regexp_matches(source, '[][()]|[^][()]+', 'g')
+                WITH ORDINALITY m (match, n)) pieces;
+    before constant integer := length((regexp_split_to_array(outside, pattern, 'i'))[1]);
+BEGIN
+    RETURN ARRAY[btrim(left(source, before)),
+        btrim(substr(source,
+            before + 1 + length(substring(outside FROM '(?i)(' || pattern || ')'))))];
+END
+$$;
+COMMENT ON FUNCTION idgen_private.cut_source(text, text)
+    IS 'what is before and after the first match that is outside parentheses';
+
+CREATE FUNCTION idgen_private.executed_queries(command text) RETURNS text[]
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    parts text[] := idgen_private.cut_source(command, '\musing\M');
+    query text;
+    n integer := 0;
+BEGIN
+    IF parts[1] !~ '^E''[^'']*''$' THEN
+        RETURN ARRAY['SELECT ' || concat_ws(', ', parts[1], parts[2]), 'EXECUTE'];
+    END IF;
+    query := idgen_private.plain_source(convert_from(
+        decode(translate(parts[1], 'E''\x', ''), 'hex'), getdatabaseencoding()));
+    query := replace(query, '$', E'\n');  -- The values may have parameters of their own.
+    WHILE parts[2] IS NOT NULL LOOP
+        n := n + 1;
+        parts := idgen_private.cut_source(parts[2], ',');
+        query := regexp_replace(query, E'\n' || n || '\M',
+            '(' || replace(parts[1], '\', '\\') || ')', 'g');
+    END LOOP;
+    RETURN ARRAY[query];
+END
+$$;
+COMMENT ON FUNCTION idgen_private.executed_queries(text) IS 'the queries of an EXECUTE';
+
+CREATE FUNCTION idgen_private.plpgsql_statements(source text)
+    RETURNS TABLE (targets text, declared text, query text, value text)
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    name constant text := '(?:[\w$.]|"[^"]*")+';
+    pending text[] := string_to_array(idgen_private.plain_source(source), ';');
+    is_declaring boolean := false;
+    statement text;
+    word text;
+    rest text;
+    parts text[];
+BEGIN
+    FOREACH statement IN ARRAY pending LOOP
+    WHILE statement <> '' LOOP
+        statement := btrim(regexp_replace(statement, '^( ?<< ?\w+ ?>>| ?#\w+ \w+)+', ''));
+        word := substring(statement FROM '^' || name);
+        rest := btrim(substr(statement, length(word) + 1));
+        SELECT NULL, NULL, NULL, NULL, '{}' INTO targets, declared, query, value, parts;
+
+        -- What follows THEN, LOOP and the like is left in parts[2], for the next round.
+        IF lower(word) IN ('declare', 'begin', 'else', 'loop', 'exception') THEN
+            is_declaring := lower(word) = 'declare';
+            parts[2] := rest;
+        ELSIF is_declaring AND rest ~* '^(no )?(scroll )?cursor\M' THEN
+            targets := word;
+            query := (idgen_private.cut_source(rest, '\m(for|is)\M'))[2];
+        ELSIF is_declaring THEN
+            parts := idgen_private.cut_source(rest, ':?=|\mdefault\M');
+            RETURN QUERY SELECT word, regexp_replace(parts[1],
+                '^constant | not null$| collate \S+', '', 'gi'), NULL, NULL;
+            SELECT word, parts[2], '{}' INTO targets, value, parts;
+        ELSIF rest ~ '^(\[.*\] ?)?:?=' THEN
+            targets := word;
+            value := (idgen_private.cut_source(rest, ':?='))[2];
+        ELSIF lower(word) IN ('if', 'elsif', 'elseif', 'when', 'while') THEN
+            parts := idgen_private.cut_source(rest, '\m(then|loop)\M');
+            value := CASE WHEN parts[1] !~* '^(\w+|sqlstate \S+)( or (\w+|sqlstate \S+))*$'
+                THEN parts[1] END;
+        ELSIF lower(word) = 'case' THEN
+            parts := idgen_private.cut_source(rest, '\mwhen\M');
+            value := nullif(parts[1], '');
+            parts[2] := 'WHEN ' || parts[2];
+        ELSIF lower(word) IN ('for', 'foreach') THEN
+            parts := idgen_private.cut_source(rest, '( slice \d+)? in( array| reverse)?\M');
+            targets := parts[1];
+            parts := idgen_private.cut_source(parts[2], '\mloop\M');
+            IF lower(word) = 'foreach' THEN
+                value := parts[1];
+            ELSIF strpos(parts[1], '..') > 0 THEN
+                RETURN QUERY SELECT targets, 'integer', NULL, NULL;
+                value := format('greatest(%s)',
+                    regexp_replace(parts[1], '[.][.]|\mby\M', ',', 'gi'));
+            ELSE
+                query := regexp_replace(parts[1], '^(?!select\M|values\M)(\w+) ?([(].*)?$',
+                    'SELECT \1.*', 'i');
+            END IF;
+        ELSIF lower(word) = 'return' THEN
+            targets := 'return';
+            query := substring(rest FROM '(?i)^query\M ?(.*)');
+            value := CASE WHEN query IS NULL AND rest !~* '^(next ?)?(null|new|old)?$'
+                THEN regexp_replace(rest, '^next\M', '', 'i') END;
+        ELSIF lower(word) = 'open' THEN
+            targets := substring(rest FROM '^' || name);
+            query := (idgen_private.cut_source(rest, '\mfor\M'))[2];
+        ELSIF lower(word) = 'fetch' THEN
+            targets := substring(rest FROM '(?i) into (.*)');
+            query := 'SELECT ' || substring(rest FROM '(?i)(\S+) into ') || '.*';
+        ELSIF lower(word) = 'perform' THEN
+            query := 'SELECT ' || rest;
+        ELSIF lower(word) IN ('select', 'insert', 'update', 'delete', 'merge', 'with', 'execute',
+            'call')
+        THEN
+            parts := idgen_private.cut_source(statement, '(?<!insert |merge )\minto( strict)? ');
+            targets := substring(parts[2] FROM format('^%s(?: ?, ?%1$s)*', name));
+            query := concat_ws(' ', parts[1], substr(parts[2], length(targets) + 1));
+            parts := '{}';
+        END IF;
+
+        IF query ~* '^execute\M' THEN
+            RETURN QUERY SELECT CASE WHEN n = count(*) OVER () THEN targets END, NULL, q, NULL
+            FROM unnest(idgen_private.executed_queries(substr(query, 8))) WITH ORDINALITY e (q, n);
+        ELSIF coalesce(query, value) IS NOT NULL THEN
+            RETURN NEXT;
+        END IF;
+        statement := parts[2];
+    END LOOP;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.plpgsql_statements(text)
+    IS 'the declarations, queries and expressions of a PL/pgSQL body';
+
+CREATE TYPE idgen_private.id_flow AS (source idgen_private.id_place, target idgen_private.id_place,
+    how text, class regclass, object oid);
+COMMENT ON TYPE idgen_private.id_flow IS 'a way from one place to another';
+
+CREATE FUNCTION idgen_private.function_path(function oid, rel oid) RETURNS text
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT concat_ws(', ', nullif(coalesce(
+            (SELECT substr(s, 13) FROM unnest(proconfig) s WHERE s ^@ 'search_path='),
+            set_config('search_path', NULL, true)), ''),
+        pronamespace::regnamespace,
+        (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = rel))
+    FROM pg_proc WHERE oid = function
+$$;
+COMMENT ON FUNCTION idgen_private.function_path(oid, oid)
+    IS 'the search path on which a function finds what it names';
+
+CREATE FUNCTION idgen_private.parse_query(query text, names text[],
+        places idgen_private.id_place[], path text, OUT tree text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = error
+AS $$
+DECLARE
+    narrow constant text := '((?:pg_catalog[.])?(?:integer|int[24]?|smallint))\M((?: ?\[\])?)';
+    definition text;
+BEGIN
+    query := regexp_replace(query, ':: ?' || narrow, '::text\2::\1\2', 'gi');
+    query := regexp_replace(query, '\mas ' || narrow || ' ?[)]', 'AS text\2)::\1\2', 'gi');
+    SELECT format('CREATE FUNCTION pg_temp.idgen_query(%s) RETURNS void BEGIN ATOMIC %s; END',
+        string_agg(CASE typtype WHEN 'p' THEN 'text' ELSE format('%I %s', names[n], t.oid::regtype)
+            END, ', ' ORDER BY n), translate(query, ';', ' '))
+    INTO definition
+    FROM generate_subscripts(names, 1) n JOIN pg_type t ON t.oid = (places[n]).type;
+
+    PERFORM set_config('search_path', path || ', pg_temp', true);
+    EXECUTE definition;
+    PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
+    tree := prosqlbody FROM pg_proc
+        WHERE (proname, pronamespace) = ('idgen_query', pg_my_temp_schema());
+    RAISE transaction_rollback;
+EXCEPTION WHEN lock_not_available THEN
+    RAISE;
+WHEN OTHERS THEN
+    RETURN;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.parse_query(text, text[], idgen_private.id_place[], text)
+    IS 'the tree of a query that may use these variables, or null if it does not parse';
+
+CREATE FUNCTION idgen_private.find_type(name text, path text) RETURNS regtype
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM set_config('search_path', path || ', pg_temp', true);
+    RETURN pg_catalog.to_regtype(name);
+EXCEPTION WHEN OTHERS THEN
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.find_type(text, text) IS 'a type on this search path, or null';
+
+CREATE FUNCTION idgen_private.named_place(name text, names text[], places idgen_private.id_place[],
+        path text)
+    RETURNS idgen_private.id_place LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    parts text[];
+BEGIN
+    IF name ~ '^[$]\d+$' THEN
+        RETURN places[substr(name, 2)::integer];
+    END IF;
+    parts := parse_ident(name);
+    IF cardinality(parts) = 1 THEN
+        RETURN places[array_position(names, parts[1])];
+    END IF;
+    RETURN field FROM unnest(idgen_private.field_places(coalesce(
+            (places[array_position(names, parts[1])]).type,
+            idgen_private.find_type(substring(name FROM '^(.*)[.]'), path)))) field
+        WHERE field.name = parts[cardinality(parts)];
+EXCEPTION WHEN invalid_parameter_value THEN
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.named_place(text, text[], idgen_private.id_place[], text)
+    IS 'the place that a name in a function stands for';
+
+CREATE FUNCTION idgen_private.function_flows(function pg_proc, rel oid, transitions name[],
+        is_first boolean)
+    RETURNS TABLE (source idgen_private.id_place, target idgen_private.id_place, how text)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    query constant text := format('SELECT CASE WHEN false THEN %s END IS NULL', call);
+    language constant name := lanname FROM pg_language WHERE oid = function.prolang;
+    path constant text := idgen_private.function_path(function.oid, rel);
+    places idgen_private.id_place[] := coalesce(idgen_private.argument_places(function.oid,
+        CASE language WHEN 'sql' THEN '{i, b, v}' ELSE '{i, b, v, o, t}'::"char"[] END), '{}');
+    names text[] := ARRAY(SELECT name FROM unnest(places));
+    records jsonb := '{}';  -- the query that has filled each variable of type record
+    is_read boolean := language IN ('sql', 'plpgsql') AND length(function.prosrc) < 200000;
+    step record;
+    filled record;
+    place idgen_private.id_place;
+    results idgen_private.id_place[];
+    query text;
+    tree text;
 BEGIN
-    PERFORM set_config('search_path', path, true);
-    EXECUTE query;
-    RETURN true;
-EXCEPTION WHEN undefined_function THEN
-    RETURN false;
-WHEN OTHERS THEN
-    RETURN true;  -- such as a procedure, which is found but cannot be called in this way
+    IF function.prosqlbody IS NOT NULL THEN
+        RETURN QUERY SELECT * FROM idgen_private.tree_flows(
+            idgen_private.tree_json(function.prosqlbody, function.oid, 0), places,
+            idgen_private.result_places(function.oid));
+        RETURN;
+    END IF;
+
+    FOR step IN
+        SELECT name AS targets, type AS declared, NULL AS query, NULL AS value
+        FROM (VALUES ('found', 'boolean'), ('sqlstate', 'text'), ('sqlerrm', 'text'),
+            ('new', nullif(rel, 0)::regclass::text), ('old', nullif(rel, 0)::regclass::text),
+            ('tg_op', 'text'), ('tg_name', 'name'), ('tg_when', 'text'), ('tg_level', 'text'),
+            ('tg_relid', 'oid'), ('tg_relname', 'name'), ('tg_table_name', 'name'),
+            ('tg_table_schema', 'name'), ('tg_nargs', 'integer'), ('tg_argv', 'text[]')
+        ) v (name, type)
+        WHERE strpos(lower(function.prosrc), name) > 0 AND type IS NOT NULL AND name <> ALL (names)
+        UNION ALL
+        SELECT * FROM idgen_private.plpgsql_statements(function.prosrc)
+        WHERE is_read AND language = 'plpgsql'
+        UNION ALL
+        SELECT CASE WHEN n = max(n) OVER () THEN 'return' END, NULL, btrim(q), NULL
+        FROM string_to_table(idgen_private.plain_source(function.prosrc), ';')
+            WITH ORDINALITY s (q, n)
+        WHERE is_read AND language = 'sql' AND btrim(q) <> ''
+    LOOP
+        -- A variable of "users.id%TYPE" will change with that column, so the column stands for it.
+        IF step.declared IS NOT NULL THEN
+            place := CASE WHEN step.declared ~* '^alias for |% ?type$'
+                THEN idgen_private.named_place(regexp_replace(step.declared,
+                    '^alias for | ?% ?type$', '', 'i'), names, places, path)
+                ELSE ('variable', function.oid, step.targets, idgen_private.find_type(
+                    regexp_replace(step.declared, ' ?% ?rowtype$', '', 'i'), path)
+                )::idgen_private.id_place END;
+            CONTINUE WHEN place.type IS NULL OR place.type = ANY ('{record, refcursor}'::regtype[]);
+            query := CASE WHEN step.targets ^@ '"' THEN btrim(step.targets, '"')
+                ELSE lower(step.targets) END;
+            places[coalesce(array_position(names, query), cardinality(names) + 1)] := place;
+            names[coalesce(array_position(names, query), cardinality(names) + 1)] := query;
+            CONTINUE;
+        END IF;
+
+        results := CASE step.targets WHEN 'return' THEN idgen_private.result_places(function.oid)
+            ELSE ARRAY(SELECT unnest(coalesce(
+                    array_remove(idgen_private.field_places(p.type), NULL), ARRAY[p]))
+                FROM string_to_table(step.targets, ',') t,
+                    idgen_private.named_place(btrim(t), names, places, path) p) END;
+        query := coalesce(step.query, format(CASE WHEN cardinality(results) > 1
+                OR (step.targets ~ '^\w+$' AND (results[1]).kind IS NULL)
+            THEN 'SELECT (%s).*' ELSE 'SELECT %s' END, step.value));
+        IF query ~* '^call ' THEN
+            -- The body of a function cannot hold a CALL, so its arguments are selected instead.
+            results := idgen_private.argument_places(min(oid), '{i, b, v, o}') FROM pg_proc
+                WHERE prokind = 'p' AND lower(proname) = lower(substring(query FROM '(\w+)"? ?[(]'))
+                HAVING count(*) = 1;
+            query := 'SELECT ' || substring(query FROM '[(](.*)[)]');
+            is_read := is_read AND results IS NOT NULL;
+        END IF;
+
+        FOR filled IN SELECT * FROM jsonb_each_text(records) LOOP
+            query := CASE WHEN lower(query) = format('select %s.*', filled.key) THEN filled.value
+                ELSE regexp_replace(query, '(?<![\w.])' || filled.key || '[.](\w+|"[^"]*")',
+                    format('(SELECT \& FROM (%s) %s)', replace(filled.value, '\', '\\'),
+                        filled.key),
+                    'gi') END;
+        END LOOP;
+        IF step.targets ~ '^\w+$' AND (results[1]).kind IS NULL AND length(query) < 20000 THEN
+            records := records || jsonb_build_object(lower(step.targets), query);
+        END IF;
+        -- A statement that names a column which this table lacks is meant for another.
+        CONTINUE WHEN rel <> 0 AND transitions = '{}' AND (
+            SELECT bool_or(field[1] IS NOT NULL AND atttypid IS NULL) OR NOT (is_first OR coalesce(
+                bool_or(field[1] IS NULL OR attlen IN (2, 4) OR atttypid = 'bigint'::regtype),
+                    false))
+            FROM regexp_matches(lower(concat(step.targets, ' ', query)),
+                '\m(?:new|old)\M(?:[.](\w+))?', 'g') field
+            LEFT JOIN pg_attribute ON (attrelid, attname) = (rel, field[1]::name));
+        IF NOT EXISTS (SELECT FROM pg_class WHERE relname = function.proname) THEN
+            query := regexp_replace(query,
+                '(?<![\w.])' || idgen_private.word_pattern(function.proname) || '[.]',
+                'idgen_query.', 'gi');
+        END IF;
+        IF transitions <> '{}' THEN
+            query := concat('WITH ', CASE WHEN query ~* '^with recursive ' THEN 'RECURSIVE ' END,
+                (SELECT string_agg(format('%I AS (TABLE %s)', t, rel::regclass), ', ')
+                    FROM unnest(transitions) t),
+                ' ', regexp_replace(query, '^with( recursive)? ', ', ', 'i'));
+        END IF;
+
+        tree := idgen_private.parse_query(query, names, places, path);
+        is_read := is_read AND tree IS NOT NULL;
+        RETURN QUERY SELECT * FROM idgen_private.tree_flows(
+            idgen_private.tree_json(tree, function.oid, 0), places, results);
+    END LOOP;
+
+    -- A value is lost from sight once its row has become JSON.
+    is_read := is_read AND NOT (function.prosrc ~* '(jsonb?|hstore)\s*[(]\s*(new|old)\M(?![.]\w)'
+        AND function.prosrc ~* '\m(integer|int[24]?|smallint)\M|populate_record');
+    RETURN QUERY SELECT p, p, 'unread'
+    FROM unnest(places || idgen_private.result_places(function.oid)) p
+    WHERE NOT is_read AND p.object = function.oid;
 END
 $$;
-COMMENT ON FUNCTION idgen_private.call_resolves(text, text)
-    IS 'whether the server finds a call''s function';
+COMMENT ON FUNCTION idgen_private.function_flows(pg_proc, oid, name[], boolean)
+    IS 'the flows in a function''s body';
 
-CREATE FUNCTION idgen_private.broken_calls(linked idgen_private.linked_column[]) RETURNS SETOF text
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+CREATE FUNCTION idgen_private.stored_flows(objects oid[])
+    RETURNS SETOF idgen_private.id_flow LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    WITH calls AS MATERIALIZED (
-        SELECT tgrelid, tgfoid, call[1] AS name, call[3] AS arguments, coalesce(
-            (SELECT substr(s, 13) FROM unnest(proconfig) s WHERE s ^@ 'search_path='),
-            (SELECT reset_val FROM pg_settings WHERE name = 'search_path')) AS path
-        FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid,
-            regexp_matches(regexp_replace(prosrc, $re$'[^']*'|--[^\n]*|/\*(?:[^*]|\*+[^*/])*\*+/$re$, ' ', 'g'),
-                $re$((?:\w+\.)?(\w+))\s*\(([^();]*\m(?:new|old)\.[^();]*)\)$re$, 'gi') call
-        WHERE tgrelid IN (SELECT rel FROM unnest(linked) WHERE narrow) AND tgenabled IN ('O', 'A')
-            AND tgparentid = 0 AND EXISTS (SELECT FROM pg_proc WHERE proname = lower(call[2])::name)
-    ), typed AS MATERIALIZED (
-        SELECT calls.*, narrowly, widely FROM calls, LATERAL (
-            SELECT string_agg(concat('NULL', '::' || format_type(atttypid, NULL)), ', ' ORDER BY n),
-                string_agg(concat('NULL', '::' || CASE WHEN narrow THEN 'bigint'
-                    ELSE format_type(atttypid, NULL) END), ', ' ORDER BY n)
-            FROM string_to_table(arguments, ',') WITH ORDINALITY a (argument, n)
-            LEFT JOIN pg_attribute ON attrelid = tgrelid AND attname =
-                (parse_ident(substring(argument
-                    FROM '(?i)^\s*(?:new|old)\.([a-z_]\w*|"[^"]+")\s*$')))[1]
-            LEFT JOIN unnest(linked) l ON (rel, num) = (attrelid, attnum)) types (narrowly, widely)
-        WHERE narrowly <> widely
+    WITH trees (class, object, rel, tree, results) AS (
+        SELECT tableoid, oid, ev_class, ev_action::text,
+            CASE rulename WHEN '_RETURN' THEN idgen_private.column_places(ev_class) END
+        FROM pg_rewrite WHERE oid = ANY (objects)
+        UNION ALL
+        SELECT tableoid, oid, adrelid, adbin::text,
+            ARRAY[(idgen_private.column_places(adrelid))[adnum]]
+        FROM pg_attrdef WHERE oid = ANY (objects) AND adbin::text !~ '^.CONST |:funcid 1574 '
+        UNION ALL
+        SELECT tableoid, oid, polrelid, unnest(ARRAY[polqual::text, polwithcheck::text]), NULL
+        FROM pg_policy WHERE oid = ANY (objects)
+        UNION ALL
+        SELECT tableoid, oid, conrelid, conbin::text, NULL FROM pg_constraint
+        WHERE oid = ANY (objects) AND conislocal
+        UNION ALL
+        SELECT tableoid, oid, tgrelid, tgqual::text, NULL FROM pg_trigger
+        WHERE oid = ANY (objects) AND tgparentid = 0
+        UNION ALL
+        SELECT 'pg_class'::regclass, indexrelid, indrelid,
+            unnest(ARRAY[indexprs::text, indpred::text]),
+            NULL
+        FROM pg_index WHERE indexrelid = ANY (objects)
     )
-    SELECT format('function %s() must take a bigint, since it is given a widened column by %s',
-        name,
-        string_agg(DISTINCT tgfoid::regprocedure::text COLLATE "C", ', '))
-    FROM typed WHERE idgen_private.call_resolves(format('%s(%s)', name, narrowly), path)
-        AND NOT idgen_private.call_resolves(format('%s(%s)', name, widely), path)
-    GROUP BY name
+    SELECT way.*, how, class, object
+    FROM (SELECT * FROM trees WHERE tree ~ 'FUNCEXPR|COERCE|QUERY' OR results IS NOT NULL
+            OR class = 'pg_policy'::regclass OFFSET 0) telling,
+        idgen_private.tree_flows(idgen_private.tree_json(tree, object, rel), '{}',
+        coalesce(results, '{}')) f,
+    LATERAL (SELECT source, target UNION ALL SELECT target, source FROM pg_attribute
+        WHERE (attrelid, attname) = (rel, (target).name) AND class = 'pg_rewrite'::regclass
+            AND target = ANY (results) AND pg_column_is_updatable(rel, attnum, false)) way
+    UNION ALL
+    SELECT (idgen_private.column_places(confrelid))[confkey[n]],
+        (idgen_private.column_places(conrelid))[conkey[n]], 'copied', tableoid, oid
+    FROM pg_constraint, generate_subscripts(confkey, 1) n
+    WHERE oid = ANY (objects) AND conparentid = 0
 $$;
-COMMENT ON FUNCTION idgen_private.broken_calls(idgen_private.linked_column[])
-    IS 'the calls in triggers that will fail once the columns are widened';
+COMMENT ON FUNCTION idgen_private.stored_flows(oid[])
+    IS 'the flows in these views, rules, defaults, policies, constraints and indexes';
+
+CREATE FUNCTION idgen_private.linked_places(linked idgen_private.linked_column[])
+    RETURNS idgen_private.id_place[] LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT array_agg(('column', rel, name, type)::idgen_private.id_place) FROM unnest(linked)
+$$;
+COMMENT ON FUNCTION idgen_private.linked_places(idgen_private.linked_column[])
+    IS 'a conversion''s columns as places';
+
+CREATE FUNCTION idgen_private.follow_flows(columns idgen_private.id_place[],
+        flows idgen_private.id_flow[])
+    RETURNS SETOF idgen_private.id_flow LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH RECURSIVE ways AS MATERIALIZED (
+        SELECT * FROM unnest(flows) WHERE how <> 'unread'
+    ), ours AS MATERIALIZED (
+        SELECT columns[n] AS place FROM generate_subscripts(columns, 1) n
+    ), shown (origin, place) AS (
+        SELECT place, place FROM ours
+        UNION
+        SELECT origin, target FROM shown JOIN ways ON source = place
+        WHERE how = 'copied' AND class = 'pg_rewrite'::regclass
+    ), met (origin, place, class, object) AS (
+        SELECT origin, source, class, object FROM shown JOIN ways ON target = place
+        WHERE source NOT IN (SELECT place FROM shown)
+        UNION
+        SELECT origin, source, ways.class, ways.object FROM met JOIN ways ON target = place
+        WHERE how = 'copied' AND (place).kind <> 'column'
+    ), given (origin, place, class, object) AS (
+        SELECT place, place, NULL::regclass, NULL::oid FROM ours
+        UNION
+        SELECT * FROM met WHERE (place).kind IN ('argument', 'input')
+        UNION
+        SELECT origin, target, ways.class, ways.object FROM given JOIN ways ON source = place
+        WHERE how = 'copied' AND target NOT IN (TABLE ours)
+    )
+    SELECT origin, place, 'copied', class, object FROM given
+    UNION ALL
+    SELECT origin, place, 'compared', class, object FROM met
+$$;
+COMMENT ON FUNCTION idgen_private.follow_flows(idgen_private.id_place[], idgen_private.id_flow[])
+    IS 'the places that get or meet the values of these columns';
+
+CREATE FUNCTION idgen_private.trace_ids(linked idgen_private.linked_column[])
+    RETURNS idgen_private.id_flow[] LANGUAGE plpgsql
+    SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+DECLARE
+    columns constant idgen_private.id_place[] := idgen_private.linked_places(linked);
+    flows idgen_private.id_flow[] := '{}';
+    reached oid[] := ARRAY(SELECT DISTINCT rel FROM unnest(linked));
+    followed oid[] := '{}';
+    read oid[] := '{}';
+    stored oid[];
+    read_stored oid[] := '{}';
+    unit record;
+    traced idgen_private.id_flow[];
+BEGIN
+    WHILE reached <> '{}' LOOP
+        FOR unit IN
+            WITH names AS (
+                SELECT lower(relname) AS name FROM pg_class WHERE oid = ANY (reached)
+                UNION SELECT lower(proname) FROM pg_proc WHERE oid = ANY (reached)
+            ), functions AS MATERIALIZED (
+                SELECT function, (function).oid = ANY (reached) OR EXISTS (
+                        SELECT FROM regexp_matches(lower(concat(source, ' ',
+                            pg_get_function_arguments((function).oid))), '"([^"]+)"|(\w+)',
+                                'g') word
+                        WHERE coalesce(word[1], word[2]) IN (TABLE names)) AS is_named,
+                    source ~* '\m(if|elsif|case|when)\M[^;]*\mtg_(table_name|relname|relid|argv)\M'
+                        AS has_branches
+                FROM idgen_private.user_functions() WHERE (function).prokind IN ('f', 'p')
+            )
+            SELECT function, coalesce(t.oid, (function).oid) AS tag, coalesce(tgrelid, 0) AS rel,
+                array_remove(ARRAY[tgoldtable, tgnewtable], NULL) AS transitions,
+                row_number() OVER (PARTITION BY (function).oid ORDER BY t.oid) = 1 AS is_first,
+                has_branches AND EXISTS (SELECT FROM pg_trigger WHERE tgfoid = (function).oid
+                    AND tgrelid NOT IN (SELECT rel FROM unnest(linked))) AS is_unclear
+            FROM functions LEFT JOIN (SELECT DISTINCT ON (tgfoid, tgrelid, tgoldtable, tgnewtable) *
+                FROM pg_trigger WHERE tgenabled <> 'D'
+                ORDER BY tgfoid, tgrelid, tgoldtable, tgnewtable, oid) t ON tgfoid = (function).oid
+            WHERE (is_named OR tgrelid = ANY (reached)) AND coalesce(tgparentid, 0) = 0
+                AND (t.oid IS NOT NULL OR (function).prorettype <> 'trigger'::regtype)
+                AND coalesce(t.oid, (function).oid) <> ALL (read)
+        LOOP
+            read := read || unit.tag;
+            flows := flows || ARRAY(
+                SELECT (CASE WHEN unit.is_unclear THEN target ELSE source END, target,
+                    CASE WHEN unit.is_unclear THEN 'unread' ELSE how END, 'pg_proc',
+                    (unit.function).oid)::idgen_private.id_flow
+                FROM idgen_private.function_flows(unit.function, unit.rel, unit.transitions,
+                    unit.is_first));
+        END LOOP;
+
+        stored := ARRAY(SELECT objid FROM pg_depend WHERE refobjid = ANY (reached)
+            AND refclassid IN ('pg_class'::regclass, 'pg_proc'::regclass)
+                AND classid <> 'pg_proc'::regclass
+            EXCEPT SELECT unnest(read_stored));
+        read_stored := read_stored || stored;
+        flows := flows || ARRAY(SELECT idgen_private.stored_flows(stored));
+        followed := followed || reached;
+        traced := ARRAY(SELECT idgen_private.follow_flows(columns, flows));
+        reached := ARRAY(SELECT (target).object FROM unnest(traced)
+            WHERE how = 'copied' OR (target).kind <> 'column'
+            UNION SELECT (target).object FROM unnest(flows) WHERE (target).kind = 'argument'
+                AND source IN (SELECT target FROM unnest(flows) WHERE how = 'unread')
+            EXCEPT SELECT unnest(followed));
+    END LOOP;
+    RETURN traced || ARRAY(SELECT DISTINCT f FROM unnest(flows) f WHERE how = 'unread');
+END
+$$;
+COMMENT ON FUNCTION idgen_private.trace_ids(idgen_private.linked_column[])
+    IS 'the places that get or meet the ids of a conversion';
+
+CREATE FUNCTION idgen_private.harmless_source(function oid) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+    WITH RECURSIVE called (oid, name, volatility, source) AS (
+        SELECT 0::oid, ''::name, 'i'::"char", '' COLLATE "C"
+        UNION
+        SELECT p.oid, proname, provolatile,
+            CASE WHEN lanname IN ('sql', 'plpgsql') AND p.oid >= 16384
+            THEN coalesce(pg_get_function_sqlbody(p.oid), prosrc) END COLLATE "C"
+        FROM called, LATERAL (
+            SELECT * FROM pg_proc WHERE called.oid = 0 AND oid = function
+            UNION ALL
+            SELECT * FROM pg_proc WHERE proname = ANY (ARRAY(
+                SELECT unnest(ARRAY[call[1], lower(call[1])])::name
+                FROM regexp_matches(source, '(\w+)"?\s*[(]', 'g') call))) p
+        JOIN pg_language l ON l.oid = prolang
+    )
+    SELECT lower(string_agg(source, ' ')) FROM called
+    HAVING bool_and(CASE WHEN source IS NULL THEN volatility <> 'v' OR (oid < 16384 AND name ~
+            '^(nextval|currval|lastval|clock_timestamp|random|gen_random_uuid|pg_notify)$')
+        ELSE source !~* '\m(lock|copy)\s+\S+\s*(;|[(]|in\M|to\M|from\M)|\mlock\s+table\M' END)
+$$;
+COMMENT ON FUNCTION idgen_private.harmless_source(oid)
+    IS 'the source of a function and its callees, or null if running it could leave a trace';
+
+CREATE FUNCTION idgen_private.fire_trigger(linked idgen_private.linked_column[], trigger pg_trigger,
+        tables regclass[], id bigint)
+    RETURNS TABLE (event text, message text, context text, place text) LANGUAGE plpgsql
+    SET search_path = pg_catalog, pg_temp SET client_min_messages = error SET lock_timeout = '100ms'
+    SET check_function_bodies = off
+AS $$
+DECLARE
+    stand_in constant text := format('pg_temp.%I', relname) FROM pg_class
+        WHERE oid = trigger.tgrelid;
+    path constant text := idgen_private.function_path(trigger.tgfoid, trigger.tgrelid);
+    function constant pg_proc := p FROM pg_proc p WHERE oid = trigger.tgfoid;
+    changes text;
+    statement text;
+BEGIN
+    linked := ARRAY(SELECT l FROM unnest(linked) l WHERE rel = ANY (tables));
+    FOR statement IN
+        SELECT format('CREATE TEMP TABLE %I AS SELECT %s '
+            'FROM (SELECT) one LEFT JOIN (TABLE %s LIMIT 1) sample ON true', relname,
+            string_agg(CASE WHEN rel IS NULL THEN quote_ident(attname)
+                ELSE format('%s::%s AS %I', id,
+                CASE id WHEN 1 THEN type ELSE 'bigint' END, attname) END, ', ' ORDER BY attnum),
+            attrelid::regclass)
+        FROM pg_class c JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+        LEFT JOIN unnest(linked) ON (rel, num) = (attrelid, attnum)
+        WHERE c.oid = ANY (tables) GROUP BY relname, attrelid
+    LOOP
+        EXECUTE statement;
+    END LOOP;
+    EXECUTE format('CREATE FUNCTION pg_temp.%I() RETURNS trigger LANGUAGE plpgsql AS %L',
+        function.proname, regexp_replace(function.prosrc, (
+            SELECT string_agg(format('%s(?=[.]([%%'']|"?%s))',
+                idgen_private.word_pattern(relnamespace::regnamespace::text),
+                idgen_private.word_pattern(relname)), '|')
+            FROM pg_class WHERE oid = ANY (tables)), 'pg_temp', 'gi'));
+    statement := regexp_replace(pg_get_triggerdef(trigger.oid),
+        '(?<=^CREATE) CONSTRAINT|( FROM \S+)?( NOT)? DEFERRABLE INITIALLY \w+', '', 'g');
+    statement := replace(statement, format(' FUNCTION %s.', function.pronamespace::regnamespace),
+        ' FUNCTION pg_temp.');
+    EXECUTE replace(statement, format(' ON %s ', trigger.tgrelid::regclass),
+        format(' ON %s ', stand_in));
+    changes := string_agg(format('%I = %1$I%s', attname,
+            CASE WHEN rel IS NOT NULL THEN ' + 1' END), ', ')
+        FROM pg_attribute LEFT JOIN unnest(linked) ON (rel, num) = (attrelid, attnum)
+        WHERE attrelid = trigger.tgrelid AND attnum > 0 AND NOT attisdropped;
+    PERFORM set_config('transaction_read_only', 'on', true);
+
+    FOR event, statement IN
+        SELECT verb, format(command, stand_in, changes)
+        FROM (VALUES (4, 'INSERT', 'INSERT INTO %s TABLE %1$s'), (8, 'DELETE', 'DELETE FROM %s'),
+            (16, 'UPDATE', 'UPDATE %s SET %s')) events (bit, verb, command)
+        WHERE trigger.tgtype & bit <> 0
+    LOOP
+        BEGIN
+            PERFORM set_config('search_path', path, true);
+            EXECUTE statement;
+            RAISE transaction_rollback;
+        EXCEPTION WHEN transaction_rollback OR read_only_sql_transaction OR lock_not_available THEN
+            NULL;
+        WHEN OTHERS THEN
+            GET STACKED DIAGNOSTICS message = MESSAGE_TEXT, context = PG_EXCEPTION_CONTEXT;
+            place := substring(context
+                FROM '(?n)^(?:PL/pgSQL|SQL) function (?:pg_temp_\d+[.])?(.*)');
+            CONTINUE WHEN place ~ '^(idgen_private[.])?fire_trigger';
+            RETURN NEXT;
+        END;
+    END LOOP;
+    RAISE transaction_rollback;
+EXCEPTION WHEN OTHERS THEN
+    RETURN;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.fire_trigger(idgen_private.linked_column[], pg_trigger,
+        regclass[], bigint)
+    IS 'the errors of a trigger that is fired on stand-ins, in which the columns hold this id';
+
+CREATE FUNCTION idgen_private.failing_triggers(linked idgen_private.linked_column[], id bigint,
+        known oid[])
+    RETURNS TABLE (trigger name, rel regclass, event text, message text, place text)
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+    WITH sources AS MATERIALIZED (
+        SELECT (function).oid, (function).proowner,
+            idgen_private.harmless_source((function).oid) AS source
+        FROM idgen_private.user_functions() WHERE (function).oid IN (
+            SELECT tgfoid FROM pg_trigger JOIN unnest(linked) ON rel = tgrelid)
+    ), triggers AS MATERIALIZED (
+        SELECT t, relname AS own, relnamespace AS schema, whole AS source,
+            ARRAY(SELECT DISTINCT regexp_split_to_table(whole, '\W+')) AS words
+        FROM sources s JOIN pg_trigger t ON tgfoid = s.oid JOIN pg_class c ON c.oid = tgrelid,
+            concat(source, ' ', replace(lower(encode(tgargs, 'escape')), '\000', ' ')) whole
+        WHERE source ~ '\mexecute\M|json|hstore|\mtg_(table_name|relname|relid|argv)\M'
+            AND tgrelid IN (SELECT rel FROM unnest(linked)) AND tgenabled <> 'D' AND tgparentid = 0
+            AND (pg_has_role(proowner, relowner, 'USAGE')
+                OR pg_get_userbyid(proowner) = current_user)
+    ), relations AS MATERIALIZED (
+        SELECT oid, relname, lower(relname) AS word, relkind, relnamespace FROM pg_class
+        WHERE oid >= 16384 AND relkind IN ('r', 'p', 'v', 'f') AND relpersistence <> 't'
+            AND relnamespace::regnamespace::text !~ '^idgen_' AND has_table_privilege(oid, 'SELECT')
+    ), fired AS MATERIALIZED (
+        SELECT t, source, tables FROM triggers, LATERAL (
+            SELECT array_agg(oid), bool_and(relkind IN ('r', 'p')) FROM (
+                SELECT DISTINCT ON (relname) oid, relkind FROM relations
+                WHERE CASE WHEN strpos(relname, own) = 0 THEN word = ANY (words)
+                    ELSE word = ANY (words) OR strpos(source, replace(word, lower(own), '')) > 0 END
+                ORDER BY relname, oid <> (t).tgrelid, relnamespace <> schema) named
+        ) used (tables, are_plain)
+        WHERE are_plain AND cardinality(tables) <= 50
+    ), failures AS MATERIALIZED (
+        SELECT fired.*, large.* FROM fired, idgen_private.fire_trigger(linked, t, tables, id) large
+    )
+    SELECT DISTINCT ON ((t).oid) (t).tgname, (t).tgrelid, event, message, place FROM failures
+    WHERE CASE WHEN EXISTS (SELECT FROM pg_proc WHERE oid = ANY (known)
+            AND proname = substring(place FROM '([^."(]+)"?(?:[(]| statement| during)'))
+        OR EXISTS (SELECT FROM unnest(linked) JOIN relations r ON r.oid = rel
+            WHERE CASE WHEN narrow AND strpos(lower(context) || source, word) > 0 THEN
+                context ~* (CASE WHEN rel = ANY (tables) THEN '(?<!pg_temp_?\d*"?)[.]"?' ELSE '' END
+                    || idgen_private.word_pattern(word))
+                OR source ~ ('[.]"?' || idgen_private.word_pattern(word) || '\S*%(row)?type') END)
+        THEN false ELSE (event, message, place) NOT IN (
+            SELECT event, message, place FROM idgen_private.fire_trigger(linked, t, tables, 1)) END
+    ORDER BY (t).oid, event <> 'INSERT', event
+$$;
+COMMENT ON FUNCTION idgen_private.failing_triggers(idgen_private.linked_column[], bigint, oid[])
+    IS 'the triggers that fail on a sample row with this id, and not with a small one';
+
+CREATE FUNCTION idgen_private.snake_case(name text) RETURNS text
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+    RETURN regexp_replace(lower(regexp_replace(name, '([a-z])([A-Z])', '\1_\2', 'g')),
+        '\W', '_', 'g');
+COMMENT ON FUNCTION idgen_private.snake_case(text) IS 'a name as in author_id';
+
+CREATE FUNCTION idgen_private.name_stem(name text) RETURNS text
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+    RETURN regexp_replace(regexp_replace(idgen_private.snake_case(name), '(?<=.)_?ids?$', ''),
+        '(?<=..)(ies|[sey]+)$', '');
+COMMENT ON FUNCTION idgen_private.name_stem(text)
+    IS 'what a name has in common with its other forms';
+
+CREATE FUNCTION idgen_private.ask_numbers(query text, numbers bigint[], OUT answer bigint[])
+    LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+    SET jit = off
+AS $$
+BEGIN
+    EXECUTE format('SELECT ARRAY(%s)', query) INTO answer USING numbers;
+    RAISE transaction_rollback;
+EXCEPTION WHEN OTHERS THEN
+    RETURN;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.ask_numbers(text, bigint[])
+    IS 'the rows of a query, or null if it fails, as for want of a privilege';
+
+CREATE FUNCTION idgen_private.sample_values(tbl regclass, col name, is_array boolean)
+    RETURNS bigint[] LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idgen_private.ask_numbers(format($query$
+            SELECT v FROM unnest($1) page, LATERAL (SELECT %s FROM ONLY %s
+                WHERE ctid >= format('(%%s,0)', page)::tid
+                    AND ctid < format('(%%s,0)', page + 1)::tid
+                OFFSET 0) sample (v)
+            WHERE v > 0 GROUP BY v ORDER BY v < max(v) OVER (), hashint8(v) LIMIT 100$query$,
+            format(CASE WHEN is_array THEN 'unnest(%I[:20])' ELSE '%I' END, col), rel),
+        ARRAY(SELECT DISTINCT (pages - 1) * n / 19 FROM generate_series(0, 19) n))
+    FROM (SELECT rel, pg_relation_size(rel) / current_setting('block_size')::integer AS pages
+        FROM idgen_private.convert_family(tbl) rel ORDER BY pages DESC LIMIT 1) largest
+    WHERE pages > 0
+$$;
+COMMENT ON FUNCTION idgen_private.sample_values(regclass, name, boolean)
+    IS 'up to a hundred of a column''s positive values';
+
+CREATE FUNCTION idgen_private.loose_columns(linked idgen_private.linked_column[])
+    RETURNS SETOF pg_attribute LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT a.* FROM pg_attribute a JOIN pg_class c ON c.oid = attrelid
+    WHERE relkind IN ('r', 'p', 'f') AND relpersistence <> 't' AND c.oid >= 16384 AND attnum > 0
+        AND attinhcount = 0 AND attidentity = '' AND attgenerated = ''
+        AND atttypid IN (SELECT oid FROM (SELECT DISTINCT atttypid FROM pg_attribute
+            WHERE attlen IN (2, 4) OR attndims > 0 OR atttypid IN (1005, 1007) OFFSET 0) t (oid)
+            WHERE idgen_private.is_narrow(oid) UNION SELECT 'bigint'::regtype)
+        AND relnamespace::regnamespace::text !~ '^idgen_'
+        AND NOT EXISTS (SELECT FROM unnest(linked) WHERE (rel, num) = (attrelid, attnum))
+        AND NOT EXISTS (SELECT FROM pg_constraint
+            WHERE conrelid = attrelid AND contype = 'f' AND attnum = ANY (conkey))
+        AND NOT EXISTS (SELECT FROM pg_attrdef WHERE (adrelid, adnum) = (attrelid, attnum)
+            AND adbin::text ~ ':funcid 1574 ')  -- nextval()
+        AND NOT EXISTS (SELECT FROM pg_depend
+            WHERE (classid, objid, deptype) = (c.tableoid, c.oid, 'e'))
+$$;
+COMMENT ON FUNCTION idgen_private.loose_columns(idgen_private.linked_column[])
+    IS 'the integer columns that have neither a foreign key nor a sequence';
+
+CREATE FUNCTION idgen_private.named_references(linked idgen_private.linked_column[],
+        loose pg_attribute[])
+    RETURNS TABLE (rel regclass, num smallint, holder regclass, held name, clue text)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+    WITH ours AS MATERIALIZED (
+        SELECT l.*, relname, ARRAY(SELECT attname FROM pg_attribute
+            WHERE attrelid = rel AND attnum > 0 AND NOT attisdropped) AS columns
+        FROM unnest(linked) l JOIN pg_class c ON c.oid = rel WHERE parents = 0
+    ), columns AS MATERIALIZED (
+        SELECT attrelid, attnum, attname, relname, relnamespace, lower(attname) ~ '.ids?$' AS is_id,
+            string_to_array(idgen_private.name_stem(attname), '_') AS words,
+            ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid) AS columns
+        FROM unnest(loose) JOIN pg_class c ON c.oid = attrelid
+    ), stems AS MATERIALIZED (
+        SELECT idgen_private.name_stem(c.relname) AS stem, c.relname, relnamespace, rel, name,
+            1 AS rank
+        FROM pg_class c LEFT JOIN ours ON rel = c.oid AND is_key
+        WHERE relkind IN ('r', 'p') AND c.oid >= 16384 AND NOT relispartition
+            AND relnamespace::regnamespace::text !~ '^idgen_'
+        UNION ALL
+        SELECT idgen_private.name_stem(name), NULL, NULL, rel, name, 2 FROM ours
+        WHERE lower(name) ~ '.ids?$' AND idgen_private.name_stem(name) <> 'parent'
+    ), habits AS MATERIALIZED (
+        SELECT attname, min(confrelid) AS key_rel, min(confkey[1]) AS key_num, count(*) AS uses
+        FROM pg_constraint JOIN pg_attribute ON (attrelid, attnum) = (conrelid, conkey[1])
+        WHERE contype = 'f' AND conparentid = 0 AND cardinality(conkey) = 1
+        GROUP BY attname HAVING count(DISTINCT (confrelid, confkey)) = 1
+    ), clues (attrelid, attnum, rel, name, clue, distance) AS (
+        SELECT attrelid, attnum, rel, name, 'usual', 0
+        FROM columns JOIN habits USING (attname) JOIN ours o ON (rel, num) = (key_rel, key_num)
+        WHERE is_id AND attrelid <> rel AND words <> '{parent}'
+            AND (uses >= 3 OR strpos(lower(attname), idgen_private.name_stem(o.relname)) > 0)
+        UNION ALL
+        SELECT attrelid, attnum, rel, name,
+            CASE WHEN n = 1 AND rank = 1 AND is_id THEN 'named' ELSE 'suffix' END,
+            10 * n + 2 * rank + (s.relnamespace IS DISTINCT FROM c.relnamespace)::integer
+        FROM columns c, generate_subscripts(words, 1) n, stems s
+        WHERE stem = array_to_string(words[n:], '_') AND (is_id OR attname = s.relname)
+            AND (rank = 1 OR n = 1)
+        UNION ALL
+        SELECT attrelid, attnum, rel, name, 'named', 20
+        FROM columns LEFT JOIN ours ON rel = attrelid AND is_key
+        WHERE words = '{parent}' AND (rel IS NOT NULL
+            OR EXISTS (SELECT FROM idgen_private.owned_sequences(ARRAY[attrelid::regclass])))
+        UNION ALL
+        SELECT attrelid, attnum, rel, name, CASE WHEN is_kin THEN 'twin' ELSE 'copy' END,
+            CASE WHEN is_kin THEN 14 - length(o.relname) / 100.0 ELSE 1000 END
+        FROM columns c JOIN ours o ON name = attname AND rel <> attrelid,
+            LATERAL (SELECT strpos(lower(c.relname), lower(rtrim(o.relname, 'sey'))) > 0) k (is_kin)
+        WHERE CASE WHEN is_kin THEN cardinality(o.columns) <= 2 * (SELECT count(*)
+                FROM unnest(o.columns) shared WHERE shared = ANY (c.columns) AND shared <> name) + 1
+            ELSE o.columns <@ c.columns AND cardinality(o.columns) > 1 END
+            AND NOT EXISTS (SELECT FROM pg_constraint
+                WHERE (conrelid, contype, conkey) = (attrelid, 'p', ARRAY[attnum]) AND NOT is_kin)
+    )
+    SELECT DISTINCT ON (attrelid, attnum) attrelid, attnum, rel, name, clue FROM clues
+    ORDER BY attrelid, attnum, distance, rel::text COLLATE "C"
+$$;
+COMMENT ON FUNCTION idgen_private.named_references(idgen_private.linked_column[], pg_attribute[])
+    IS 'what the names say that these columns refer to';
+
+CREATE FUNCTION idgen_private.typed_reference(linked idgen_private.linked_column[], tbl regclass,
+        type_column name)
+    RETURNS text LANGUAGE sql STRICT SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH keys AS (
+        SELECT array_agg(format('%s.%I', rel, name)) AS names,
+            array_agg(idgen_private.name_stem(relname)) AS stems
+        FROM unnest(linked) JOIN pg_class c ON c.oid = rel WHERE is_key
+    )
+    SELECT min(names[n] COLLATE "C") FROM keys, unnest(idgen_private.ask_numbers(format($query$
+        SELECT array_position(%L, idgen_private.name_stem(substring(type FROM '\w+$')))
+        FROM (SELECT %I::text FROM %s LIMIT 1000) sample (type) GROUP BY type$query$,
+        stems, type_column, tbl), '{}')) n
+$$;
+COMMENT ON FUNCTION idgen_private.typed_reference(idgen_private.linked_column[], regclass, name)
+    IS 'a key that this column of table names leads to';
+
+CREATE FUNCTION idgen_private.loose_references(linked idgen_private.linked_column[])
+    RETURNS TABLE (rel regclass, name name, is_sure boolean, evidence text)
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+    WITH loose AS MATERIALIZED (
+        SELECT a, attrelid, attnum, attname, attlen < 0 AS is_array, attlen = 8 AS is_wide,
+            idgen_private.snake_case(attname) AS words
+        FROM idgen_private.loose_columns(linked) a
+    ), clues AS MATERIALIZED (
+        SELECT attrelid, attnum, attname, is_array, is_wide, holder, held,
+            idgen_private.typed_reference(linked, attrelid, type_column) AS typed_key,
+            CASE WHEN type_column IS NOT NULL AND clue IS DISTINCT FROM 'named' THEN 'typed'
+                ELSE coalesce(clue, CASE WHEN words ~ '._(ids?|by)$' THEN 'shaped' ELSE 'none' END)
+            END AS clue
+        FROM loose l
+        LEFT JOIN LATERAL (SELECT min(t.attname) FROM pg_attribute t WHERE words ~ '_id$'
+            AND t.attrelid = l.attrelid
+            AND idgen_private.snake_case(t.attname) = left(words, -2) || 'type'
+        ) t (type_column) ON true
+        LEFT JOIN idgen_private.named_references(linked, ARRAY(SELECT a FROM loose))
+            ON (rel, num) = (attrelid, attnum)
+        WHERE CASE WHEN is_wide THEN clue = 'usual' ELSE clue IS NULL OR holder IS NOT NULL END
+    ), sampled AS MATERIALIZED (
+        SELECT c.*,
+            coalesce(idgen_private.sample_values(attrelid, attname, is_array), '{}') AS sample,
+            coalesce(confrelid, holder) AS key_rel, coalesce(referred, held) AS key_name
+        FROM clues c LEFT JOIN LATERAL (SELECT confrelid, t.attname AS referred FROM pg_constraint
+            JOIN pg_attribute f ON (f.attrelid, f.attname) = (conrelid, held)
+            JOIN pg_attribute t ON (t.attrelid, t.attnum) = (confrelid, confkey[1])
+            WHERE conrelid = holder AND conkey = ARRAY[f.attnum] LIMIT 1) k ON true
+        WHERE clue <> 'none' OR attname !~*
+            'count|num|total|size|length|position|order|rank|score|year|time|amount|price|quantity'
+    ), keys AS MATERIALIZED (
+        SELECT rel, name, is_key,
+            (idgen_private.ask_numbers(format('SELECT max(%I) FROM %s', name, rel), '{}'))[1] AS top
+        FROM unnest(linked) WHERE parents = 0 AND EXISTS (SELECT FROM sampled WHERE sample <> '{}'
+                AND ((key_rel, key_name) = (rel, name) OR (key_rel IS NULL AND is_key)))
+            AND (EXISTS (SELECT FROM pg_index WHERE (indrelid, indkey[0]) = (rel, num)
+                    AND indisvalid AND indpred IS NULL
+                    AND pg_index_column_has_property(indexrelid, 1, 'orderable'))
+                OR 2 ^ 17 > ALL (SELECT pg_relation_size(idgen_private.convert_family(rel))))
+    ), matched AS MATERIALIZED (
+        SELECT s.*, n, top, coalesce(found, 0) AS found,
+            coalesce(rel, key_rel)::regclass || '.' || quote_ident(coalesce(name, key_name)) AS key
+        FROM sampled s CROSS JOIN cardinality(sample) n LEFT JOIN LATERAL (
+            SELECT *, cardinality(idgen_private.ask_numbers(format('SELECT v FROM unnest($1) v '
+                'WHERE (SELECT true FROM %s WHERE %I = v LIMIT 1)', rel, name), sample)) AS found
+            FROM (SELECT * FROM keys WHERE n > 0 AND coalesce((rel, name) = (key_rel, key_name),
+                    is_key AND top >= 0.9 * sample[1]
+                    AND (clue <> 'none' OR (n >= 20 AND sample[1] >= 0.9 * top)))
+                    AND (key_rel IS NULL OR rel = key_rel)
+                ORDER BY top, rel::text COLLATE "C" LIMIT 3) fitting
+            ORDER BY found DESC, top, rel::text COLLATE "C" LIMIT 1) best ON true
+    )
+    SELECT attrelid, attname,
+        typed_key IS NOT NULL OR (clue = 'usual' AND (found >= 0.5 * n OR top IS NULL))
+            OR (clue IN ('named', 'twin', 'suffix') AND attname !~* 'legacy|extern|remote|old'
+                AND found >= greatest(3, 0.8 * n) AND sample[1] >= top / 2),
+        CASE WHEN typed_key IS NOT NULL
+                THEN 'holds ids of ' || typed_key || ', by the column for its type'
+            WHEN clue = 'typed' THEN 'seems to refer to any table, by a column for its type'
+            WHEN found >= greatest(1, 0.8 * n) THEN 'holds ids of ' || key
+            WHEN clue = 'shaped' THEN 'is named like a reference, and has no values to tell by'
+            WHEN clue = 'usual' THEN 'is named like the columns that refer to ' || key
+            WHEN clue IN ('twin', 'copy') THEN 'looks like a copy of ' || key
+            ELSE 'is named like a reference to ' || key END
+    FROM matched
+    WHERE CASE clue WHEN 'none' THEN found >= greatest(1, 0.95 * n)
+        WHEN 'shaped' THEN found >= 0.8 * n
+        WHEN 'suffix' THEN (found < 0.2 * n AND sample[1] > top) IS NOT TRUE ELSE true END
+$$;
+COMMENT ON FUNCTION idgen_private.loose_references(idgen_private.linked_column[])
+    IS 'the columns that seem to hold the ids, and why';
+
+CREATE FUNCTION idgen_private.is_too_small(place idgen_private.id_place, id bigint) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE WHEN place.kind <> 'column' THEN idgen_private.is_narrow(place.type) ELSE EXISTS (
+        SELECT FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+        WHERE (attrelid, attname) = (place.object, place.name) AND relkind NOT IN ('v', 'm')
+            AND CASE WHEN atttypid = ANY ('{varchar, char}'::regtype[])
+                    THEN atttypmod - 4 BETWEEN 0 AND length(id::text) - 1
+                WHEN atttypid = 'numeric'::regtype THEN atttypmod > 0
+                    AND ((atttypmod - 4) >> 16) - ((atttypmod - 4) & 1023) < length(id::text)
+                WHEN atttypid = 'double precision'::regtype THEN id > 2 ^ 53
+                ELSE atttypid = 'real'::regtype OR idgen_private.is_narrow(atttypid) END) END
+$$;
+COMMENT ON FUNCTION idgen_private.is_too_small(idgen_private.id_place, bigint)
+    IS 'whether a place cannot hold this id';
+
+CREATE FUNCTION idgen_private.place_finding(weight text, place idgen_private.id_place,
+        class regclass, object oid, problem text)
+    RETURNS idgen_private.convert_finding LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT weight,
+        CASE WHEN place.kind = 'column' THEN place.object::regclass::text
+            ELSE coalesce(rel::regclass::text, place.object::regprocedure::text) END,
+        CASE place.kind WHEN 'result' THEN 'the result'
+            WHEN 'column' THEN 'column ' || quote_ident(place.name)
+            ELSE coalesce(part, place.kind || ' ' || place.name) END,
+        problem,
+        CASE WHEN place.kind = 'call'
+                THEN 'Pass these functions a hash of the id, or call others that take a bigint'
+            WHEN place.kind IN ('cast', 'input') THEN 'Change these casts to bigint'
+            WHEN place.kind <> 'column'
+                OR place.object IN (SELECT oid FROM pg_class WHERE relkind = 'c')
+                THEN 'Give these the type bigint, or bigint[]'
+            WHEN weight = 'will break' THEN 'Widen these columns, with ALTER TABLE or --also'
+            ELSE 'If these columns hold the ids, widen them, with ALTER TABLE or --also' END
+    FROM (SELECT) one LEFT JOIN (
+        SELECT NULL::oid, 'the body' WHERE class = 'pg_proc'::regclass
+        UNION ALL SELECT polrelid, format('policy %I', polname) FROM pg_policy p
+            WHERE (p.tableoid, p.oid) = (class, object)
+        UNION ALL SELECT adrelid, format('the %s for %I',
+                CASE attgenerated WHEN '' THEN 'default' ELSE 'expression' END, attname)
+            FROM pg_attrdef d JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+            WHERE (d.tableoid, d.oid) = (class, object)
+        UNION ALL SELECT ev_class, coalesce('rule ' || quote_ident(nullif(rulename, '_RETURN')),
+            'the query') FROM pg_rewrite r WHERE (r.tableoid, r.oid) = (class, object)
+        UNION ALL SELECT conrelid, format('constraint %I', conname) FROM pg_constraint k
+            WHERE (k.tableoid, k.oid) = (class, object)
+        UNION ALL SELECT tgrelid, format('trigger %I', tgname) FROM pg_trigger t
+            WHERE (t.tableoid, t.oid) = (class, object)
+        UNION ALL SELECT indrelid, format('index %s', indexrelid::regclass) FROM pg_index
+            WHERE ('pg_class'::regclass, indexrelid) = (class, object)
+    ) owner (rel, part) ON place.kind IN ('cast', 'input', 'call')
+$$;
+COMMENT ON FUNCTION idgen_private.place_finding(text, idgen_private.id_place, regclass, oid, text)
+    IS 'a finding that names a place, and says what to do about it';
+
+CREATE FUNCTION idgen_private.convert_breakage(linked idgen_private.linked_column[], id bigint)
+    RETURNS SETOF idgen_private.convert_finding
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+    WITH loose AS MATERIALIZED (
+        SELECT r.*, attnum, atttypid, attlen FROM idgen_private.loose_references(linked) r
+        JOIN pg_attribute ON (attrelid, attname) = (rel, name)
+    ), holding AS MATERIALIZED (
+        SELECT linked || ARRAY(
+            SELECT (rel, attnum, name, atttypid, attlen < 8, 0, false, NULL
+                )::idgen_private.linked_column
+            FROM loose WHERE is_sure AND attlen > 0) AS holders
+    ), flows AS MATERIALIZED (
+        SELECT f.* FROM holding, unnest(idgen_private.trace_ids(holders)) f
+    ), short AS MATERIALIZED (
+        -- Of the ways to a place, one is named: from a key if there is one, and by the first name.
+        SELECT * FROM (SELECT DISTINCT ON (target) target, class, object,
+                format('%s.%I', rel, name) AS origin,
+                replace(pg_describe_object(class, object, 0), 'rule _RETURN on ', '') AS way
+            FROM flows JOIN unnest((TABLE holding))
+                ON (rel, name) = ((source).object, (source).name)
+            WHERE how = 'copied' AND class IS NOT NULL
+            ORDER BY target, is_key DESC, format('%s.%I', rel, name) COLLATE "C",
+                pg_describe_object(class, object, 0) COLLATE "C") reached
+        WHERE idgen_private.is_too_small(target, id) AND NOT EXISTS (
+            SELECT FROM pg_inherits JOIN flows f ON (f.target).object = inhparent AND how = 'copied'
+            WHERE inhrelid = (reached.target).object AND (f.target).name = (reached.target).name)
+    ), failing AS MATERIALIZED (
+        SELECT * FROM idgen_private.failing_triggers((TABLE holding), id, ARRAY(
+            SELECT DISTINCT object FROM flows WHERE how = 'copied' AND class = 'pg_proc'::regclass
+                AND target IN (SELECT target FROM short)))
+    ), stems AS (
+        SELECT idgen_private.name_stem(CASE WHEN is_key THEN relname ELSE name END) AS stem
+        FROM unnest(linked) JOIN pg_class c ON c.oid = rel WHERE is_key OR name ~* '.ids?$'
+    ), doubted (place, problem) AS MATERIALIZED (
+        SELECT target, 'is in a function that could not be wholly checked' FROM flows
+        WHERE how = 'unread' AND (target).kind IN ('argument', 'output', 'variable')
+            AND idgen_private.snake_case((target).name) ~ '(^|_)(ids?|key|pk)$|^[$]'
+        UNION
+        SELECT place, 'is named like an id of these tables'
+        FROM idgen_private.user_functions(),
+            unnest(idgen_private.argument_places((function).oid, '{i, b, v}')) place
+        WHERE (function).proargnames::text ~* 'ids?\M' AND place.name ~* '.ids?$' AND
+            regexp_replace(idgen_private.name_stem(place.name), '^(p|in|a|v|arg)?_', '')
+                IN (TABLE stems)
+    )
+    SELECT idgen_private.place_finding('will break', target, class, object, CASE (target).kind
+            WHEN 'column' THEN format('gets ids from %s, through %s', origin, way)
+            WHEN 'call' THEN format('passes ids to %s', (target).name)
+            WHEN 'cast' THEN format('casts ids to %s', (target).type)
+            WHEN 'input' THEN format('casts ids to %s', (target).type)
+            ELSE format('gets ids from %s', origin) END)
+    FROM short
+    UNION
+    SELECT ('will break', rel, format('trigger %I', trigger),
+        format('fails on %s, in %s: %s', event, place, replace(message, id::text, '<id>')),
+        'Widen what these triggers keep the id in, since they fail on a sample row with a large one'
+        )::idgen_private.convert_finding
+    FROM failing
+    UNION
+    SELECT idgen_private.place_finding(CASE WHEN is_sure THEN 'will break' ELSE 'might break' END,
+        ('column', rel, name, 'integer'), NULL, NULL, evidence)
+    FROM loose WHERE attlen < 8
+        AND (rel, name) NOT IN (SELECT (target).object, (target).name FROM short)
+    UNION
+    SELECT idgen_private.place_finding('might break', target, NULL, NULL,
+        'is compared with, or copied to, '
+            || min(format('%s.%I', (source).object::regclass, (source).name) COLLATE "C"))
+    FROM flows WHERE how = 'compared' AND (target).kind = 'column'
+        AND ((target).object, (target).name) IN (
+            SELECT attrelid, attname FROM idgen_private.loose_columns(linked) WHERE attlen < 8
+            EXCEPT SELECT rel, name FROM loose
+            EXCEPT SELECT (target).object, (target).name FROM short)
+    GROUP BY target
+    UNION
+    SELECT idgen_private.place_finding('might break', place, NULL, NULL, min(problem COLLATE "C"))
+    FROM doubted WHERE idgen_private.is_narrow((place).type)
+        AND place NOT IN (SELECT target FROM short)
+    GROUP BY place
+    UNION
+    SELECT ('might break', object::regprocedure, 'the body', 'writes what could not be checked',
+        'See that these triggers put the ids only where a bigint fits'
+        )::idgen_private.convert_finding
+    FROM flows JOIN pg_proc p ON p.oid = object JOIN pg_trigger ON tgfoid = object
+    WHERE how = 'unread' AND tgrelid IN (SELECT rel FROM unnest(linked))
+        AND prosrc ~* '\minsert\s+into\M|\mupdate\s+\S+\s+set\M'
+        AND (tgname, tgrelid) NOT IN (SELECT trigger, rel FROM failing)
+        AND object NOT IN (SELECT object FROM short)
+    UNION
+    SELECT ('might break', rel, format('column %I', name), 'is published',
+        'Widen these on each subscriber, or replication will stop')::idgen_private.convert_finding
+    FROM unnest(linked) JOIN pg_publication_tables
+        ON format('%I.%I', schemaname, tablename) = rel::text
+    WHERE narrow
+$$;
+COMMENT ON FUNCTION idgen_private.convert_breakage(idgen_private.linked_column[], bigint)
+    IS 'what will or might break once these columns hold ids as large as this one';
 
 CREATE FUNCTION idgen_private.convert_relations(linked idgen_private.linked_column[],
         replaced regclass[] DEFAULT NULL)
@@ -3632,6 +4973,32 @@ $$;
 COMMENT ON FUNCTION idgen_private.retire_sequences(idgen_private.linked_column[], boolean, boolean)
     IS 'the statements that retire the keys'' sequences, and keep lastval() and currval() right';
 
+CREATE FUNCTION idgen_private.adoption_findings(linked idgen_private.linked_column[], shard integer,
+        layout @extschema@.id_layout)
+    RETURNS SETOF idgen_private.convert_finding
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC'
+AS $$
+    SELECT idgen_private.convert_breakage(linked,
+        greatest(idgen_private.sample_id(shard, layout), 2147483648))
+    UNION ALL
+    SELECT idgen_private.finding('will break', idgen_private.broken_inserts(linked))
+    UNION ALL
+    SELECT idgen_private.finding('might break', message, hint)
+    FROM idgen_private.sequence_hazards(linked)
+    UNION ALL
+    SELECT idgen_private.finding('might break',
+        format('the new ids %s, which a JavaScript number rounds',
+            CASE WHEN idgen_private.sample_id(shard, layout) > unsafe THEN 'exceed 2^53'
+            ELSE to_char(@extschema@.id_time(unsafe, layout),
+                '"will exceed 2^53 on" YYYY-MM-DD') END),
+        'Send the ids as strings, or keep them small with the layout js53 or --keep-sequence')
+    FROM CAST(2 ^ 53 AS bigint) unsafe
+    WHERE @extschema@.id_floor(timestamptz 'infinity', layout) >= unsafe
+$$;
+COMMENT ON FUNCTION idgen_private.adoption_findings(idgen_private.linked_column[], integer,
+        @extschema@.id_layout)
+    IS 'what will or might break once the keys are on the generator';
+
 CREATE FUNCTION idgen_private.adoption_obstacles(linked idgen_private.linked_column[],
     shard integer,
         layout @extschema@.id_layout)
@@ -3672,7 +5039,7 @@ CREATE FUNCTION @extschema@.idgen_convert_columns(tbls regclass[], cols name[],
 AS $$
 DECLARE
     linked idgen_private.linked_column[];
-    hazard record;
+    findings idgen_private.convert_finding[];
     advance text;
 BEGIN
     PERFORM idgen_private.require('tbls', tbls), idgen_private.require('cols', cols),
@@ -3707,24 +5074,18 @@ BEGIN
             HINT = 'Use BEGIN ISOLATION LEVEL READ COMMITTED.';
     END IF;
 
-    PERFORM idgen_private.convert_refuse(linked,
-        ARRAY(SELECT idgen_private.rewrite_obstacles(linked)
-        UNION SELECT idgen_private.adoption_obstacles(linked, shard, layout)
-        UNION SELECT idgen_private.broken_calls(linked) WHERE NOT force
-        UNION SELECT idgen_private.broken_inserts(linked) WHERE NOT force));
+    findings := ARRAY(SELECT idgen_private.finding('obstacle', problem) FROM (
+        SELECT idgen_private.rewrite_obstacles(linked)
+        UNION SELECT idgen_private.adoption_obstacles(linked, shard, layout)) obstacles (problem));
     -- ALTER TYPE finds its own faults at once. Those of a view would show only after the rewrite.
-    IF dry_run OR 'remade' IN (SELECT fate FROM idgen_private.convert_dependents(linked)) THEN
-        PERFORM idgen_private.convert_refuse(linked,
-            ARRAY(SELECT idgen_private.convert_rehearse(linked)
-                UNION ALL SELECT idgen_private.convert_row_obstacles(linked)));
+    IF cardinality(findings) = 0
+        AND (dry_run OR 'remade' IN (SELECT fate FROM idgen_private.convert_dependents(linked)))
+    THEN
+        findings := ARRAY(SELECT idgen_private.convert_rehearse(linked) UNION ALL
+            SELECT idgen_private.finding('obstacle', idgen_private.convert_row_obstacles(linked)));
     END IF;
-    FOR hazard IN
-        SELECT * FROM (SELECT * FROM idgen_private.convert_hazards(linked)
-            UNION SELECT * FROM idgen_private.sequence_hazards(linked)) hazards
-        ORDER BY message COLLATE "C"
-    LOOP
-        RAISE WARNING USING MESSAGE = hazard.message, HINT = hazard.hint;
-    END LOOP;
+    PERFORM idgen_private.convert_report(linked,
+        findings || ARRAY(SELECT idgen_private.adoption_findings(linked, shard, layout)), force);
 
     -- Each query after the lock has a new snapshot, and so sees every old id and the final schema.
     IF NOT dry_run THEN

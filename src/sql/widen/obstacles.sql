@@ -146,19 +146,3 @@ $$;
 COMMENT ON FUNCTION idgen_private.convert_dependent_obstacles(idgen_private.linked_column[],
         regclass[])
     IS 'what depends on these columns and cannot be made again';
-
-CREATE FUNCTION idgen_private.convert_refuse(linked idgen_private.linked_column[], obstacles text[])
-    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    IF obstacles <> '{}' THEN
-        RAISE object_not_in_prerequisite_state USING
-            MESSAGE = (SELECT concat('cannot convert ', min(label COLLATE "C"),
-                ' and ' || nullif(count(*) - 1, 0) || ' more') FROM unnest(linked) WHERE is_key),
-            DETAIL = (SELECT string_agg(DISTINCT o COLLATE "C", E'\n') FROM unnest(obstacles) o),
-            HINT = 'Remove these obstacles, convert, and restore them.';
-    END IF;
-END
-$$;
-COMMENT ON FUNCTION idgen_private.convert_refuse(idgen_private.linked_column[], text[])
-    IS 'raise an error that names these obstacles, if there are any';

@@ -109,13 +109,12 @@ COMMENT ON FUNCTION idgen_private.convert_rehearsal_steps(idgen_private.linked_c
     IS 'the statements of a conversion''s rehearsal';
 
 CREATE FUNCTION idgen_private.convert_rehearse(linked idgen_private.linked_column[])
-    RETURNS SETOF text LANGUAGE plpgsql
+    RETURNS SETOF idgen_private.convert_finding LANGUAGE plpgsql
     SET search_path = pg_catalog, pg_temp SET default_tablespace = ''
 AS $$
 DECLARE
     step record;
     made regclass[] := '{}';
-    change text;
 BEGIN
     IF NOT EXISTS (SELECT FROM unnest(linked) JOIN pg_class c ON c.oid = rel
         WHERE narrow AND relpersistence <> 't')
@@ -124,9 +123,9 @@ BEGIN
     ELSIF current_setting('transaction_read_only')::boolean
         OR NOT has_database_privilege(current_database(), 'TEMP')
     THEN
-        RAISE WARNING 'could not rehearse the conversion' USING
-            DETAIL = 'An index, constraint or view that needs the narrow type would go unnoticed.',
-            HINT = 'The rehearsal needs a transaction that may create temporary tables.';
+        RETURN NEXT idgen_private.finding('might break',
+            'indexes, constraints, views and functions could not be rehearsed',
+            'Use a transaction that may create temporary tables');
         RETURN;
     END IF;
 
@@ -142,26 +141,22 @@ BEGIN
             EXCEPTION WHEN OTHERS THEN
                 -- It is no fault if a function that takes a table's rows rejects the stand-in's.
                 IF step.statement NOT LIKE '%.*%' OR SQLSTATE NOT IN ('42883', '42846') THEN
-                    RETURN NEXT format('%s cannot be made again: %s', step.label, SQLERRM);
+                    RETURN NEXT idgen_private.finding('obstacle',
+                        format('%s cannot be made again: %s', step.label, SQLERRM));
                 END IF;
             END;
         END LOOP;
 
         -- The sum of a bigint is a numeric, for instance, which divides in another way.
-        FOR change IN
-            SELECT format('column %I of view %s will have type %s, not %s', was.attname, rel,
-                now.atttypid::regtype, was.atttypid::regtype)
+        RETURN QUERY SELECT 'might break', rel::text, format('column %I', was.attname),
+                format('will have type %s, not %s', now.atttypid::regtype, was.atttypid::regtype),
+                'If the values of these views must stay as they are, cast them'
             FROM unnest(made) rel JOIN pg_attribute was ON was.attrelid = rel AND was.attnum > 0
             JOIN pg_attribute now ON now.attname = was.attname
                 AND now.attrelid = to_regclass('pg_temp.' || idgen_private.stand_in(rel))
             JOIN pg_type t ON t.oid = now.atttypid
             WHERE now.atttypid <> ALL (was.atttypid || '{bigint, bigint[]}'::regtype[]::oid[])
-                AND typnamespace <> pg_my_temp_schema()
-            ORDER BY 1
-        LOOP
-            RAISE WARNING USING MESSAGE = change,
-                HINT = 'If its values must stay as they are, cast them.';
-        END LOOP;
+                AND typnamespace <> pg_my_temp_schema();
         RAISE transaction_rollback;
     EXCEPTION WHEN transaction_rollback THEN
         RETURN;

@@ -1,0 +1,168 @@
+-- What a conversion will break refuses it, and what it might break is a warning.
+\set SHOW_CONTEXT never
+\pset format unaligned
+\pset tuples_only on
+CREATE SCHEMA shop;
+SET search_path = shop, public;
+
+-- The layout js53 keeps the warning about JavaScript out of the way.
+CREATE PROCEDURE try(tbl regclass) LANGUAGE sql
+    AS $$SELECT FROM idgen_convert_column(tbl, 'id', 1, 'js53', dry_run => true)$$;
+
+-- Ids are followed through calls, variables and branches that no row takes. The tables are empty.
+CREATE TABLE users (id serial PRIMARY KEY, name text, age int);
+CREATE TABLE posts (author int REFERENCES users, stars int);
+CREATE TABLE tally (who int, n int, bucket int, label varchar(10), wide bigint);
+CREATE FUNCTION count_up(n integer, step integer) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+    EXECUTE 'INSERT INTO tally (n, who) VALUES ($2, $1);' USING n, step;
+END $$;
+CREATE PROCEDURE note(text, int) LANGUAGE sql AS 'SELECT';
+CREATE FUNCTION posted() RETURNS trigger LANGUAGE plpgsql AS $$
+<<outer>> DECLARE
+    previous int;  -- it's not NEW.stars; nor this
+    stars constant int NOT NULL := NEW.stars;
+    same users.id%TYPE := NEW.author;
+    r record;
+BEGIN
+    IF (CASE WHEN stars > 5 THEN 'a;b' END) = $x$'$x$ THEN
+        PERFORM count_up(same, stars);
+    ELSIF stars IS NULL THEN
+        SELECT max(id), count(*) INTO STRICT previous, NEW.stars FROM users;
+        CALL note('a, b', NEW.author);
+    END IF;
+    FOR r IN SELECT age, id AS found_id FROM users LOOP
+        INSERT INTO tally (n, bucket, label, wide) VALUES (r.age, r.found_id % 8, r.found_id, same);
+    END LOOP;
+    PERFORM pg_advisory_xact_lock(1, NEW.author), to_hex(NEW.author);
+    RETURN NULL;
+EXCEPTION WHEN unique_violation OR SQLSTATE '23514' THEN
+    RETURN NULL;
+END $$;
+CREATE TRIGGER posted AFTER INSERT ON posts FOR EACH ROW EXECUTE FUNCTION posted();
+CALL try('users');
+
+-- Once that is mended, what is left is found all the same, and then the inserts work.
+DROP FUNCTION count_up;
+CREATE FUNCTION count_up(n bigint, step integer) RETURNS void LANGUAGE sql
+    AS 'INSERT INTO tally (n, who) VALUES (step, count_up.n)';
+CREATE OR REPLACE FUNCTION posted() RETURNS trigger LANGUAGE plpgsql
+    AS 'BEGIN PERFORM count_up(NEW.author, 1); RETURN NULL; END';
+SELECT idgen_convert_column('users', 'id', 1, 'js53');
+ALTER TABLE tally ALTER who TYPE bigint;
+SELECT count(*) > 0 FROM idgen_convert_column('users', 'id', 1);
+WITH u AS (INSERT INTO users DEFAULT VALUES RETURNING id) INSERT INTO posts SELECT id FROM u;
+SELECT who > 2 ^ 53 FROM tally;
+
+-- The key may be a bigint already. Functions that the application calls count too. Force overrides.
+CREATE TABLE teams (id bigserial PRIMARY KEY, size int, path text);
+CREATE TABLE seats (team bigint DEFAULT current_setting('shop.team')::int REFERENCES teams);
+CREATE POLICY own ON seats USING (team = (SELECT nullif(current_setting('shop.team'), '')::int));
+CREATE FUNCTION current_team() RETURNS int RETURN current_setting('shop.team')::bigint;
+CREATE POLICY own ON teams USING (id = current_team());
+CREATE FUNCTION newest() RETURNS int LANGUAGE sql AS 'SELECT max(id) FROM teams';
+CREATE FUNCTION size_of(int, least_size int) RETURNS int LANGUAGE sql
+    AS 'SELECT size FROM teams WHERE id = $1 AND size > least_size';
+CREATE FUNCTION sizes() RETURNS TABLE (team int, size int) LANGUAGE plpgsql AS $$ BEGIN
+    RETURN QUERY WITH RECURSIVE t (a, b) AS (SELECT 0, 0::bigint UNION SELECT s.size, s.id FROM teams s, t)
+        SELECT b, a FROM t;
+END $$;
+CREATE TYPE summary AS (id int, size int);
+CREATE FUNCTION summaries() RETURNS SETOF summary BEGIN ATOMIC SELECT id, size FROM teams; END;
+CREATE VIEW small AS SELECT id::int, (id % 4)::int AS part FROM teams;
+CREATE TABLE lists (members int[], removed int);
+CREATE FUNCTION listed() RETURNS bigint LANGUAGE sql
+    AS 'SELECT count(*) FROM lists, teams WHERE members::bigint[] @> ARRAY[id]';
+CREATE RULE gone AS ON DELETE TO teams DO ALSO INSERT INTO lists (removed) VALUES (old.id);
+CREATE TABLE moves (n int, moved int);
+CREATE VIEW old_moves AS SELECT moved AS m FROM moves;
+CREATE FUNCTION moving() RETURNS trigger LANGUAGE plpgsql
+    AS 'BEGIN INSERT INTO old_moves SELECT id FROM changed; RETURN NULL; END';
+CREATE TRIGGER moving AFTER UPDATE ON teams REFERENCING NEW TABLE AS changed EXECUTE FUNCTION moving();
+SELECT count(*) > 0 FROM idgen_convert_columns('{teams}', '{id}', 1, 'js53', force => true);
+
+-- A cast that does nothing today counts. A call that has a wide namesake does not.
+CREATE TABLE tags (id serial PRIMARY KEY, rank int);
+CREATE FUNCTION either(int) RETURNS text RETURN 'narrow';
+CREATE FUNCTION either(bigint) RETURNS text RETURN 'wide';
+CREATE FUNCTION casts() RETURNS text LANGUAGE sql
+    AS 'SELECT either(id) || CAST(id AS integer) || (rank > 1)::int FROM tags';
+CREATE FUNCTION counts() RETURNS int LANGUAGE sql AS 'SELECT count(id)::int + max(rank) FROM tags';
+CREATE TABLE clouds (words int[]);
+CREATE FUNCTION clouded() RETURNS bigint LANGUAGE sql
+    AS 'SELECT count(*) FROM clouds, tags WHERE words @> ARRAY[id]';
+CREATE VIEW mean AS SELECT sum(id) / count(*) AS mean, array_agg(id) FROM tags;
+CREATE FUNCTION title(p_tag_id int) RETURNS text LANGUAGE sql AS 'SELECT null';
+CALL try('tags');
+
+-- Triggers that cannot be read are fired, and leave no trace.
+CREATE TABLE orders (id serial PRIMARY KEY, cents int);
+CREATE TABLE orders_log (what int);
+CREATE TABLE audit (n serial, subject int);
+CREATE FUNCTION logged() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    EXECUTE format('INSERT INTO %I.%I VALUES ($1.id)', TG_TABLE_SCHEMA, TG_TABLE_NAME || '_log') USING OLD;
+    RETURN NULL;
+END $$;
+CREATE FUNCTION audited() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    INSERT INTO shop.audit (subject) VALUES ((to_jsonb(NEW) ->> TG_ARGV[0])::int);
+    RETURN NULL;
+END $$;
+CREATE FUNCTION hopeless() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    EXECUTE format('SELECT %s / 0', NEW.id);
+END $$;
+CREATE FUNCTION lasting() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    order_id int;
+BEGIN
+    PERFORM pg_advisory_lock(25);
+    EXECUTE 'SELECT ' || NEW.id INTO order_id;
+END $$;
+CREATE CONSTRAINT TRIGGER logged AFTER DELETE ON orders INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION logged();
+CREATE TRIGGER by_id AFTER INSERT OR UPDATE ON orders FOR EACH ROW EXECUTE FUNCTION audited('id');
+CREATE TRIGGER by_cents AFTER INSERT ON orders FOR EACH ROW EXECUTE FUNCTION audited('cents');
+CREATE TRIGGER hopeless AFTER UPDATE ON orders FOR EACH ROW EXECUTE FUNCTION hopeless();
+CREATE TRIGGER lasting AFTER UPDATE ON orders FOR EACH ROW EXECUTE FUNCTION lasting();
+CALL try('orders');
+SELECT is_called, (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory') FROM audit_n_seq;
+
+-- One function for two tables is not blamed for the other table's branch.
+CREATE TABLE cats (id serial PRIMARY KEY);
+CREATE TABLE dogs (id serial PRIMARY KEY);
+CREATE TABLE pets (purring bigint, barking int);
+CREATE FUNCTION adopted() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    IF TG_TABLE_NAME = 'cats' THEN
+        INSERT INTO pets (purring) VALUES (NEW.id);
+    ELSE
+        INSERT INTO pets (barking) VALUES (NEW.id);
+    END IF;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER adopted AFTER INSERT ON cats FOR EACH ROW EXECUTE FUNCTION adopted();
+CREATE TRIGGER adopted AFTER INSERT ON dogs FOR EACH ROW EXECUTE FUNCTION adopted();
+CALL try('cats');
+CALL try('dogs');
+
+-- Columns that the application fills are known by their names and their values.
+CREATE TABLE categories (id serial PRIMARY KEY, name text, parent_id int);
+INSERT INTO categories SELECT n, 'a', nullif(n - 7, 1000) FROM generate_series(1007, 9000, 7) n;
+CREATE TABLE images (id serial PRIMARY KEY, parent_id int, "categoryId" int, uploader_id int,
+    member_ids int[], filed_under int, width int, stripe_id int, other_category_id int, order_id int);
+INSERT INTO images SELECT id, id, id, id, ARRAY[id, id + 7], id, id + 1, id * 1000, id * 1000, id
+FROM categories;
+CREATE TABLE categories_history AS TABLE categories;
+CREATE TABLE spare (LIKE categories);
+CREATE TABLE likes (likeable_id int, likeable_type text, category_ids smallint[], owner_id int, paid int);
+CREATE TABLE filings (category_id int REFERENCES categories);
+CREATE TABLE drafts (category_id int DEFAULT current_setting('shop.category')::int);
+CREATE TABLE widened (category_id bigint DEFAULT current_setting('shop.category')::int);
+CREATE TABLE imported AS SELECT 5 AS category_id;
+CREATE TABLE flags AS SELECT 7 AS "subjectId", 'Shop::Category' AS "subjectType";
+CALL try('categories');
+
+-- The warning about JavaScript gives a date, if the ids are not that large yet.
+DROP TABLE drafts, widened, imported, flags, images, likes, categories_history, spare;
+CREATE TABLE fresh (id serial);
+SELECT regexp_replace(problem, '\d{4}-\d\d-\d\d', 'DATE') FROM idgen_private.adoption_findings(
+    idgen_private.convert_linked('{fresh}', '{id}', 1), 1, ('instagram epoch=' || to_char(now() - interval '2 days', 'YYYY-MM-DD'))::id_layout);
+
+SET client_min_messages = warning;
+DROP SCHEMA shop CASCADE;

@@ -1,0 +1,161 @@
+-- What a conversion would break, which only the user can mend. It *will* break if the ids are seen
+-- to reach something that cannot hold them, or if it fails on a sample. It *might* if there are
+-- only names and likenesses to go by.
+
+-- "id" is as large as the new ids, or as the first that a sequence could not give before.
+CREATE FUNCTION idgen_private.is_too_small(place idgen_private.id_place, id bigint) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE WHEN place.kind <> 'column' THEN idgen_private.is_narrow(place.type) ELSE EXISTS (
+        SELECT FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+        WHERE (attrelid, attname) = (place.object, place.name) AND relkind NOT IN ('v', 'm')
+            AND CASE WHEN atttypid = ANY ('{varchar, char}'::regtype[])
+                    THEN atttypmod - 4 BETWEEN 0 AND length(id::text) - 1
+                WHEN atttypid = 'numeric'::regtype THEN atttypmod > 0
+                    AND ((atttypmod - 4) >> 16) - ((atttypmod - 4) & 1023) < length(id::text)
+                WHEN atttypid = 'double precision'::regtype THEN id > 2 ^ 53
+                ELSE atttypid = 'real'::regtype OR idgen_private.is_narrow(atttypid) END) END
+$$;
+COMMENT ON FUNCTION idgen_private.is_too_small(idgen_private.id_place, bigint)
+    IS 'whether a place cannot hold this id';
+
+-- "class" and "object" say where the flow is that leads to the place.
+CREATE FUNCTION idgen_private.place_finding(weight text, place idgen_private.id_place,
+        class regclass, object oid, problem text)
+    RETURNS idgen_private.convert_finding LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT weight,
+        CASE WHEN place.kind = 'column' THEN place.object::regclass::text
+            ELSE coalesce(rel::regclass::text, place.object::regprocedure::text) END,
+        CASE place.kind WHEN 'result' THEN 'the result'
+            WHEN 'column' THEN 'column ' || quote_ident(place.name)
+            ELSE coalesce(part, place.kind || ' ' || place.name) END,
+        problem,
+        CASE WHEN place.kind = 'call'
+                THEN 'Pass these functions a hash of the id, or call others that take a bigint'
+            WHEN place.kind IN ('cast', 'input') THEN 'Change these casts to bigint'
+            WHEN place.kind <> 'column'
+                OR place.object IN (SELECT oid FROM pg_class WHERE relkind = 'c')
+                THEN 'Give these the type bigint, or bigint[]'
+            WHEN weight = 'will break' THEN 'Widen these columns, with ALTER TABLE or --also'
+            ELSE 'If these columns hold the ids, widen them, with ALTER TABLE or --also' END
+    FROM (SELECT) one LEFT JOIN (
+        SELECT NULL::oid, 'the body' WHERE class = 'pg_proc'::regclass
+        UNION ALL SELECT polrelid, format('policy %I', polname) FROM pg_policy p
+            WHERE (p.tableoid, p.oid) = (class, object)
+        UNION ALL SELECT adrelid, format('the %s for %I',
+                CASE attgenerated WHEN '' THEN 'default' ELSE 'expression' END, attname)
+            FROM pg_attrdef d JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+            WHERE (d.tableoid, d.oid) = (class, object)
+        UNION ALL SELECT ev_class, coalesce('rule ' || quote_ident(nullif(rulename, '_RETURN')),
+            'the query') FROM pg_rewrite r WHERE (r.tableoid, r.oid) = (class, object)
+        UNION ALL SELECT conrelid, format('constraint %I', conname) FROM pg_constraint k
+            WHERE (k.tableoid, k.oid) = (class, object)
+        UNION ALL SELECT tgrelid, format('trigger %I', tgname) FROM pg_trigger t
+            WHERE (t.tableoid, t.oid) = (class, object)
+        UNION ALL SELECT indrelid, format('index %s', indexrelid::regclass) FROM pg_index
+            WHERE ('pg_class'::regclass, indexrelid) = (class, object)
+    ) owner (rel, part) ON place.kind IN ('cast', 'input', 'call')
+$$;
+COMMENT ON FUNCTION idgen_private.place_finding(text, idgen_private.id_place, regclass, oid, text)
+    IS 'a finding that names a place, and says what to do about it';
+
+-- The columns that are sure to get the ids are followed too, so that one round shows all there is
+-- to mend.
+CREATE FUNCTION idgen_private.convert_breakage(linked idgen_private.linked_column[], id bigint)
+    RETURNS SETOF idgen_private.convert_finding
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+    WITH loose AS MATERIALIZED (
+        SELECT r.*, attnum, atttypid, attlen FROM idgen_private.loose_references(linked) r
+        JOIN pg_attribute ON (attrelid, attname) = (rel, name)
+    ), holding AS MATERIALIZED (
+        SELECT linked || ARRAY(
+            SELECT (rel, attnum, name, atttypid, attlen < 8, 0, false, NULL
+                )::idgen_private.linked_column
+            FROM loose WHERE is_sure AND attlen > 0) AS holders
+    ), flows AS MATERIALIZED (
+        SELECT f.* FROM holding, unnest(idgen_private.trace_ids(holders)) f
+    ), short AS MATERIALIZED (
+        -- Of the ways to a place, one is named: from a key if there is one, and by the first name.
+        SELECT * FROM (SELECT DISTINCT ON (target) target, class, object,
+                format('%s.%I', rel, name) AS origin,
+                replace(pg_describe_object(class, object, 0), 'rule _RETURN on ', '') AS way
+            FROM flows JOIN unnest((TABLE holding))
+                ON (rel, name) = ((source).object, (source).name)
+            WHERE how = 'copied' AND class IS NOT NULL
+            ORDER BY target, is_key DESC, format('%s.%I', rel, name) COLLATE "C",
+                pg_describe_object(class, object, 0) COLLATE "C") reached
+        WHERE idgen_private.is_too_small(target, id) AND NOT EXISTS (
+            SELECT FROM pg_inherits JOIN flows f ON (f.target).object = inhparent AND how = 'copied'
+            WHERE inhrelid = (reached.target).object AND (f.target).name = (reached.target).name)
+    ), failing AS MATERIALIZED (
+        SELECT * FROM idgen_private.failing_triggers((TABLE holding), id, ARRAY(
+            SELECT DISTINCT object FROM flows WHERE how = 'copied' AND class = 'pg_proc'::regclass
+                AND target IN (SELECT target FROM short)))
+    ), stems AS (
+        SELECT idgen_private.name_stem(CASE WHEN is_key THEN relname ELSE name END) AS stem
+        FROM unnest(linked) JOIN pg_class c ON c.oid = rel WHERE is_key OR name ~* '.ids?$'
+    ), doubted (place, problem) AS MATERIALIZED (
+        SELECT target, 'is in a function that could not be wholly checked' FROM flows
+        WHERE how = 'unread' AND (target).kind IN ('argument', 'output', 'variable')
+            AND idgen_private.snake_case((target).name) ~ '(^|_)(ids?|key|pk)$|^[$]'
+        UNION
+        SELECT place, 'is named like an id of these tables'
+        FROM idgen_private.user_functions(),
+            unnest(idgen_private.argument_places((function).oid, '{i, b, v}')) place
+        WHERE (function).proargnames::text ~* 'ids?\M' AND place.name ~* '.ids?$' AND
+            regexp_replace(idgen_private.name_stem(place.name), '^(p|in|a|v|arg)?_', '')
+                IN (TABLE stems)
+    )
+    SELECT idgen_private.place_finding('will break', target, class, object, CASE (target).kind
+            WHEN 'column' THEN format('gets ids from %s, through %s', origin, way)
+            WHEN 'call' THEN format('passes ids to %s', (target).name)
+            WHEN 'cast' THEN format('casts ids to %s', (target).type)
+            WHEN 'input' THEN format('casts ids to %s', (target).type)
+            ELSE format('gets ids from %s', origin) END)
+    FROM short
+    UNION
+    SELECT ('will break', rel, format('trigger %I', trigger),
+        format('fails on %s, in %s: %s', event, place, replace(message, id::text, '<id>')),
+        'Widen what these triggers keep the id in, since they fail on a sample row with a large one'
+        )::idgen_private.convert_finding
+    FROM failing
+    UNION
+    SELECT idgen_private.place_finding(CASE WHEN is_sure THEN 'will break' ELSE 'might break' END,
+        ('column', rel, name, 'integer'), NULL, NULL, evidence)
+    FROM loose WHERE attlen < 8
+        AND (rel, name) NOT IN (SELECT (target).object, (target).name FROM short)
+    UNION
+    SELECT idgen_private.place_finding('might break', target, NULL, NULL,
+        'is compared with, or copied to, '
+            || min(format('%s.%I', (source).object::regclass, (source).name) COLLATE "C"))
+    FROM flows WHERE how = 'compared' AND (target).kind = 'column'
+        AND ((target).object, (target).name) IN (
+            SELECT attrelid, attname FROM idgen_private.loose_columns(linked) WHERE attlen < 8
+            EXCEPT SELECT rel, name FROM loose
+            EXCEPT SELECT (target).object, (target).name FROM short)
+    GROUP BY target
+    UNION
+    SELECT idgen_private.place_finding('might break', place, NULL, NULL, min(problem COLLATE "C"))
+    FROM doubted WHERE idgen_private.is_narrow((place).type)
+        AND place NOT IN (SELECT target FROM short)
+    GROUP BY place
+    UNION
+    SELECT ('might break', object::regprocedure, 'the body', 'writes what could not be checked',
+        'See that these triggers put the ids only where a bigint fits'
+        )::idgen_private.convert_finding
+    FROM flows JOIN pg_proc p ON p.oid = object JOIN pg_trigger ON tgfoid = object
+    WHERE how = 'unread' AND tgrelid IN (SELECT rel FROM unnest(linked))
+        AND prosrc ~* '\minsert\s+into\M|\mupdate\s+\S+\s+set\M'
+        AND (tgname, tgrelid) NOT IN (SELECT trigger, rel FROM failing)
+        AND object NOT IN (SELECT object FROM short)
+    UNION
+    SELECT ('might break', rel, format('column %I', name), 'is published',
+        'Widen these on each subscriber, or replication will stop')::idgen_private.convert_finding
+    FROM unnest(linked) JOIN pg_publication_tables
+        ON format('%I.%I', schemaname, tablename) = rel::text
+    WHERE narrow
+$$;
+COMMENT ON FUNCTION idgen_private.convert_breakage(idgen_private.linked_column[], bigint)
+    IS 'what will or might break once these columns hold ids as large as this one';

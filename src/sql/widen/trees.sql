@@ -1,0 +1,364 @@
+-- Where a statement takes values from, and where it puts them. This is read from the tree that the
+-- server's parser has made of it, in which each name and each call is resolved already.
+--
+-- A node is known by its path from the root, as for the operator #>.
+
+-- Something that holds values. "kind" says what "object" and "name" are:
+--   column                      a relation or composite type, and its column
+--   argument, output, variable  a function, and a name in it
+--   result                      a function
+--   cast, input                 the object that has the expression, and a tag for the expression.
+--                               An input makes a number of what is none, such as a setting.
+--   call                        the object that has the call, and the function, which has no source
+CREATE TYPE idgen_private.id_place AS (kind text, object oid, name text, type regtype);
+COMMENT ON TYPE idgen_private.id_place IS 'a column, variable or the like, which may hold ids';
+
+CREATE FUNCTION idgen_private.is_narrow(type oid) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT e.typoutput IN ('int2out'::regproc, 'int4out'::regproc)
+    FROM pg_type t
+    JOIN pg_type e ON e.oid = CASE t.typcategory WHEN 'A' THEN t.typelem ELSE t.oid END
+    WHERE t.oid = type
+$$;
+COMMENT ON FUNCTION idgen_private.is_narrow(oid)
+    IS 'whether a type holds integers narrower than bigint';
+
+-- The place of a column whose number is n is at position n, and a dropped column's is null.
+CREATE FUNCTION idgen_private.column_places(rel oid) RETURNS idgen_private.id_place[]
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN array_agg(CASE WHEN NOT attisdropped
+            THEN ('column', rel, attname, atttypid)::idgen_private.id_place END ORDER BY attnum)
+        FROM pg_attribute WHERE attrelid = rel AND attnum > 0;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.column_places(oid) IS 'a relation''s columns';
+
+CREATE FUNCTION idgen_private.field_places(type oid) RETURNS idgen_private.id_place[]
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN idgen_private.column_places(typrelid) FROM pg_type WHERE oid = type AND typrelid <> 0;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.field_places(oid) IS 'a row type''s columns, or null';
+
+-- "modes" are as in pg_proc.proargmodes.
+CREATE FUNCTION idgen_private.argument_places(function oid, modes "char"[])
+    RETURNS idgen_private.id_place[] LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN array_agg((CASE WHEN mode IN ('o', 't') THEN 'output' ELSE 'argument' END, function,
+            coalesce(nullif(name, ''), '$' || n), type)::idgen_private.id_place ORDER BY n)
+        FROM pg_proc, unnest(coalesce(proallargtypes, proargtypes), proargnames, proargmodes)
+            WITH ORDINALITY a (type, name, mode, n)
+        WHERE oid = function AND coalesce(mode, 'i') = ANY (modes);
+END
+$$;
+COMMENT ON FUNCTION idgen_private.argument_places(oid, "char"[]) IS 'a function''s arguments';
+
+CREATE FUNCTION idgen_private.result_places(function oid) RETURNS idgen_private.id_place[]
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN coalesce(idgen_private.argument_places(function, '{o, b, t}'),
+            array_remove(idgen_private.field_places(prorettype), NULL),
+            ARRAY[('result', function, '', prorettype)::idgen_private.id_place])
+        FROM pg_proc WHERE oid = function;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.result_places(oid) IS 'the columns of a function''s result';
+
+-- Turns {VAR :varno 1} into {"node": "VAR", "varno": "1"}, and lists into arrays. All is first
+-- written as if it were a string, and the quotes around the objects and arrays are then removed.
+--
+-- The tree is put inside a query on "rel", to which the columns of a policy or default refer.
+CREATE FUNCTION idgen_private.tree_json(tree text, owner oid, rel oid) RETURNS jsonb
+    LANGUAGE plpgsql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    json text := regexp_replace(tree, '\\.|"| :constvalue \d+ \[[^]]*\]', '', 'g');
+    swap text[];
+BEGIN
+    json := '"' || string_agg(CASE n WHEN 1 THEN field
+            ELSE overlay(field PLACING '":"' FROM strpos(field, ' ') FOR 1) END, '","') || '"'
+        FROM string_to_table(json, ' :') WITH ORDINALITY fields (field, n);
+    FOREACH swap SLICE 1 IN ARRAY ARRAY[[' ', '","'], ['"<>"', 'null'],
+        ['{', E'\t{"node":"'], ['}', E'"}\t'], ['(', E'\t["'], [')', E'"]\t'],
+        [E'"\t', ''], [E'\t"', '']]
+    LOOP
+        json := replace(json, swap[1], swap[2]);
+    END LOOP;
+    RETURN jsonb_build_object('node', 'QUERY', 'owner', owner, 'tag', hashtextextended(tree, 0),
+        'rtable', jsonb_build_array(jsonb_build_object('relid', rel),
+            jsonb_build_object('relid', rel)),
+        'body', json::jsonb);
+END
+$$;
+COMMENT ON FUNCTION idgen_private.tree_json(text, oid, oid) IS 'a pg_node_tree as JSON';
+
+CREATE FUNCTION idgen_private.enclosing_query(tree jsonb, path text[], levels_up integer)
+    RETURNS text[] LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    FOR n IN REVERSE cardinality(path)..0 LOOP
+        IF tree #>> (path[:n] || '{node}') = 'QUERY' THEN
+            IF levels_up = 0 THEN
+                RETURN path[:n];
+            END IF;
+            levels_up := levels_up - 1;
+        END IF;
+    END LOOP;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.enclosing_query(jsonb, text[], integer)
+    IS 'the path of a query that a node is in';
+
+-- There is one for each branch of a UNION. Paths are given as text, to be kept in arrays.
+CREATE FUNCTION idgen_private.query_outputs(tree jsonb, query text[], n integer) RETURNS text[]
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF tree #>> (query || '{setOperations, node}') IS NOT NULL THEN
+        RETURN ARRAY(SELECT unnest(idgen_private.query_outputs(tree,
+                query || ARRAY['rtable', (i - 1)::text, 'subquery'], n))
+            FROM generate_series(1, jsonb_array_length(tree #> (query || '{rtable}'))) i);
+    END IF;
+    RETURN ARRAY[(query || ARRAY[CASE tree #>> (query || '{resultRelation}')
+        WHEN '0' THEN 'targetList' ELSE 'returningList' END, (n - 1)::text])::text];
+END
+$$;
+COMMENT ON FUNCTION idgen_private.query_outputs(jsonb, text[], integer)
+    IS 'the paths of the expressions for a query''s column';
+
+CREATE FUNCTION idgen_private.node_type(node jsonb) RETURNS oid LANGUAGE sql IMMUTABLE
+    SET search_path = pg_catalog, pg_temp
+    RETURN coalesce(node->>'vartype', node->>'paramtype', node->>'funcresulttype',
+        node->>'opresulttype', node->>'resulttype', node->>'coalescetype', node->>'casetype')::oid;
+COMMENT ON FUNCTION idgen_private.node_type(jsonb) IS 'the type of an expression, if it is plain';
+
+CREATE FUNCTION idgen_private.cast_place(tree jsonb, path text[]) RETURNS idgen_private.id_place
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    node jsonb := tree #> path;
+    type constant regtype := idgen_private.node_type(node);
+BEGIN
+    IF coalesce(node->>'funcformat', node->>'coerceformat', node->>'coercionformat', '') <> '1'
+        OR NOT (idgen_private.is_narrow(type) OR type = ANY ('{bigint, bigint[]}'::regtype[]))
+    THEN
+        RETURN NULL;
+    END IF;
+    WHILE node ? 'arg' AND NOT node ? 'fieldnum' OR node->>'funcformat' IN ('1', '2') LOOP
+        node := coalesce(node->'arg', node #> '{args, 0}');
+    END LOOP;
+    RETURN (CASE WHEN idgen_private.node_type(node)
+            = ANY ('{text, varchar, jsonb, text[]}'::regtype[])
+        THEN 'input' ELSE 'cast' END, (tree->>'owner')::oid, concat(tree->>'tag', path), type);
+END
+$$;
+COMMENT ON FUNCTION idgen_private.cast_place(jsonb, text[])
+    IS 'a node as a place, if it is an explicit cast to an integer type';
+
+-- Follows an expression back through all that hands a value on with its size: subqueries, joins,
+-- CASE, arrays, max() and so on. A remainder or a count has no origin.
+CREATE FUNCTION idgen_private.origins(tree jsonb, paths text[], parameters idgen_private.id_place[])
+    RETURNS idgen_private.id_place[] LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    places idgen_private.id_place[] := '{}';
+    done integer := 0;
+    path text[];
+    node jsonb;
+    n integer;
+    callee oid;
+    further text;
+    next text[];
+BEGIN
+    WHILE done < cardinality(paths) LOOP
+        done := done + 1;
+        path := paths[done];
+        node := tree #> path;
+        next := '{}';
+        callee := coalesce(node->>'funcid', node->>'aggfnoid', node->>'winfnoid',
+            CASE node->>'node' WHEN 'OPEXPR' THEN node->>'opfuncid' END);
+
+        IF jsonb_typeof(node) = 'array' THEN
+            next := ARRAY(SELECT (path || (i - 1)::text)::text
+                FROM generate_series(1, jsonb_array_length(node)) i);
+        ELSIF node->>'node' = 'PARAM' THEN
+            CONTINUE WHEN node->>'paramkind' <> '0';
+            places := places || parameters[(node->>'paramid')::integer];
+        ELSIF node->>'node' = 'FIELDSELECT' THEN
+            n := node->>'fieldnum';
+            places := places || (coalesce(
+                idgen_private.field_places(idgen_private.node_type(node->'arg')),
+                idgen_private.result_places((node #>> '{arg, funcid}')::oid)))[n];
+            next := ARRAY[(path || ARRAY['arg', 'args', (n - 1)::text])::text];
+            CONTINUE WHEN node #>> '{arg, node}' <> 'ROWEXPR';
+        ELSIF node->>'node' = 'VAR' THEN
+            n := node->>'varattno';
+            CONTINUE WHEN n < 1;
+            path := idgen_private.enclosing_query(tree, path, (node->>'varlevelsup')::integer)
+                || ARRAY['rtable', ((node->>'varno')::integer - 1)::text];
+            node := tree #> path;
+            IF node ? 'subquery' THEN
+                next := idgen_private.query_outputs(tree, path || '{subquery}', n);
+            ELSIF node ? 'ctename' THEN
+                path := idgen_private.enclosing_query(tree, path, (node->>'ctelevelsup')::integer)
+                    || '{cteList}';
+                next := idgen_private.query_outputs(tree,
+                        path || ARRAY[(i - 1)::text, 'ctequery'], n)
+                    FROM jsonb_array_elements(tree #> path) WITH ORDINALITY ctes (cte, i)
+                    WHERE cte->'ctename' = node->'ctename';
+            ELSIF node ? 'values_lists' THEN
+                next := ARRAY(
+                    SELECT (path || ARRAY['values_lists', (i - 1)::text, (n - 1)::text])::text
+                    FROM generate_series(1, jsonb_array_length(node->'values_lists')) i);
+            ELSIF (node #>> '{functions, 0, funccolcount}')::integer > 1 THEN
+                places := places || (idgen_private.result_places(
+                    (node #>> '{functions, 0, funcexpr, funcid}')::oid))[n];
+            ELSIF node ? 'relid' THEN
+                places := places || (idgen_private.column_places((node->>'relid')::oid))[n];
+            ELSE
+                next := ARRAY(SELECT (path || list || (n - 1)::text)::text
+                    FROM unnest('{functions, joinaliasvars, groupexprs}'::text[]) list
+                    WHERE node ? list);
+            END IF;
+        ELSIF node->>'subLinkType' IN ('4', '6') THEN  -- (SELECT ...) and ARRAY(SELECT ...)
+            next := idgen_private.query_outputs(tree, path || '{subselect}', 1);
+        ELSIF (idgen_private.cast_place(tree, path)).kind IS NOT NULL THEN
+            places := places || idgen_private.cast_place(tree, path);
+        ELSIF callee IN ('lastval'::regproc, 'currval'::regproc) THEN
+            places := places || ('input', (tree->>'owner')::oid, concat(tree->>'tag', path),
+                'bigint')::idgen_private.id_place;
+        ELSIF callee IS NOT NULL THEN
+            IF node->>'funcformat' IN ('1', '2') OR EXISTS (SELECT FROM pg_proc WHERE oid = callee
+                AND (prorettype::regtype::text ^@ 'any'
+                    OR proname ~ '^(min|max|abs|generate_series|int\d+(pl|mul|um))$'))
+            THEN
+                next := ARRAY[(path || '{args}')::text];
+            ELSIF callee >= 16384 AND cardinality(idgen_private.result_places(callee)) = 1 THEN
+                places := places || idgen_private.result_places(callee);
+            END IF;
+        ELSE
+            next := ARRAY(SELECT (path || field)::text FROM unnest(CASE node->>'node'
+                WHEN 'CASEEXPR' THEN '{args, defresult}' WHEN 'CASEWHEN' THEN '{result}'
+                WHEN 'COALESCEEXPR' THEN '{args}' WHEN 'MINMAXEXPR' THEN '{args}'
+                WHEN 'NULLIFEXPR' THEN '{args}' WHEN 'NULLTEST' THEN '{}'
+                ELSE '{expr, arg, elements, funcexpr, refexpr, refassgnexpr}'::text[] END) field
+                WHERE node ? field);
+        END IF;
+
+        -- A recursive query leads back to itself.
+        FOREACH further IN ARRAY coalesce(next, '{}') LOOP
+            IF further <> ALL (paths) THEN
+                paths := paths || further;
+            END IF;
+        END LOOP;
+    END LOOP;
+    RETURN array_remove(places, NULL);
+END
+$$;
+COMMENT ON FUNCTION idgen_private.origins(jsonb, text[], idgen_private.id_place[])
+    IS 'the places that these expressions take their values from';
+
+-- If a function has a namesake that takes a bigint there, the call will go to that one.
+CREATE FUNCTION idgen_private.callee_place(callee oid, n integer, caller oid)
+    RETURNS idgen_private.id_place LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    type regtype := proargtypes[n - 1] FROM pg_proc WHERE oid = callee;
+BEGIN
+    IF idgen_private.is_narrow(type) THEN
+        SELECT other.oid, other.proargtypes[n - 1] INTO callee, type
+        FROM pg_proc p JOIN pg_proc other USING (proname, pronargs)
+        WHERE p.oid = callee AND other.pronamespace IN (p.pronamespace, 'pg_catalog'::regnamespace)
+        ORDER BY array_position(
+            '{bigint, bigint[], double precision, numeric, anyelement, anyarray}',
+            other.proargtypes[n - 1]::regtype), other.oid <> callee LIMIT 1;
+    END IF;
+    IF callee >= 16384 AND NOT EXISTS (SELECT FROM pg_depend
+        WHERE (classid, objid, deptype) = ('pg_proc'::regclass, callee, 'e'))
+    THEN
+        RETURN (idgen_private.argument_places(callee, '{i, b, v}'))[n];
+    ELSIF idgen_private.is_narrow(type) THEN
+        RETURN ('call'::text, caller, callee::regprocedure::text, type);
+    END IF;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.callee_place(oid, integer, oid)
+    IS 'where a call will put an argument that is a bigint';
+
+-- "how" is "copied" or "compared". The tree's last query, or its expression, fills the "results".
+CREATE FUNCTION idgen_private.tree_flows(tree jsonb, parameters idgen_private.id_place[],
+        results idgen_private.id_place[])
+    RETURNS TABLE (source idgen_private.id_place, target idgen_private.id_place, how text)
+    LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp SET jit = off
+    SET plan_cache_mode = force_generic_plan
+AS $$
+BEGIN
+    RETURN QUERY WITH RECURSIVE nodes (path, node) AS (
+        SELECT '{body}'::text[], tree->'body'
+        UNION ALL
+        SELECT path || key, value FROM nodes, LATERAL (
+            SELECT * FROM jsonb_each(CASE jsonb_typeof(node) WHEN 'object' THEN node END)
+            UNION ALL SELECT (i - 1)::text, value FROM jsonb_array_elements(
+                CASE jsonb_typeof(node) WHEN 'array' THEN node END)
+                    WITH ORDINALITY e (value, i)) parts
+        WHERE jsonb_typeof(value) IN ('object', 'array')
+            AND key NOT IN ('eref', 'alias', 'joinaliasvars', 'exclRelTlist', 'rteperminfos')
+            AND coalesce(value->>'node', '') NOT IN ('VAR', 'CONST', 'PARAM')
+    ), sinks (paths, place) AS MATERIALIZED (
+        SELECT ARRAY[path::text], (idgen_private.column_places((tree #>> (query || ARRAY['rtable',
+            (written - 1)::text, 'relid']))::oid))[(node->>'resno')::integer]
+        FROM (SELECT * FROM nodes WHERE node->>'resjunk' = 'false'
+                AND path[cardinality(path) - 1]
+                    IN ('targetList', 'onConflictSet') OFFSET 0) entries,
+            idgen_private.enclosing_query(tree, path, 0) query,
+            CAST(tree #>> (query || '{resultRelation}') AS integer) written
+        WHERE written > 0
+        UNION ALL
+        SELECT ARRAY[(path || CASE WHEN node ? 'arg' THEN 'arg' ELSE 'args' END)::text],
+            idgen_private.cast_place(tree, path)
+        FROM nodes WHERE node ?| '{funcformat, coerceformat, coercionformat}'
+        UNION ALL
+        SELECT ARRAY[(path || ARRAY['args', (i - 1)::text])::text], CASE WHEN node ? 'row_typeid'
+            THEN (idgen_private.field_places((node->>'row_typeid')::oid))[i]
+            ELSE idgen_private.callee_place(coalesce(node->>'funcid', node->>'aggfnoid')::oid,
+                coalesce((argument->>'argnumber')::integer + 1, i::integer),
+                    (tree->>'owner')::oid) END
+        FROM nodes, jsonb_array_elements(nullif(node->'args', 'null'))
+            WITH ORDINALITY a (argument, i)
+        WHERE (node->>'funcformat' = '0' OR node ?| '{aggfnoid, row_typeid}')
+            AND argument->>'node' <> 'CONST'
+        UNION ALL
+        SELECT coalesce((SELECT idgen_private.query_outputs(tree, last::text[], n)
+                FROM unnest(ARRAY['{body}', '{body, -1}', '{body, 0, -1}']) last
+                WHERE tree #>> (last::text[] || '{node}') = 'QUERY'), '{"{body}"}'), results[n]
+        FROM generate_subscripts(results, 1) n
+    ), comparisons AS MATERIALIZED (
+        -- An operator on two arrays needs them to be of one type.
+        SELECT CASE WHEN oprcode::text ~ 'array|_int_' THEN 'copied' ELSE 'compared' END AS how,
+            idgen_private.origins(tree, ARRAY[(path || '{args, 0}')::text], parameters) AS one,
+            idgen_private.origins(tree, CASE path[cardinality(path)] WHEN 'testexpr'
+                THEN idgen_private.query_outputs(tree, trim_array(path, 1) || '{subselect}', 1)
+                ELSE ARRAY[(path || '{args, 1}')::text] END, parameters) AS other
+        FROM nodes JOIN pg_operator o ON o.oid = (node->>'opno')::oid
+        WHERE oprresult = 'boolean'::regtype AND oprcode::text ~ '\m(int\d|array|_int_)'
+            AND node #>> '{args, 1, node}' <> 'CONST'
+    )
+    SELECT unnest(idgen_private.origins(tree, paths, parameters)), place, 'copied'
+    FROM sinks WHERE (place).kind IS NOT NULL
+    UNION
+    SELECT unnest(ARRAY[one[i], other[j]]), unnest(ARRAY[other[j], one[i]]), c.how
+    FROM comparisons c, generate_subscripts(one, 1) i, generate_subscripts(other, 1) j;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.tree_flows(jsonb, idgen_private.id_place[],
+        idgen_private.id_place[])
+    IS 'which places a statement copies to which, or compares with which';
