@@ -104,7 +104,7 @@ for my $fault (@faults) {
     await_agreement();
     croak 'the schema is not that of the blocking conversion' if schema() ne $wide{ $fault->{way} };
     croak 'old rows have changed'
-      if $node->sql(q{SELECT count(*) FROM statements WHERE lane = 'old' AND id = cents}, @db) != 500;
+      if $node->sql(q{SELECT count(*) FROM statements WHERE lane = 'old' AND id = -cents}, @db) != 500;
 }
 note "$conversions conversions: ", join ', ', map { "$outcomes{$_} $_" } sort keys %outcomes;
 

@@ -32,9 +32,9 @@ CREATE VIEW statements AS SELECT id, lane, cents FROM users JOIN payments ON use
 
 -- If this fired for a copied row, the copy would have too many edits.
 CREATE OR REPLACE FUNCTION count_edit() RETURNS trigger LANGUAGE plpgsql
-    AS 'BEGIN NEW.edits := NEW.edits + 1 + 0 * NEW.id; RETURN NEW; END';
+    AS 'BEGIN IF NEW.id + 0 > 0 THEN NEW.edits := NEW.edits + 1; END IF; RETURN NEW; END';
 CREATE TRIGGER count_edit BEFORE INSERT OR UPDATE ON users FOR EACH ROW EXECUTE FUNCTION count_edit();
 
 INSERT INTO users (lane, seat) SELECT 'old', n FROM generate_series(1, 500) n;
-INSERT INTO payments SELECT id, id FROM users;
+INSERT INTO payments SELECT id, -id FROM users;
 COMMIT;
