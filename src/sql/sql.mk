@@ -11,7 +11,7 @@ extension_sql := \
 	ids/layout ids/decode ids/time_range ids/forms ids/public \
 	generator/generator generator/horizon \
 	map/tables generator/origin map/admin map/balance map/routing ids/common \
-	$(addprefix router/,guards by_key sessions commits hazards migrations) \
+	$(addprefix router/,guards by_key sessions commits hazards types columns) \
 	fleet/operations files/confinement files/fitness \
 	tickets/definitions tickets/counters \
 	workers/pools workers/leases \
