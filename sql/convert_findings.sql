@@ -59,12 +59,15 @@ CREATE TABLE seats (team bigint DEFAULT current_setting('shop.team')::int REFERE
 CREATE POLICY own ON seats USING (team = (SELECT nullif(current_setting('shop.team'), '')::int));
 CREATE FUNCTION current_team() RETURNS int RETURN current_setting('shop.team')::bigint;
 CREATE POLICY own ON teams USING (id = current_team());
-CREATE FUNCTION newest() RETURNS int LANGUAGE sql AS 'SELECT max(id) FROM teams';
+CREATE FUNCTION newest() RETURNS int LANGUAGE sql AS 'SELECT max(id)::bigint FROM teams';
 CREATE FUNCTION size_of(int, least_size int) RETURNS int LANGUAGE sql
     AS 'SELECT size FROM teams WHERE id = $1 AND size > least_size';
 CREATE FUNCTION sizes() RETURNS TABLE (team int, size int) LANGUAGE plpgsql AS $$ BEGIN
     RETURN QUERY WITH RECURSIVE t (a, b) AS (SELECT 0, 0::bigint UNION SELECT s.size, s.id FROM teams s, t)
         SELECT b, a FROM t;
+END $$;
+CREATE FUNCTION chosen(sized boolean) RETURNS SETOF int LANGUAGE plpgsql AS $$ BEGIN
+    RETURN QUERY EXECUTE 'SELECT id FROM teams ' || CASE WHEN sized THEN 'WHERE size > 0' ELSE '' END || ' LIMIT 1';
 END $$;
 CREATE TYPE summary AS (id int, size int);
 CREATE FUNCTION summaries() RETURNS SETOF summary BEGIN ATOMIC SELECT id, size FROM teams; END;
@@ -91,6 +94,7 @@ CREATE TABLE clouds (words int[]);
 CREATE FUNCTION clouded() RETURNS bigint LANGUAGE sql
     AS 'SELECT count(*) FROM clouds, tags WHERE words @> ARRAY[id]';
 CREATE VIEW mean AS SELECT sum(id) / count(*) AS mean, array_agg(id) FROM tags;
+CREATE VIEW odd AS SELECT id AS ":a", id AS "{b ( """ FROM tags;
 CREATE FUNCTION title(p_tag_id int) RETURNS text LANGUAGE sql AS 'SELECT null';
 CALL try('tags');
 
@@ -109,6 +113,12 @@ END $$;
 CREATE FUNCTION hopeless() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
     EXECUTE format('SELECT %s / 0', NEW.id);
 END $$;
+CREATE FUNCTION numbered() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    RETURN jsonb_build_array(nextval('audit_n_seq'));
+END $$;
+CREATE FUNCTION endless() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    LOOP EXECUTE 'SELECT 1 AS ":a" FROM ' || TG_TABLE_NAME; END LOOP;
+END $$;
 CREATE FUNCTION lasting() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
     order_id int;
@@ -116,10 +126,20 @@ BEGIN
     PERFORM pg_advisory_lock(25);
     EXECUTE 'SELECT ' || NEW.id INTO order_id;
 END $$;
+CREATE FUNCTION picked() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    row_id int;
+BEGIN
+    EXECUTE format('SELECT $1.%I', TG_ARGV[0]) INTO row_id USING NEW;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER picked AFTER UPDATE ON orders FOR EACH ROW EXECUTE FUNCTION picked('id');
 CREATE CONSTRAINT TRIGGER logged AFTER DELETE ON orders INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION logged();
 CREATE TRIGGER by_id AFTER INSERT OR UPDATE ON orders FOR EACH ROW EXECUTE FUNCTION audited('id');
 CREATE TRIGGER by_cents AFTER INSERT ON orders FOR EACH ROW EXECUTE FUNCTION audited('cents');
 CREATE TRIGGER hopeless AFTER UPDATE ON orders FOR EACH ROW EXECUTE FUNCTION hopeless();
+CREATE TRIGGER numbered AFTER UPDATE ON orders FOR EACH ROW EXECUTE FUNCTION numbered();
+CREATE TRIGGER endless AFTER UPDATE ON orders FOR EACH ROW EXECUTE FUNCTION endless();
 CREATE TRIGGER lasting AFTER UPDATE ON orders FOR EACH ROW EXECUTE FUNCTION lasting();
 CALL try('orders');
 SELECT is_called, (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory') FROM audit_n_seq;

@@ -16,11 +16,11 @@ AS $$
     SELECT idgen_private.finding('might break',
         format('the new ids %s, which a JavaScript number rounds',
             CASE WHEN idgen_private.sample_id(shard, layout) > unsafe THEN 'exceed 2^53'
-            ELSE to_char(@extschema@.id_time(unsafe, layout),
+            ELSE to_char(@extschema@.id_time(least(unsafe, last), layout),
                 '"will exceed 2^53 on" YYYY-MM-DD') END),
         'Send the ids as strings, or keep them small with the layout js53 or --keep-sequence')
-    FROM CAST(2 ^ 53 AS bigint) unsafe
-    WHERE @extschema@.id_floor(timestamptz 'infinity', layout) >= unsafe
+    FROM CAST(2 ^ 53 AS bigint) unsafe, @extschema@.id_floor(timestamptz 'infinity', layout) last
+    WHERE last >= unsafe
 $$;
 COMMENT ON FUNCTION idgen_private.adoption_findings(idgen_private.linked_column[], integer,
         @extschema@.id_layout)

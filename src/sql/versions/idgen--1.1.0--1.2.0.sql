@@ -2940,6 +2940,8 @@ BEGIN
         'rtable', jsonb_build_array(jsonb_build_object('relid', rel),
             jsonb_build_object('relid', rel)),
         'body', json::jsonb);
+EXCEPTION WHEN data_exception OR statement_too_complex THEN
+    RETURN NULL;  -- as for an alias that begins with a colon
 END
 $$;
 COMMENT ON FUNCTION idgen_private.tree_json(text, oid, oid) IS 'a pg_node_tree as JSON';
@@ -3141,7 +3143,13 @@ CREATE FUNCTION idgen_private.tree_flows(tree jsonb, parameters idgen_private.id
     LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp SET jit = off
     SET plan_cache_mode = force_generic_plan
 AS $$
+DECLARE
+    last text[] := '{body}';
 BEGIN
+    WHILE jsonb_typeof(tree #> last) = 'array' LOOP
+        last := last || (jsonb_array_length(tree #> last) - 1)::text;
+    END LOOP;
+
     RETURN QUERY WITH RECURSIVE nodes (path, node) AS (
         SELECT '{body}'::text[], tree->'body'
         UNION ALL
@@ -3177,9 +3185,8 @@ BEGIN
         WHERE (node->>'funcformat' = '0' OR node ?| '{aggfnoid, row_typeid}')
             AND argument->>'node' <> 'CONST'
         UNION ALL
-        SELECT coalesce((SELECT idgen_private.query_outputs(tree, last::text[], n)
-                FROM unnest(ARRAY['{body}', '{body, -1}', '{body, 0, -1}']) last
-                WHERE tree #>> (last::text[] || '{node}') = 'QUERY'), '{"{body}"}'), results[n]
+        SELECT CASE WHEN tree #>> (last || '{node}') = 'QUERY'
+            THEN idgen_private.query_outputs(tree, last, n) ELSE ARRAY[last::text] END, results[n]
         FROM generate_subscripts(results, 1) n
     ), comparisons AS MATERIALIZED (
         -- An operator on two arrays needs them to be of one type.
@@ -3261,14 +3268,20 @@ CREATE FUNCTION idgen_private.executed_queries(command text) RETURNS text[]
 AS $$
 DECLARE
     parts text[] := idgen_private.cut_source(command, '\musing\M');
-    query text;
+    pieces text[] := ARRAY['', parts[1]];
+    others text[] := '{}';
+    query text := '';
     n integer := 0;
 BEGIN
-    IF parts[1] !~ '^E''[^'']*''$' THEN
-        RETURN ARRAY['SELECT ' || concat_ws(', ', parts[1], parts[2]), 'EXECUTE'];
-    END IF;
-    query := idgen_private.plain_source(convert_from(
-        decode(translate(parts[1], 'E''\x', ''), 'hex'), getdatabaseencoding()));
+    WHILE pieces[2] IS NOT NULL LOOP
+        pieces := idgen_private.cut_source(pieces[2], '[|][|]');
+        IF pieces[1] ~ '^E''[^'']*''$' THEN
+            query := query || translate(pieces[1], 'E''\x', '');
+        ELSE
+            others := ARRAY['SELECT ' || concat_ws(', ', parts[1], parts[2]), 'EXECUTE'];
+        END IF;
+    END LOOP;
+    query := idgen_private.plain_source(convert_from(decode(query, 'hex'), getdatabaseencoding()));
     query := replace(query, '$', E'\n');  -- The values may have parameters of their own.
     WHILE parts[2] IS NOT NULL LOOP
         n := n + 1;
@@ -3276,7 +3289,7 @@ BEGIN
         query := regexp_replace(query, E'\n' || n || '\M',
             '(' || replace(parts[1], '\', '\\') || ')', 'g');
     END LOOP;
-    RETURN ARRAY[query];
+    RETURN array_remove(others || query, '');
 END
 $$;
 COMMENT ON FUNCTION idgen_private.executed_queries(text) IS 'the queries of an EXECUTE';
@@ -3477,7 +3490,7 @@ DECLARE
     place idgen_private.id_place;
     results idgen_private.id_place[];
     query text;
-    tree text;
+    tree jsonb;
 BEGIN
     IF function.prosqlbody IS NOT NULL THEN
         RETURN QUERY SELECT * FROM idgen_private.tree_flows(
@@ -3567,10 +3580,10 @@ BEGIN
                 ' ', regexp_replace(query, '^with( recursive)? ', ', ', 'i'));
         END IF;
 
-        tree := idgen_private.parse_query(query, names, places, path);
+        tree := idgen_private.tree_json(idgen_private.parse_query(query, names, places, path),
+            function.oid, 0);
         is_read := is_read AND tree IS NOT NULL;
-        RETURN QUERY SELECT * FROM idgen_private.tree_flows(
-            idgen_private.tree_json(tree, function.oid, 0), places, results);
+        RETURN QUERY SELECT * FROM idgen_private.tree_flows(tree, places, results);
     END LOOP;
 
     -- A value is lost from sight once its row has become JSON.
@@ -3647,7 +3660,7 @@ AS $$
         SELECT place, place FROM ours
         UNION
         SELECT origin, target FROM shown JOIN ways ON source = place
-        WHERE how = 'copied' AND class = 'pg_rewrite'::regclass
+        WHERE how = 'copied' AND class IN ('pg_rewrite'::regclass, 'pg_constraint'::regclass)
     ), met (origin, place, class, object) AS (
         SELECT origin, source, class, object FROM shown JOIN ways ON target = place
         WHERE source NOT IN (SELECT place FROM shown)
@@ -3760,7 +3773,9 @@ AS $$
     SELECT lower(string_agg(source, ' ')) FROM called
     HAVING bool_and(CASE WHEN source IS NULL THEN volatility <> 'v' OR (oid < 16384 AND name ~
             '^(nextval|currval|lastval|clock_timestamp|random|gen_random_uuid|pg_notify)$')
-        ELSE source !~* '\m(lock|copy)\s+\S+\s*(;|[(]|in\M|to\M|from\M)|\mlock\s+table\M' END)
+        ELSE source !~* '\m(lock|copy)\s+\S+\s*(;|[(]|in\M|to\M|from\M)|\mlock\s+table\M'
+            AND source !~* '\mrecursive\M' AND idgen_private.plain_source(source)
+                !~* '\mwhile\M|(;|>>|\m(begin|then|else|loop)) ?loop\M' END)
 $$;
 COMMENT ON FUNCTION idgen_private.harmless_source(oid)
     IS 'the source of a function and its callees, or null if running it could leave a trace';
@@ -3842,7 +3857,7 @@ COMMENT ON FUNCTION idgen_private.fire_trigger(idgen_private.linked_column[], pg
 
 CREATE FUNCTION idgen_private.failing_triggers(linked idgen_private.linked_column[], id bigint,
         known oid[])
-    RETURNS TABLE (trigger name, rel regclass, event text, message text, place text)
+    RETURNS TABLE (trigger name, rel regclass, function oid, event text, message text, place text)
     LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
     WITH sources AS MATERIALIZED (
@@ -3875,13 +3890,14 @@ AS $$
     ), failures AS MATERIALIZED (
         SELECT fired.*, large.* FROM fired, idgen_private.fire_trigger(linked, t, tables, id) large
     )
-    SELECT DISTINCT ON ((t).oid) (t).tgname, (t).tgrelid, event, message, place FROM failures
+    SELECT DISTINCT ON ((t).oid) (t).tgname, (t).tgrelid, (t).tgfoid, event, message, place
+    FROM failures
     WHERE CASE WHEN EXISTS (SELECT FROM pg_proc WHERE oid = ANY (known)
             AND proname = substring(place FROM '([^."(]+)"?(?:[(]| statement| during)'))
         OR EXISTS (SELECT FROM unnest(linked) JOIN relations r ON r.oid = rel
             WHERE CASE WHEN narrow AND strpos(lower(context) || source, word) > 0 THEN
-                context ~* (CASE WHEN rel = ANY (tables) THEN '(?<!pg_temp_?\d*"?)[.]"?' ELSE '' END
-                    || idgen_private.word_pattern(word))
+                context ~* (CASE WHEN rel = ANY (tables) THEN '(?<!pg_temp_?\d*"?)[.]"?'
+                    ELSE '\m(into|update)\s+(\S+[.])?"?' END || idgen_private.word_pattern(word))
                 OR source ~ ('[.]"?' || idgen_private.word_pattern(word) || '\S*%(row)?type') END)
         THEN false ELSE (event, message, place) NOT IN (
             SELECT event, message, place FROM idgen_private.fire_trigger(linked, t, tables, 1)) END
@@ -4195,14 +4211,18 @@ AS $$
     ), failing AS MATERIALIZED (
         SELECT * FROM idgen_private.failing_triggers((TABLE holding), id, ARRAY(
             SELECT DISTINCT object FROM flows WHERE how = 'copied' AND class = 'pg_proc'::regclass
-                AND target IN (SELECT target FROM short)))
+                AND target IN (SELECT target FROM short)
+            EXCEPT SELECT object FROM flows WHERE how = 'unread'))
+        WHERE NOT EXISTS (SELECT FROM short JOIN pg_proc p ON p.oid = (target).object
+            WHERE (target).kind = 'argument' AND strpos(message, proname || '(') > 0)
     ), stems AS (
         SELECT idgen_private.name_stem(CASE WHEN is_key THEN relname ELSE name END) AS stem
         FROM unnest(linked) JOIN pg_class c ON c.oid = rel WHERE is_key OR name ~* '.ids?$'
     ), doubted (place, problem) AS MATERIALIZED (
         SELECT target, 'is in a function that could not be wholly checked' FROM flows
         WHERE how = 'unread' AND (target).kind IN ('argument', 'output', 'variable')
-            AND idgen_private.snake_case((target).name) ~ '(^|_)(ids?|key|pk)$|^[$]'
+            AND (idgen_private.snake_case((target).name) ~ '(^|_)(ids?|key|pk)$|^[$]'
+                OR idgen_private.name_stem((target).name) IN (TABLE stems))
         UNION
         SELECT place, 'is named like an id of these tables'
         FROM idgen_private.user_functions(),
@@ -4210,6 +4230,15 @@ AS $$
         WHERE (function).proargnames::text ~* 'ids?\M' AND place.name ~* '.ids?$' AND
             regexp_replace(idgen_private.name_stem(place.name), '^(p|in|a|v|arg)?_', '')
                 IN (TABLE stems)
+    ), blamed AS MATERIALIZED (
+        -- A sample that is out of range settles the doubt about that function, and those it calls.
+        SELECT DISTINCT d.place, function
+        FROM failing f JOIN pg_proc p ON p.oid = function, doubted d
+        JOIN pg_proc own ON own.oid = (d.place).object
+        WHERE f.place LIKE p.proname || '(%' AND f.place LIKE '% at EXECUTE'
+            AND (own.oid = p.oid
+                OR p.prosrc ~* (idgen_private.word_pattern(own.proname) || '\s*[(]'))
+            AND idgen_private.is_narrow((d.place).type) AND message LIKE '%out of range%'
     )
     SELECT idgen_private.place_finding('will break', target, class, object, CASE (target).kind
             WHEN 'column' THEN format('gets ids from %s, through %s', origin, way)
@@ -4223,7 +4252,11 @@ AS $$
         format('fails on %s, in %s: %s', event, place, replace(message, id::text, '<id>')),
         'Widen what these triggers keep the id in, since they fail on a sample row with a large one'
         )::idgen_private.convert_finding
-    FROM failing
+    FROM failing WHERE function NOT IN (SELECT function FROM blamed WHERE (place).object = function)
+    UNION
+    SELECT idgen_private.place_finding('will break', place, NULL, NULL,
+        'gets ids in a trigger that fails on a sample row')
+    FROM blamed WHERE place NOT IN (SELECT target FROM short)
     UNION
     SELECT idgen_private.place_finding(CASE WHEN is_sure THEN 'will break' ELSE 'might break' END,
         ('column', rel, name, 'integer'), NULL, NULL, evidence)
@@ -4242,7 +4275,7 @@ AS $$
     UNION
     SELECT idgen_private.place_finding('might break', place, NULL, NULL, min(problem COLLATE "C"))
     FROM doubted WHERE idgen_private.is_narrow((place).type)
-        AND place NOT IN (SELECT target FROM short)
+        AND place NOT IN (SELECT target FROM short UNION SELECT place FROM blamed)
     GROUP BY place
     UNION
     SELECT ('might break', object::regprocedure, 'the body', 'writes what could not be checked',
@@ -4989,11 +5022,11 @@ AS $$
     SELECT idgen_private.finding('might break',
         format('the new ids %s, which a JavaScript number rounds',
             CASE WHEN idgen_private.sample_id(shard, layout) > unsafe THEN 'exceed 2^53'
-            ELSE to_char(@extschema@.id_time(unsafe, layout),
+            ELSE to_char(@extschema@.id_time(least(unsafe, last), layout),
                 '"will exceed 2^53 on" YYYY-MM-DD') END),
         'Send the ids as strings, or keep them small with the layout js53 or --keep-sequence')
-    FROM CAST(2 ^ 53 AS bigint) unsafe
-    WHERE @extschema@.id_floor(timestamptz 'infinity', layout) >= unsafe
+    FROM CAST(2 ^ 53 AS bigint) unsafe, @extschema@.id_floor(timestamptz 'infinity', layout) last
+    WHERE last >= unsafe
 $$;
 COMMENT ON FUNCTION idgen_private.adoption_findings(idgen_private.linked_column[], integer,
         @extschema@.id_layout)

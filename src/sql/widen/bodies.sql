@@ -58,21 +58,28 @@ $$;
 COMMENT ON FUNCTION idgen_private.cut_source(text, text)
     IS 'what is before and after the first match that is outside parentheses';
 
--- EXECUTE of a constant is as good as the statement itself. Of any other, only the expressions are
--- known, and the bare word stands for the statement. That comes last.
+-- EXECUTE of a constant is as good as the statement itself, which comes last. Any other stays
+-- unread, for which the bare word stands. Its constant pieces are still tried, since what is put
+-- between them is often just a condition.
 CREATE FUNCTION idgen_private.executed_queries(command text) RETURNS text[]
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     parts text[] := idgen_private.cut_source(command, '\musing\M');
-    query text;
+    pieces text[] := ARRAY['', parts[1]];
+    others text[] := '{}';
+    query text := '';
     n integer := 0;
 BEGIN
-    IF parts[1] !~ '^E''[^'']*''$' THEN
-        RETURN ARRAY['SELECT ' || concat_ws(', ', parts[1], parts[2]), 'EXECUTE'];
-    END IF;
-    query := idgen_private.plain_source(convert_from(
-        decode(translate(parts[1], 'E''\x', ''), 'hex'), getdatabaseencoding()));
+    WHILE pieces[2] IS NOT NULL LOOP
+        pieces := idgen_private.cut_source(pieces[2], '[|][|]');
+        IF pieces[1] ~ '^E''[^'']*''$' THEN
+            query := query || translate(pieces[1], 'E''\x', '');
+        ELSE
+            others := ARRAY['SELECT ' || concat_ws(', ', parts[1], parts[2]), 'EXECUTE'];
+        END IF;
+    END LOOP;
+    query := idgen_private.plain_source(convert_from(decode(query, 'hex'), getdatabaseencoding()));
     query := replace(query, '$', E'\n');  -- The values may have parameters of their own.
     WHILE parts[2] IS NOT NULL LOOP
         n := n + 1;
@@ -80,7 +87,7 @@ BEGIN
         query := regexp_replace(query, E'\n' || n || '\M',
             '(' || replace(parts[1], '\', '\\') || ')', 'g');
     END LOOP;
-    RETURN ARRAY[query];
+    RETURN array_remove(others || query, '');
 END
 $$;
 COMMENT ON FUNCTION idgen_private.executed_queries(text) IS 'the queries of an EXECUTE';

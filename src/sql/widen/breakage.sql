@@ -92,14 +92,18 @@ AS $$
     ), failing AS MATERIALIZED (
         SELECT * FROM idgen_private.failing_triggers((TABLE holding), id, ARRAY(
             SELECT DISTINCT object FROM flows WHERE how = 'copied' AND class = 'pg_proc'::regclass
-                AND target IN (SELECT target FROM short)))
+                AND target IN (SELECT target FROM short)
+            EXCEPT SELECT object FROM flows WHERE how = 'unread'))
+        WHERE NOT EXISTS (SELECT FROM short JOIN pg_proc p ON p.oid = (target).object
+            WHERE (target).kind = 'argument' AND strpos(message, proname || '(') > 0)
     ), stems AS (
         SELECT idgen_private.name_stem(CASE WHEN is_key THEN relname ELSE name END) AS stem
         FROM unnest(linked) JOIN pg_class c ON c.oid = rel WHERE is_key OR name ~* '.ids?$'
     ), doubted (place, problem) AS MATERIALIZED (
         SELECT target, 'is in a function that could not be wholly checked' FROM flows
         WHERE how = 'unread' AND (target).kind IN ('argument', 'output', 'variable')
-            AND idgen_private.snake_case((target).name) ~ '(^|_)(ids?|key|pk)$|^[$]'
+            AND (idgen_private.snake_case((target).name) ~ '(^|_)(ids?|key|pk)$|^[$]'
+                OR idgen_private.name_stem((target).name) IN (TABLE stems))
         UNION
         SELECT place, 'is named like an id of these tables'
         FROM idgen_private.user_functions(),
@@ -107,6 +111,15 @@ AS $$
         WHERE (function).proargnames::text ~* 'ids?\M' AND place.name ~* '.ids?$' AND
             regexp_replace(idgen_private.name_stem(place.name), '^(p|in|a|v|arg)?_', '')
                 IN (TABLE stems)
+    ), blamed AS MATERIALIZED (
+        -- A sample that is out of range settles the doubt about that function, and those it calls.
+        SELECT DISTINCT d.place, function
+        FROM failing f JOIN pg_proc p ON p.oid = function, doubted d
+        JOIN pg_proc own ON own.oid = (d.place).object
+        WHERE f.place LIKE p.proname || '(%' AND f.place LIKE '% at EXECUTE'
+            AND (own.oid = p.oid
+                OR p.prosrc ~* (idgen_private.word_pattern(own.proname) || '\s*[(]'))
+            AND idgen_private.is_narrow((d.place).type) AND message LIKE '%out of range%'
     )
     SELECT idgen_private.place_finding('will break', target, class, object, CASE (target).kind
             WHEN 'column' THEN format('gets ids from %s, through %s', origin, way)
@@ -120,7 +133,11 @@ AS $$
         format('fails on %s, in %s: %s', event, place, replace(message, id::text, '<id>')),
         'Widen what these triggers keep the id in, since they fail on a sample row with a large one'
         )::idgen_private.convert_finding
-    FROM failing
+    FROM failing WHERE function NOT IN (SELECT function FROM blamed WHERE (place).object = function)
+    UNION
+    SELECT idgen_private.place_finding('will break', place, NULL, NULL,
+        'gets ids in a trigger that fails on a sample row')
+    FROM blamed WHERE place NOT IN (SELECT target FROM short)
     UNION
     SELECT idgen_private.place_finding(CASE WHEN is_sure THEN 'will break' ELSE 'might break' END,
         ('column', rel, name, 'integer'), NULL, NULL, evidence)
@@ -139,7 +156,7 @@ AS $$
     UNION
     SELECT idgen_private.place_finding('might break', place, NULL, NULL, min(problem COLLATE "C"))
     FROM doubted WHERE idgen_private.is_narrow((place).type)
-        AND place NOT IN (SELECT target FROM short)
+        AND place NOT IN (SELECT target FROM short UNION SELECT place FROM blamed)
     GROUP BY place
     UNION
     SELECT ('might break', object::regprocedure, 'the body', 'writes what could not be checked',

@@ -6,7 +6,8 @@
 -- meanwhile, which stops nextval(), and any write that still finds a real or foreign table.
 
 -- Neither being read-only nor a rollback stops such functions as dblink_exec(). So a trigger is
--- left alone if it, or what it seems to call, names a volatile function that cannot be read.
+-- left alone if it, or what it seems to call, names a volatile function that cannot be read. So
+-- it is if it locks a table, or has a loop that might not end on a row that is its own parent.
 CREATE FUNCTION idgen_private.harmless_source(function oid) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
@@ -27,7 +28,9 @@ AS $$
     SELECT lower(string_agg(source, ' ')) FROM called
     HAVING bool_and(CASE WHEN source IS NULL THEN volatility <> 'v' OR (oid < 16384 AND name ~
             '^(nextval|currval|lastval|clock_timestamp|random|gen_random_uuid|pg_notify)$')
-        ELSE source !~* '\m(lock|copy)\s+\S+\s*(;|[(]|in\M|to\M|from\M)|\mlock\s+table\M' END)
+        ELSE source !~* '\m(lock|copy)\s+\S+\s*(;|[(]|in\M|to\M|from\M)|\mlock\s+table\M'
+            AND source !~* '\mrecursive\M' AND idgen_private.plain_source(source)
+                !~* '\mwhile\M|(;|>>|\m(begin|then|else|loop)) ?loop\M' END)
 $$;
 COMMENT ON FUNCTION idgen_private.harmless_source(oid)
     IS 'the source of a function and its callees, or null if running it could leave a trace';
@@ -116,7 +119,7 @@ COMMENT ON FUNCTION idgen_private.fire_trigger(idgen_private.linked_column[], pg
 -- that is yet to be widened, or from a function in "known".
 CREATE FUNCTION idgen_private.failing_triggers(linked idgen_private.linked_column[], id bigint,
         known oid[])
-    RETURNS TABLE (trigger name, rel regclass, event text, message text, place text)
+    RETURNS TABLE (trigger name, rel regclass, function oid, event text, message text, place text)
     LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
     WITH sources AS MATERIALIZED (
@@ -149,13 +152,14 @@ AS $$
     ), failures AS MATERIALIZED (
         SELECT fired.*, large.* FROM fired, idgen_private.fire_trigger(linked, t, tables, id) large
     )
-    SELECT DISTINCT ON ((t).oid) (t).tgname, (t).tgrelid, event, message, place FROM failures
+    SELECT DISTINCT ON ((t).oid) (t).tgname, (t).tgrelid, (t).tgfoid, event, message, place
+    FROM failures
     WHERE CASE WHEN EXISTS (SELECT FROM pg_proc WHERE oid = ANY (known)
             AND proname = substring(place FROM '([^."(]+)"?(?:[(]| statement| during)'))
         OR EXISTS (SELECT FROM unnest(linked) JOIN relations r ON r.oid = rel
             WHERE CASE WHEN narrow AND strpos(lower(context) || source, word) > 0 THEN
-                context ~* (CASE WHEN rel = ANY (tables) THEN '(?<!pg_temp_?\d*"?)[.]"?' ELSE '' END
-                    || idgen_private.word_pattern(word))
+                context ~* (CASE WHEN rel = ANY (tables) THEN '(?<!pg_temp_?\d*"?)[.]"?'
+                    ELSE '\m(into|update)\s+(\S+[.])?"?' END || idgen_private.word_pattern(word))
                 OR source ~ ('[.]"?' || idgen_private.word_pattern(word) || '\S*%(row)?type') END)
         THEN false ELSE (event, message, place) NOT IN (
             SELECT event, message, place FROM idgen_private.fire_trigger(linked, t, tables, 1)) END

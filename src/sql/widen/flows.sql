@@ -115,7 +115,7 @@ DECLARE
     place idgen_private.id_place;
     results idgen_private.id_place[];
     query text;
-    tree text;
+    tree jsonb;
 BEGIN
     IF function.prosqlbody IS NOT NULL THEN
         RETURN QUERY SELECT * FROM idgen_private.tree_flows(
@@ -205,10 +205,10 @@ BEGIN
                 ' ', regexp_replace(query, '^with( recursive)? ', ', ', 'i'));
         END IF;
 
-        tree := idgen_private.parse_query(query, names, places, path);
+        tree := idgen_private.tree_json(idgen_private.parse_query(query, names, places, path),
+            function.oid, 0);
         is_read := is_read AND tree IS NOT NULL;
-        RETURN QUERY SELECT * FROM idgen_private.tree_flows(
-            idgen_private.tree_json(tree, function.oid, 0), places, results);
+        RETURN QUERY SELECT * FROM idgen_private.tree_flows(tree, places, results);
     END LOOP;
 
     -- A value is lost from sight once its row has become JSON.

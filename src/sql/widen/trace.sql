@@ -25,7 +25,7 @@ AS $$
         SELECT place, place FROM ours
         UNION
         SELECT origin, target FROM shown JOIN ways ON source = place
-        WHERE how = 'copied' AND class = 'pg_rewrite'::regclass
+        WHERE how = 'copied' AND class IN ('pg_rewrite'::regclass, 'pg_constraint'::regclass)
     ), met (origin, place, class, object) AS (
         SELECT origin, source, class, object FROM shown JOIN ways ON target = place
         WHERE source NOT IN (SELECT place FROM shown)

@@ -95,6 +95,8 @@ BEGIN
         'rtable', jsonb_build_array(jsonb_build_object('relid', rel),
             jsonb_build_object('relid', rel)),
         'body', json::jsonb);
+EXCEPTION WHEN data_exception OR statement_too_complex THEN
+    RETURN NULL;  -- as for an alias that begins with a colon
 END
 $$;
 COMMENT ON FUNCTION idgen_private.tree_json(text, oid, oid) IS 'a pg_node_tree as JSON';
@@ -301,7 +303,13 @@ CREATE FUNCTION idgen_private.tree_flows(tree jsonb, parameters idgen_private.id
     LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp SET jit = off
     SET plan_cache_mode = force_generic_plan
 AS $$
+DECLARE
+    last text[] := '{body}';
 BEGIN
+    WHILE jsonb_typeof(tree #> last) = 'array' LOOP
+        last := last || (jsonb_array_length(tree #> last) - 1)::text;
+    END LOOP;
+
     RETURN QUERY WITH RECURSIVE nodes (path, node) AS (
         SELECT '{body}'::text[], tree->'body'
         UNION ALL
@@ -337,9 +345,8 @@ BEGIN
         WHERE (node->>'funcformat' = '0' OR node ?| '{aggfnoid, row_typeid}')
             AND argument->>'node' <> 'CONST'
         UNION ALL
-        SELECT coalesce((SELECT idgen_private.query_outputs(tree, last::text[], n)
-                FROM unnest(ARRAY['{body}', '{body, -1}', '{body, 0, -1}']) last
-                WHERE tree #>> (last::text[] || '{node}') = 'QUERY'), '{"{body}"}'), results[n]
+        SELECT CASE WHEN tree #>> (last || '{node}') = 'QUERY'
+            THEN idgen_private.query_outputs(tree, last, n) ELSE ARRAY[last::text] END, results[n]
         FROM generate_subscripts(results, 1) n
     ), comparisons AS MATERIALIZED (
         -- An operator on two arrays needs them to be of one type.
