@@ -65,12 +65,14 @@ my $count = 'SELECT count(*) FROM shard_0000.t';
 note "An old snapshot on the target's standby";
 $fleet->node('b')->sql(q{SELECT pg_create_physical_replication_slot('b2')});
 my $standby = standby_of(b => b2 => "primary_slot_name = b2\nmax_standby_streaming_delay = 0\nwal_receiver_status_interval = 1");
-my $begin   = 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1';
+my $begin   = 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT pg_snapshot_xmax(pg_current_snapshot())';
 my $reader  = $standby->session(@app);
-$reader->query_safe($begin);
+my $xmax    = $reader->query_safe($begin);
 $fleet->ctl(qw(move 0 b));
 $fleet->node('b')->wait_for_catchup($standby);
 is $standby->sql('SELECT count(*) FROM pg_stat_activity WHERE usename = $$keeper$$'), 0, 'without feedback, it is ended rather than shown an empty shard';
+is sql(b => "SELECT age(relfrozenxid) < age(xid '$xmax') FROM pg_class WHERE relname = 'idgen_moves'"), 't',
+  '... by freezing a row, and not only by the chance that a page is pruned';
 is $standby->sql($count, @app), 100, 'a new one gets the rows';
 $reader->quit;
 $fleet->ctl(qw(move 0 a));
