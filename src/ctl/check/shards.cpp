@@ -3,7 +3,7 @@
 #include "ctl/fleet/id_columns.h"
 #include "ctl/fleet/shard_names.h"
 #include "ctl/fleet/shard_uses.h"
-#include "ctl/membership/kept_shards.h"
+#include "ctl/membership/first_map.h"
 #include "ctl/util/console.h"
 
 namespace idgen::ctl {

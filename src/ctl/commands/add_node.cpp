@@ -10,7 +10,7 @@
 #include "ctl/fleet/node.h"
 #include "ctl/fleet/shard_names.h"
 #include "ctl/fleet/version.h"
-#include "ctl/membership/kept_shards.h"
+#include "ctl/membership/first_map.h"
 #include "ctl/membership/succession.h"
 #include "ctl/move/recovery.h"
 #include "ctl/router/servers.h"

@@ -2,7 +2,7 @@
 
 namespace idgen::ctl {
 
-// Each is defined in the file of its name.
+// Each is defined in the file of its name, or in that of a command that shares its options.
 Command add_node_command();
 Command remove_node_command();
 Command upgrade_command();

@@ -4,7 +4,6 @@
 
 #include "ctl/commands/command.h"
 #include "ctl/membership/first_map.h"
-#include "ctl/membership/kept_shards.h"
 #include "ctl/router/renewal.h"
 #include "ctl/script/rollout.h"
 #include "ctl/util/error.h"

@@ -1,6 +1,8 @@
-// The columns of shards whose DEFAULT calls the generator.
+// The columns that tie a shard's rows to it: those whose DEFAULT calls the generator, and the keys
+// of imported tables.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -21,5 +23,12 @@ struct IdColumn {
 
 // Those of one table, or those of every shard in this database if table is "".
 std::vector<IdColumn> id_columns(Db& db, const std::string& table = {});
+
+// The name of an imported table's CHECK is this, followed by the import's token: see
+// import/marks.h.
+constexpr const char* import_check = "idgen_import_";
+
+// The key of each table of this shard that was imported, by the table's name.
+std::map<std::string, std::string> imported_keys(Db& owner, int shard);
 
 }  // namespace idgen::ctl

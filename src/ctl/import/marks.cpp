@@ -4,7 +4,7 @@
 
 #include "ctl/db/sqlstate.h"
 #include "ctl/db/transaction.h"
-#include "ctl/fleet/imported.h"
+#include "ctl/fleet/id_columns.h"
 #include "ctl/fleet/version.h"
 #include "ctl/import/barrier.h"
 #include "ctl/locking/waits.h"

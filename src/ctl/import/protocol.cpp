@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ctl/copy/pause.h"
-#include "ctl/fleet/imported.h"
+#include "ctl/fleet/id_columns.h"
 #include "ctl/import/barrier.h"
 #include "ctl/import/marks.h"
 #include "ctl/import/preflight.h"

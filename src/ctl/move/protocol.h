@@ -13,7 +13,8 @@
 //
 // Advisory locks keep a second run from moving the same shard. They belong to the session that does
 // the work, and end with it. move.h describes what the nodes store about a move, copier.h the
-// ways to copy, stalls.h how a stall is noticed, and undo.h how a move is undone.
+// ways to copy, freeze.h how clients are kept from a stale copy, stalls.h how a stall is noticed,
+// and undo.h how a move is undone.
 #pragma once
 
 #include <string>

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ctl/db/type_names.h"
-#include "ctl/fleet/imported.h"
+#include "ctl/fleet/id_columns.h"
 #include "ctl/fleet/shard_names.h"
 #include "ctl/router/guards.h"
 #include "ctl/router/shard_table.h"

@@ -4,7 +4,7 @@
 
 #include "ctl/catalog/node_differences.h"
 #include "ctl/db/type_names.h"
-#include "ctl/fleet/imported.h"
+#include "ctl/fleet/id_columns.h"
 #include "ctl/fleet/shard_names.h"
 #include "ctl/util/error.h"
 
