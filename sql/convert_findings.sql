@@ -170,6 +170,8 @@ INSERT INTO images SELECT id, id, id, id, ARRAY[id, id + 7], id, id + 1, id * 10
 FROM categories;
 CREATE TABLE categories_history AS TABLE categories;
 CREATE TABLE spare (LIKE categories);
+CREATE TABLE unrelated (LIKE categories, n serial PRIMARY KEY);
+ALTER TABLE unrelated ALTER parent_id TYPE text;
 CREATE TABLE likes (likeable_id int, likeable_type text, category_ids smallint[], owner_id int, paid int);
 CREATE TABLE filings (category_id int REFERENCES categories);
 CREATE TABLE drafts (category_id int DEFAULT current_setting('shop.category')::int);

@@ -4026,7 +4026,7 @@ AS $$
                 FROM unnest(o.columns) shared WHERE shared = ANY (c.columns) AND shared <> name) + 1
             ELSE o.columns <@ c.columns AND cardinality(o.columns) > 1 END
             AND NOT EXISTS (SELECT FROM pg_constraint
-                WHERE (conrelid, contype, conkey) = (attrelid, 'p', ARRAY[attnum]) AND NOT is_kin)
+                WHERE (conrelid, contype) = (attrelid, 'p') AND NOT is_kin)
     )
     SELECT DISTINCT ON (attrelid, attnum) attrelid, attnum, rel, name, clue FROM clues
     ORDER BY attrelid, attnum, distance, rel::text COLLATE "C"

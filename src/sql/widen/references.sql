@@ -77,7 +77,7 @@ COMMENT ON FUNCTION idgen_private.loose_columns(idgen_private.linked_column[])
 --   named     it is as user_id is to users, or as parent_id is to its own table
 --   twin      its table is like the other, and is named after it, as for a history
 --   suffix    it is as admin_user_id is to users, or is like a column that has a foreign key
---   copy      its table has all the columns of the other
+--   copy      its table has all the columns of the other, and no primary key
 CREATE FUNCTION idgen_private.named_references(linked idgen_private.linked_column[],
         loose pg_attribute[])
     RETURNS TABLE (rel regclass, num smallint, holder regclass, held name, clue text)
@@ -132,7 +132,7 @@ AS $$
                 FROM unnest(o.columns) shared WHERE shared = ANY (c.columns) AND shared <> name) + 1
             ELSE o.columns <@ c.columns AND cardinality(o.columns) > 1 END
             AND NOT EXISTS (SELECT FROM pg_constraint
-                WHERE (conrelid, contype, conkey) = (attrelid, 'p', ARRAY[attnum]) AND NOT is_kin)
+                WHERE (conrelid, contype) = (attrelid, 'p') AND NOT is_kin)
     )
     SELECT DISTINCT ON (attrelid, attnum) attrelid, attnum, rel, name, clue FROM clues
     ORDER BY attrelid, attnum, distance, rel::text COLLATE "C"
