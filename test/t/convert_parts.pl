@@ -99,6 +99,24 @@ subtest 'a large table whose key has no index' => sub {
     is $node->sql('INSERT INTO t DEFAULT VALUES RETURNING id > (SELECT max(id) FROM t)', @db), 't', 'and its ids are passed';
 };
 
+subtest 'a partition that is made before its foreign key is back' => sub {
+    my @db = owned_database($fleet, 'parted', <<~'SQL');
+        CREATE TABLE a (id serial PRIMARY KEY);
+        CREATE TABLE events (k integer, ref integer REFERENCES a) PARTITION BY LIST (k);
+        CREATE TABLE events_1 PARTITION OF events FOR VALUES IN (1);
+        SQL
+    kill_at($fleet, 'parted', 'VALIDATE', qw(convert --keep-sequence a.id));
+    $node->sql('CREATE TABLE events_2 PARTITION OF events DEFAULT', @db);
+    my $orphan = 'INSERT INTO events VALUES (2, 42)';
+    if ($node->pg_version->major < 18) {
+        $node->sql($orphan, @db);
+        $fleet->ends([qw(convert --keep-sequence a.id)], 1, qr/violates foreign key/, 'stops the run if it has an orphan');
+        $node->sql('DELETE FROM events', @db);
+    }
+    $fleet->ctl(qw(convert --keep-sequence a.id));
+    like $node->error($orphan, @db), qr/23503/, 'has the key in the end';
+};
+
 subtest 'a conversion with one swap' => sub {
     owned_database($fleet, 'small', 'CREATE TABLE t (id serial PRIMARY KEY, boss integer REFERENCES t)');
     kill_at($fleet, 'small', 'VALIDATE', qw(convert --keep-sequence t.id));

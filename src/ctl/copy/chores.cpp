@@ -14,15 +14,17 @@ namespace {
 constexpr std::array outdated_states{"42P01", "42703", "42704", "42710"};
 
 // Whether a failed chore deserves only a warning. Rows that violate a constraint violated it in the
-// original too, so they are no reason to leave the work unfinished. A view that is not refreshed
-// may have older rows than the original had, so that is one, unless the view has been dropped.
-bool can_be_left(Db& db, const std::string& statement, const Error& error) {
+// original too, so they are no reason to leave the work unfinished, unless the chore was to add the
+// constraint, as those that take locks do. A view that is not refreshed may have older rows than
+// the original had, so that is a reason too, unless the view has been dropped.
+bool can_be_left(Db& db, const Row& chore, const Error& error) {
+    const std::string statement = chore.text("statement");
     if (statement.starts_with("REFRESH ")) {
         return db.test(
             "SELECT to_regclass(substring($1 FROM 'VIEW +(?:CONCURRENTLY )? *(.*);')) IS NULL",
             statement);
     }
-    return error.sqlstate.starts_with(sqlstate::integrity_violations) ||
+    return (error.sqlstate.starts_with(sqlstate::integrity_violations) && chore.is_null("locks")) ||
            std::ranges::count(outdated_states, error.sqlstate) > 0;
 }
 
@@ -76,7 +78,7 @@ void Chores::run(const std::string& setup, const LockLimits& limits,
             if (error.code != Exit::failed || error.sqlstate.empty() || !db_.is_connected()) {
                 throw;
             }
-            if (!can_be_left(db_, statement, error)) {
+            if (!can_be_left(db_, chore, error)) {
                 error.hint = compose(R"(Mend the cause, or drop what "%s" is for.)", statement);
                 throw;
             }
