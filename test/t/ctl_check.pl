@@ -86,6 +86,13 @@ finds('above-horizon', qr/shard_0002.posts."id" on node "two" has an id of/);
 $two->sql('SELECT ' . ($fleet->json('check')->{findings}[0]{advice} =~ /(idgen_advance_to\(.*\))/)[0]);
 mended();
 
+my @index = (qw(exec -c), 'CREATE UNIQUE INDEX CONCURRENTLY IF NOT EXISTS one_row ON posts ((1))');
+$fleet->ctl(qw(exec -c), 'INSERT INTO posts DEFAULT VALUES');
+$fleet->ends(\@index, 1, qr/duplicated/, 'an index fails in every shard');
+$fleet->ends(\@index, 0, qr/NOTICE: .*already exists/, '... and exec shows that a second try skips it');
+finds('invalid-index', qr/index "one_row" is invalid in shards 0-1/);
+$fleet->ctl(qw(exec -c), 'DROP INDEX one_row');
+
 $two->sql('ALTER TABLE idgen_shards DISABLE TRIGGER ALL; ALTER TABLE idgen_shards ENABLE TRIGGER ALL');
 finds('map-trigger', qr/node "two" can miss a change to public.idgen_shards/);
 $two->sql(($fleet->json('check')->{findings}[0]{advice} =~ /(ALTER .*)\./)[0]);

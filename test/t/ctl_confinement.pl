@@ -124,6 +124,14 @@ for my $case (split /\n/, <<~'CASES') {
     my ($complaint, $statement) = split / +[|] /, $case;
     $fleet->ends([ qw(exec --shards 0 -c), $statement ], 1, qr/would \Q$complaint\E.*outside shard_0000.*--per-node/s, "exec: $statement");
 }
+$fleet->ends([ @{$_} ], 3, qr/this (RESET|discard) cannot.*by name/s, "no reset of all settings: $_->[0] $_->[-1]")
+  for [ qw(exec -c), 'RESET ALL; DROP TABLE audit' ], [ qw(exec -c), 'discard /* it */ all', '-n' ],
+  [ migrate('ROLLBACK; RESET ALL; DROP TABLE audit'), '-n' ];
+$fleet->ends([ qw(exec --shards 0 -c), $_ ], 1, qr/has reset the settings/, "exec: $_")
+  for q{DO 'BEGIN RESET ALL; END'; DROP TABLE audit}, q{DO 'BEGIN RESET ALL; DROP TABLE audit; END'};
+$fleet->ends([ qw(exec -n -c), $_ ], 3, qr/whole node.*Name the tables/s, "exec: $_")
+  for 'ANALYZE', 'SELECT 1; vacuum full analyze -- all', 'VACUUM (FREEZE);', 'REINDEX DATABASE a';
+$fleet->ends([ migrate('ANALYZE;') ], 3, qr/whole node/, 'nor does a migration analyze the node');
 $fleet->ends([ qw(exec --shards 0 -c), 'CREATE EXTENSION hstore' ], 1, qr/SCHEMA public.\nidgenctl/, 'exec: an extension');
 is_deeply everything(), $before, 'none of these changed anything';
 $fleet->ends([ qw(exec --shards 0 -c), <<~'SQL' ], 0, qr/0  x/, 'exec reads a shared table, and runs what no transaction can');

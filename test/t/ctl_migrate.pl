@@ -150,6 +150,37 @@ is $fleet->findings, 'extension-in-shard', 'check finds an extension that is in 
 $fleet->ends([ migrate('after.sql', 'SELECT 2') ], 0, qr/applied/, '... which stops no other file');
 $fleet->node('a')->sql('ALTER EXTENSION postgres_fdw SET SCHEMA public');
 
+$fleet->ends([ migrate('x.sql', 'CREATE INDEX CONCURRENTLY ON notes (body)') ], 1, qr/Use "idgenctl exec"/, 'CONCURRENTLY');
+
+note "A query of the catalogs must not take another shard's object for this one's";
+sub unless_found { my ($query, $change) = @_; return "DO \$\$ BEGIN IF NOT EXISTS (SELECT FROM $query) THEN $change; END IF; END \$\$;" }
+my @short = (q{pg_constraint WHERE conname = 'short'}, 'ALTER TABLE notes ADD CONSTRAINT short CHECK (length(body) < 99)');
+$fleet->node('b')->sql(q{CREATE FUNCTION lacks(name) RETURNS boolean
+                         RETURN NOT EXISTS (SELECT FROM pg_class WHERE relname = $1)});
+$fleet->node('a')->sql('CREATE FUNCTION lacks(name) RETURNS boolean RETURN true');
+$before = $fleet->snapshot;
+$fleet->ends([ migrate('x.sql', unless_found(@short)), @{$_} ], 3,
+    qr/shard 1 depends on whether shard 0 has had it: constraint short.*current_schema/s, "a constraint @{$_}")
+  for ['-n'], [];
+$fleet->ends([ migrate('x.sql', unless_found(q{information_schema.columns WHERE column_name = 'karma'}, 'ALTER TABLE notes ADD karma int')) ],
+    3, qr/column karma integer of table shard_0001.notes/, 'a column');
+$fleet->ends([ migrate('x.sql', unless_found(q{pg_type WHERE typname = 'mood'}, 'CREATE TYPE mood AS ENUM ()') . 'ALTER TABLE notes ADD m mood') ],
+    3, qr/"mood" does not exist.*only after another shard/s, 'a type, without which the file fails');
+$fleet->ends([ migrate('x.sql', unless_found(q{lacks('tags') WHERE NOT lacks}, 'CREATE TABLE tags ()')) ],
+    3, qr/shard 4 depends on whether shard 3.*tags/, 'a query within a function');
+is $fleet->snapshot, $before, 'these changed nothing';
+$short[0] .= ' AND connamespace = current_schema()::regnamespace';
+$fleet->ctl(migrate('short.sql', unless_found(@short) . <<~'SQL'));
+    CREATE TEMPORARY TABLE scratch (body text);
+    PREPARE q AS SELECT;
+    CREATE TABLE replies (id int PRIMARY KEY, parent int REFERENCES replies INITIALLY DEFERRED, body text);
+    INSERT INTO replies VALUES (1, 2);
+    INSERT INTO replies VALUES (2, 1);
+    INSERT INTO notes (body) VALUES ('once');
+    SQL
+is each_shard(q{SELECT count(*) FROM pg_constraint WHERE conname = 'short' AND connamespace = '%s'::regnamespace}) . ', ' . notes('once'),
+  '1 1 1 1 1 1, 1 1 1 1 1 1', 'with the cure, each shard gets the file once';
+
 note 'Locks and kills';
 my $reader = $fleet->node('a')->session;
 $reader->query_safe('BEGIN; TABLE shard_0001.notes');

@@ -220,6 +220,36 @@ subtest 'rows that were placed by another rule' => sub {
     refused([qw(router v --key k --by key)], qr/shard_0000.v on node "a" has 1 row whose "k" belongs in another/, 'are not missed');
 };
 
+subtest 'a primary key that repeats across shards' => sub {
+    migrate(<<~'SQL');
+        CREATE TABLE serials (id bigserial PRIMARY KEY, k bigint NOT NULL);
+        CREATE TABLE identities (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, k bigint NOT NULL);
+        CREATE TABLE turns (id int GENERATED ALWAYS AS IDENTITY (MINVALUE 0 START :shard INCREMENT 2) PRIMARY KEY, k bigint NOT NULL);
+        SQL
+    my @by_key = qw(--key k --by key);
+    refused([ 'router', $_, @by_key ], qr/fills "id", so the primary key repeats.*next_shard_id/s, $_) for qw(serials identities);
+    $fleet->ends([ qw(router turns -n), @by_key ], 0, qr/would route/, 'sequences may take turns');
+    migrate('ALTER TABLE serials ALTER id SET DEFAULT next_shard_id(:shard); ALTER TABLE identities DROP CONSTRAINT identities_pkey, ADD PRIMARY KEY (k, id);');
+    $fleet->ends([ 'router', $_, @by_key ], 0, qr/routing/, "a cure for $_") for qw(serials identities);
+    $fleet->ctl(qw(exec -c), 'ALTER TABLE identities DROP CONSTRAINT identities_pkey, ADD PRIMARY KEY (id)');
+    like $fleet->findings, qr/router-key/, 'check finds one behind a router';
+    $router->sql('DROP TABLE serials, identities');
+};
+
+subtest 'shared enums' => sub {
+    migrate(q{CREATE TYPE markup AS ENUM ('html', 'markdown');}, '--per-node');
+    migrate(q{ALTER TABLE u ADD markup markup DEFAULT 'markdown'; ALTER TABLE v ADD markups markup[];});
+    migrate(q{ALTER TYPE markup RENAME VALUE 'markdown' TO 'md';}, '--per-node');
+    is tried('INSERT INTO u_in (k) VALUES (1) RETURNING markup'), 'md', "a default's label can be renamed";
+    $router->sql(q{ALTER TYPE markup ADD VALUE 'text'});
+    unlike $fleet->findings, qr/router-enum/, 'a node may be the first to have a label';
+    $other->sql(q{ALTER TYPE markup ADD VALUE 'text' BEFORE 'html'});
+    my $differs = qr/enum public.markup is ordered differently on nodes "a" and "b"/;
+    $fleet->ends(['check'], 4, qr/problem: [^\n]*$differs/, 'another order is a problem');
+    refused([qw(router v --key k --by key)], $differs, '... and router refuses it, in an array too');
+    migrate('ALTER TABLE u DROP markup; ALTER TABLE v DROP markups;');
+};
+
 subtest 'collations' => sub {
     $other->sql(q{CREATE DATABASE c TEMPLATE template0 LOCALE 'C.UTF-8'});
     $fleet->ctl(qw(add-node c), $fleet->conninfo(b => 'c'));

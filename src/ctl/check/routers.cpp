@@ -126,18 +126,19 @@ void check_node(Inspection& inspection, const Node& node) {
         }
     }
 
+    Routes routed = read_routes(inspection.fleet);
     std::set<std::string> tables;
     for (const Parent& parent : read_parents(node.db())) {
         check_parent(inspection, node, parent);
         if (!tables.insert(parent.shard_table).second) {
             continue;
         }
-        for (const Row& hazard : hazards(inspection.fleet, parent.shard_table,
-                                         collation_conflict(inspection.fleet, node))) {
-            inspection.report({hazard.text("kind"), node.name,
+        for (const Hazard& hazard : router_hazards(inspection.fleet, node, parent.shard_table,
+                                                   routed[parent.shard_table])) {
+            inspection.report({hazard.kind, node.name,
                                compose("%s can give another answer than the shard: %s",
-                                       parent.description(node), hazard.text("problem")),
-                               hazard.text("cure")});
+                                       parent.description(node), hazard.problem),
+                               hazard.cure});
         }
     }
 

@@ -1,4 +1,4 @@
-// Whether some shards' tables differ from the others'.
+// Whether some shards' tables differ from the others', or have invalid indexes.
 #include <algorithm>
 #include <map>
 
@@ -32,6 +32,26 @@ constexpr const char* parts_query = R"(
         WHERE conrelid = t.oid AND contype IN ('c', 'f', 'x') AND conparentid = 0) p (part)
     WHERE nspname ~ $1 GROUP BY nspname)";
 
+// CREATE INDEX CONCURRENTLY leaves one when it fails, and IF NOT EXISTS then takes it for done.
+void check_indexes(Inspection& inspection, const Node& node) {
+    for (const Row& row : node.db().query(R"(
+             SELECT relname, indisunique, string_agg(substr(nspname, 7), ',') AS shards
+             FROM pg_index JOIN pg_class c ON c.oid = indexrelid
+                 JOIN pg_namespace n ON n.oid = relnamespace
+             WHERE NOT indisvalid AND nspname ~ $1
+                 AND NOT EXISTS (SELECT FROM pg_stat_progress_create_index
+                                 WHERE relid = indrelid AND datname = current_database())
+             GROUP BY 1, 2 ORDER BY 1)",
+                                          shard_schema_pattern)) {
+        const std::set<int> shards = parse_shards(row.text("shards"));
+        inspection.report({"invalid-index", node.name,
+                           compose("index %I is invalid in %s", row.text("relname"),
+                                   shard_list({shards.begin(), shards.end()})),
+                           R"(Drop it and create it again, with "idgenctl exec --shards".)",
+                           !row.flag("indisunique")});
+    }
+}
+
 }  // namespace
 
 // Whatever most shards have counts as right.
@@ -39,6 +59,7 @@ void check_shard_tables(Inspection& inspection) {
     std::set<int> shards;
     std::map<std::string, std::set<int>> holders;
     for (const Node* node : inspection.fleet.reachable()) {
+        check_indexes(inspection, *node);
         for (const int shard : node->shard_schemas()) {
             if (inspection.settled.contains(shard) && inspection.settled.at(shard) == node->name) {
                 shards.insert(shard);

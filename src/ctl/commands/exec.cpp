@@ -151,6 +151,7 @@ Exit run(const Settings& settings, const ExecArguments& options) {
                     compose(R"(exec cannot take "%s")", script->scan().format_command),
                     own_format_hint);
     }
+    require_bounded(script->scan());
     const Fleet fleet(settings, options.dry_run ? Access::read : Access::use);
     std::vector<Task> tasks = choose_shards(fleet, options);
     if (options.dry_run) {

@@ -38,6 +38,7 @@ Exit init(const Settings& settings, const InitArguments& options) {
     if (options.dry_run || !has_made_shards(fleet)) {
         rollout.rehearse({options.shards - 1});
     }
+    rollout.require_independence();
     if (!options.dry_run) {
         store_first_map(fleet, map);
         fleet.settled_map();  // refuses maps that differ
@@ -74,6 +75,7 @@ Exit migrate(const Settings& settings, const ScriptOptions& options) {
     if (!rehearse_with_routers(fleet, rollout) && options.dry_run) {
         rollout.rehearse();
     }
+    rollout.require_independence();
     rollout.apply();
     if (!options.dry_run) {
         renew_routers(fleet);

@@ -98,7 +98,7 @@ void check_by_key(const Fleet& fleet, Db& first_owner, const RouterRequest& requ
             throw Error(Exit::refused,
                         compose(R"(another router places the rows of "%s" in another way, by "%s")",
                                 request.table, other.column),
-                        "Give --key, --key-is-id and --hash as for that one.");
+                        "Give --key, --key-is-id and --hash as for that one, or drop it first.");
         }
     }
     if (!request.is_imported && !column.flag("attnotnull")) {
@@ -108,10 +108,10 @@ void check_by_key(const Fleet& fleet, Db& first_owner, const RouterRequest& requ
     }
 }
 
-void refuse_hazards(const Fleet& fleet, const std::string& table) {
+void refuse_hazards(const Fleet& fleet, const std::string& table, const std::set<Route>& routes) {
     std::string lines;
-    for (const Row& hazard : hazards(fleet, table, collation_conflict(fleet, fleet.entry_node()))) {
-        lines += compose("\n  %s\n    %s", hazard.text("problem"), hazard.text("cure"));
+    for (const Hazard& hazard : router_hazards(fleet, fleet.entry_node(), table, routes)) {
+        lines += compose("\n  %s\n    %s", hazard.problem, hazard.cure);
     }
     if (!lines.empty()) {
         throw Error(Exit::refused,
@@ -222,7 +222,7 @@ std::vector<Parent> design_router(const Fleet& fleet, const ShardMap& map,
         parents = {{schema, table, table, {id.name, "id", shards}, false, true},
                    {schema, table + "_in", table, route, true, route.rule == "id"}};
     }
-    refuse_hazards(fleet, table);
+    refuse_hazards(fleet, table, {parents.front().route, route});
     if (!request.is_imported) {  // an import's constraint keeps each row in its shard
         refuse_misplaced_rows(fleet, table, parents.front().route);
     }

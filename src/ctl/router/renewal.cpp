@@ -59,6 +59,7 @@ bool renew(const Fleet& fleet, const Node& node, const Parent& parent, Renewal h
     const std::string define = substitutes_statement(db, columns);
     if (how == Renewal::rehearsal || how == Renewal::rehearsal_before_node_file) {
         // An enum's new label cannot be used before it is committed, as it will be in a real run.
+        // Nor can this session see the objects and labels that a file for the nodes will make.
         const auto attempt = [&](const std::string& statement) {
             db.query(Sql(
                 "DO %L",
@@ -66,7 +67,8 @@ bool renew(const Fleet& fleet, const Node& node, const Parent& parent, Renewal h
                         statement,
                         how == Renewal::rehearsal
                             ? ""
-                            : "OR undefined_object OR undefined_function OR invalid_schema_name")));
+                            : "OR undefined_object OR undefined_function OR invalid_schema_name "
+                              "OR invalid_text_representation")));
         };
         while_locked(fleet, db, parent.relation(), [&] {
             db.query("SAVEPOINT rehearsal");

@@ -48,4 +48,14 @@ std::string collation_conflict(const Fleet& fleet, const Node& router);
 // each node stands for the rest. collations is a difference as collation_conflict() words it.
 Rows hazards(const Fleet& fleet, const std::string& table, const std::string& collations);
 
+struct Hazard {
+    std::string kind;
+    std::string problem;
+    std::string cure;
+};
+
+// Those, and the ones that only a comparison of shards or nodes shows, for a router on that node.
+std::vector<Hazard> router_hazards(const Fleet& fleet, const Node& router, const std::string& table,
+                                   const std::set<Route>& routes);
+
 }  // namespace idgen::ctl

@@ -24,7 +24,7 @@ constexpr const char* null = "\x01idgenctl null\x01";
 constexpr const char* shard_script = R"(
 \set shard %1$s
 \set schema %2$s
-SET client_min_messages = warning;
+SET client_min_messages = notice;
 BEGIN;
 SET LOCAL lock_timeout = %3$s;
 SELECT %4$s \gset idgen_
@@ -33,6 +33,7 @@ SELECT :"idgen_schema".shard_node(:shard) IS DISTINCT FROM :"idgen_schema".idgen
     EXISTS (SELECT FROM :"idgen_schema".idgen_moves WHERE shard = :shard) AS moving,
     pg_catalog.set_config('idgenctl.confined_to', :'schema', false) AS confined_to,
     idgen_private.watch_commits() AS watched \gset idgen_
+PREPARE idgen_confined AS SELECT; -- see src/pg/server/confinement.cpp
 \if :idgen_moving
     DO $$ BEGIN RAISE 'the move of this shard is unfinished'; END $$;
 \elif :idgen_gone

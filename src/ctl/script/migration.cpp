@@ -19,12 +19,19 @@ constexpr const char* done_marker = "idgenctl: shard done";
 constexpr const char* frame = R"(
 \set schema '%2$s'
 \set idgen_answer {}
-DISCARD ALL;
+\if %8$s
+    RESET ALL;
+\else
+    DISCARD ALL;
+\endif
 SET client_encoding = 'UTF8';
 SET client_min_messages = warning;
 SET default_transaction_read_only = on;
 SET lock_timeout = :idgen_lock_timeout;
-BEGIN READ WRITE;
+\if %8$s
+\else
+    BEGIN READ WRITE;
+\endif
 \if %3$s
     \set shard %1$s
     SELECT :"idgen_schema".idgen_assign_shard(:shard, :"idgen_schema".idgen_local_node()) WHERE %4$s;
@@ -42,19 +49,20 @@ BEGIN READ WRITE;
     DECLARE idgen_guard CURSOR WITH HOLD FOR SELECT idgen_private.refuse_commit();
     %5$s
     CLOSE idgen_guard;
-    SET CONSTRAINTS ALL IMMEDIATE;
     SET client_encoding = 'UTF8';
 \endif
-\if %3$s
-    FETCH idgen_confinement;
-    SELECT idgen_private.restore_guards(:'schema', :'idgen_guards');
+\if %9$s
+    SET CONSTRAINTS ALL IMMEDIATE;
+    \if %3$s
+        FETCH idgen_confinement;
+        SELECT idgen_private.restore_guards(:'schema', :'idgen_guards');
+    \endif
 \endif
 \if %4$s
     RESET ROLE;
     SET search_path = pg_catalog, pg_temp;
     SET standard_conforming_strings = on;
     %6$s
-    ROLLBACK;
     \warn :idgen_answer
 \else
     SET LOCAL synchronous_commit = on;
@@ -62,6 +70,28 @@ BEGIN READ WRITE;
 \endif
 \warn %7$s
 )";
+
+constexpr const char* tidy_up = "CLOSE ALL; DEALLOCATE ALL; DISCARD TEMP;";
+
+// What the shard has, without the objects that are named after an OID.
+constexpr const char* list_parts = R"(
+    SELECT jsonb_agg(part) AS idgen_answer
+    FROM idgen_private.shard_objects(:'schema'), pg_describe_object(classid, objid, 0) object, LATERAL (
+        SELECT object
+        UNION ALL
+        SELECT format('column %I %s%s of %s', attname, format_type(atttypid, atttypmod),
+                      CASE WHEN attnotnull THEN ' NOT NULL' END, object)
+        FROM pg_attribute
+        WHERE (classid, objid) = ('pg_class'::regclass, attrelid) AND attnum > 0 AND NOT attisdropped
+        UNION ALL
+        SELECT format('label %L of %s', enumlabel, object) FROM pg_enum
+        WHERE (classid, objid) = ('pg_type'::regclass, enumtypid)) p (part)
+    WHERE object !~ 'pg_temp|pg_toast|RI_ConstraintTrigger' \gset
+    ROLLBACK;)";
+
+constexpr const char* own_schema_hint =
+    "A query of the catalogs finds every shard's objects. Limit it to the schema "
+    "current_schema(), or use the statement's own IF NOT EXISTS.";
 
 }  // namespace
 
@@ -76,10 +106,12 @@ Migration::Migration(const Node& node, const Script& script, const std::string& 
                                compose("--set=idgen_lock_timeout=%s", settings.lock_timeout_ms())}),
                Process::Listen::to_errors, Process::Feed::to_file) {}
 
-std::string Migration::run(int shard, bool is_rehearsal, const std::string& question) {
+std::string Migration::run(int shard, Run how, const std::string& question) {
+    const bool is_rehearsal = how != Run::real;
     const bool in_shard = shard != whole_node;
     process_.write(compose(frame, shard, in_shard ? shard_schema(shard) : "", in_shard,
-                           is_rehearsal, inclusion(script_, in_shard), question, done_marker));
+                           is_rehearsal, inclusion(script_, in_shard), question, done_marker,
+                           how == Run::sequel, how == Run::real || how == Run::rehearsal));
     const std::string done = compose("%s\n", done_marker);
     std::string output;
     for (std::string more = process_.read(); !more.empty(); more = process_.read()) {
@@ -93,6 +125,11 @@ std::string Migration::run(int shard, bool is_rehearsal, const std::string& ques
                                      in_shard ? compose(" for shard %s", shard) : "", node_.name));
     error.hint = is_rehearsal ? "That was a rehearsal."
                               : "Mend the cause and run the command again: it skips what is done.";
+    if (error.sqlstate == "25001") {  // active_sql_transaction
+        error.hint = R"(Use "idgenctl exec" for what cannot run in a transaction.)";
+    } else if (how == Run::sequel && error.code != Exit::busy) {
+        error.hint += compose(" It fails only after another shard has had it. %s", own_schema_hint);
+    }
     // psql's own errors have no SQLSTATE. One of them comes from reading its standard input, for
     // which Process gives it a directory.
     if (error.sqlstate.empty()) {
@@ -105,12 +142,32 @@ std::string Migration::run(int shard, bool is_rehearsal, const std::string& ques
 }
 
 std::string Migration::rehearse(int shard, const std::string& question) {
-    return split(run(shard, true, question), "\n").back();
+    return split(run(shard, Run::rehearsal, question + "\nROLLBACK;"), "\n").back();
+}
+
+void Migration::require_independence(int first, int second) {
+    const std::string question = compose("%s%s", tidy_up, list_parts);
+    const std::string alone = split(run(second, Run::trial, question), "\n").back();
+    run(first, Run::trial, tidy_up);
+    const std::string after_first = split(run(second, Run::sequel, question), "\n").back();
+    const std::string part = node_.db().value(R"(
+        SELECT min(part)
+        FROM jsonb_array_elements_text($1) a (part) FULL JOIN jsonb_array_elements_text($2) b (part)
+            USING (part)
+        WHERE a.part IS NULL OR b.part IS NULL)",
+                                              alone, after_first);
+    if (!part.empty()) {
+        throw Error(
+            Exit::refused,
+            compose(R"(what "%s" does to shard %s depends on whether shard %s has had it: %s)",
+                    script_.name(), second, first, part),
+            own_schema_hint);
+    }
 }
 
 void Migration::apply(int shard) {
     const std::string warning =
-        script_.with_own_path(read_psql_messages(run(shard, false, "")).text);
+        script_.with_own_path(read_psql_messages(run(shard, Run::real, "")).text);
     has_made_changes = true;
     if (!warning.empty() && warnings_.insert(warning).second) {
         warn(compose("%s: %s", place_name(node_, shard), warning));

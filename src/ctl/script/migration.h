@@ -30,9 +30,20 @@ public:
     // they leave in the variable idgen_answer, which must be one line of JSON.
     std::string rehearse(int shard, const std::string& question);
 
+    // Refuses a script that leaves the second shard different according to whether the first has
+    // had it. This runs it three times, and rolls back.
+    void require_independence(int first, int second);
+
 private:
+    enum class Run {
+        real,
+        rehearsal,
+        trial,   // a rehearsal without the closing checks, which leaves its transaction open
+        sequel,  // another trial in that transaction
+    };
+
     // Returns what psql wrote to its standard error, or throws the error that ended it.
-    std::string run(int shard, bool is_rehearsal, const std::string& question);
+    std::string run(int shard, Run how, const std::string& question);
 
     const Node& node_;
     const Script& script_;

@@ -16,6 +16,9 @@ Rollout::Rollout(const Fleet& fleet, const ShardMap& map, const Script& script,
       checksum_(
           fleet.entry().value("SELECT encode(sha256(decode($1, 'hex')), 'hex')", script.hex())),
       total_(options.per_node ? fleet.nodes().size() : map.size()) {
+    if (!options.per_node) {
+        require_bounded(script.scan());
+    }
     for (const Node& node : fleet.nodes()) {
         std::set<int> needy;
         for (const auto& [shard, owner] :
@@ -66,6 +69,28 @@ Strings Rollout::rehearse(const std::set<int>& shards, const std::string& questi
         }
     }
     return answers;
+}
+
+// The trial is costly, so it is only for a file that names a catalog, or a function that does.
+void Rollout::require_independence() const {
+    for (const auto& [name, pending] : pending_) {
+        const Node& node = fleet_.node(name);
+        if (pending.size() > 1 &&
+            (script_.scan().names_catalog ||
+             node.db().test(R"(
+                SELECT bool_or(strpos(file, proname) > 0)
+                FROM lower(encode(decode($1, 'hex'), 'escape')) file, (
+                    SELECT DISTINCT lower(proname) FROM pg_proc p
+                    WHERE oid >= 16384 AND concat(prosrc, pg_get_function_sqlbody(oid)) ~* $2
+                        AND NOT EXISTS (SELECT FROM pg_depend
+                                        WHERE (classid, objid, deptype) = (p.tableoid, p.oid, 'e'))
+                    ) f (proname))",
+                            script_.hex(),
+                            join(Strings(catalog_names.begin(), catalog_names.end()), "|")))) {
+            Migration(node, script_, "", fleet_.settings())
+                .require_independence(pending[0], pending[1]);
+        }
+    }
 }
 
 void Rollout::apply() const {

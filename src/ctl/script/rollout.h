@@ -30,6 +30,9 @@ public:
     // they need it. Returns each rehearsal's answer to the question: see Migration::rehearse().
     Strings rehearse(const std::set<int>& shards = {}, const std::string& question = {}) const;
 
+    // Refuses a file whose queries of the catalogs would take one shard's objects for another's.
+    void require_independence() const;
+
     // In a dry run, this only says what it would do.
     void apply() const;
 

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <regex>
 #include <sstream>
+#include <utility>
 
 #include "ctl/util/error.h"
 #include "ctl/util/text.h"
@@ -33,6 +34,8 @@ const std::vector<UnfitCommand>& unfit_commands() {
          "What follows would run outside the shard and its transaction. To change roles, use SET "
          "ROLE."},
         {R"(\\watch(\s.*)?)", "It would keep the shard's transaction open."},
+        {R"((reset|discard)\s+all\b[^]*)",
+         "It would undo idgenctl's own settings, such as the search_path. Reset yours by name."},
     };
     return commands;
 }
@@ -90,7 +93,7 @@ size_t token_length(std::string_view text) {
 }
 
 // Quoted text is searched too, since it may be the body of a DO block.
-void find_sequences(std::string_view text, std::set<std::string>& sequences) {
+void find_names(std::string_view text, Scan& found) {
     static const std::regex call(
         R"(setval\s*\(\s*((pg_catalog\.)?pg_get_serial_sequence\s*\(\s*)?'+([^' ]+)'+\s*[,:][^]*)",
         std::regex::icase);
@@ -99,9 +102,11 @@ void find_sequences(std::string_view text, std::set<std::string>& sequences) {
          at = lowered.find("setval", at + 1)) {
         const std::string piece(text.substr(at, 250));
         if (std::smatch match; std::regex_match(piece, match, call)) {
-            sequences.insert(match[3]);
+            found.sequences.insert(match[3]);
         }
     }
+    found.names_catalog |= std::ranges::any_of(
+        catalog_names, [&](const char* name) { return lowered.find(name) != std::string::npos; });
 }
 
 struct Scanner {
@@ -120,11 +125,21 @@ void Scanner::read_command(const fs::path& path, std::string_view before,
         if (std::regex_match(command, unfit.pattern)) {
             // Only the first word is repeated, since \connect can hold a password.
             throw Error(Exit::refused,
-                        compose("%s:%s: this %s cannot be used in a migration file", path.string(),
+                        compose("%s:%s: this %s cannot be used in a script", path.string(),
                                 std::ranges::count(before, '\n') + 1,
-                                command.substr(0, command.find_first_of(" \t"))),
+                                command.substr(0, command.find_first_of(" \t\n"))),
                         unfit.hint);
         }
+    }
+    static const std::regex unbounded(
+        R"((vacuum|analy[sz]e|cluster)(\s*\([^)]*\))?(\s+(full|freeze|verbose|analy[sz]e))*)"
+        R"(|reindex(\s*\([^)]*\))?\s*(database|system)\b[^]*)",
+        std::regex::icase);
+    if (std::regex_match(command, unbounded)) {
+        found.unbounded_command = command;
+    }
+    if (!command.starts_with('\\')) {
+        return;
     }
     static const std::regex format(R"(\\([txaHCf]|pset|gx)([\s;].*)?)");
     static const std::regex relative(R"(\\(ir|include_relative)\s)");
@@ -151,25 +166,30 @@ void Scanner::read_command(const fs::path& path, std::string_view before,
 // NOLINTNEXTLINE(misc-no-recursion)
 void Scanner::scan(const fs::path& path, std::string_view text) {
     static const std::regex copy(R"(\\?copy\b[^]*\bfrom\s+stdin\b[^]*)", std::regex::icase);
-    constexpr size_t none = std::string_view::npos;
     constexpr size_t longest = 1000;  // std::regex recurses for each character
 
-    find_sequences(text, found.sequences);
-    size_t start = none;  // of the statement's first word
+    find_names(text, found);
+    std::string statement;  // from its first word, without comments
     for (size_t at = 0, next = 0; at < text.size(); at = next) {
         next = at + token_length(text.substr(at));
-        std::string piece;
-        if (text[at] == '\\') {
+        const std::string_view token = text.substr(at, std::min(next - at, longest));
+        if (token == "\\") {
             next = after(text, "\n", at);
-            piece = trim(text.substr(at, std::min(next - at, longest)));
-            read_command(path, text.substr(0, at), piece);
-        } else if (start != none && (text[at] == ';' || next >= text.size())) {
-            piece = text.substr(start, std::min(next - start, longest));
-        } else {
-            start = is_word_part(text[at]) ? std::min(start, at) : start;
+            statement = text.substr(at, std::min(next - at, longest));
+        } else if (token != ";") {
+            if (statement.empty() ? is_word_part(token[0]) : statement.size() < longest) {
+                statement += token.starts_with("--") || token.starts_with("/*") ? " " : token;
+            }
+            if (next < text.size()) {
+                continue;
+            }
+        }
+        const std::string piece = trim(std::exchange(statement, {}).substr(0, longest));
+        // Most statements are of no interest, and a regular expression is slow to find that out.
+        if (piece.find_first_of("\\AaCcDdRrVv") != 0) {
             continue;
         }
-        start = none;
+        read_command(path, text.substr(0, at), piece);
         // Rows are not SQL, and may hold stray quotes and backslashes.
         if (std::regex_match(piece, copy)) {
             next = after(text, "\n\\.", next - 1);
@@ -183,6 +203,15 @@ Scan scan_script(const std::string& path, std::string_view text) {
     Scanner scanner;
     scanner.scan(path, text);
     return std::move(scanner.found);
+}
+
+void require_bounded(const Scan& scan) {
+    if (!scan.unbounded_command.empty()) {
+        throw Error(Exit::refused,
+                    compose(R"("%s" would cover the whole node, once for each shard)",
+                            scan.unbounded_command),
+                    "Name the tables, or run it with psql on each node.");
+    }
 }
 
 }  // namespace idgen::ctl
