@@ -18,9 +18,9 @@ COMMENT ON FUNCTION idgen_private.require_owner() IS 'refuse a write by any role
 
 DO $$
 DECLARE
-    guarded regclass;
+    protected regclass;
 BEGIN
-    FOREACH guarded IN ARRAY ARRAY['@extschema@.idgen_nodes', '@extschema@.idgen_shards',
+    FOREACH protected IN ARRAY ARRAY['@extschema@.idgen_nodes', '@extschema@.idgen_shards',
         '@extschema@.idgen_moves', '@extschema@.idgen_migrations', '@extschema@.idgen_counters',
         '@extschema@.idgen_restored_counters', '@extschema@.idgen_restored_horizons',
         '@extschema@.idgen_worker_pools', '@extschema@.idgen_imports', 'idgen_private.handovers',
@@ -31,7 +31,7 @@ BEGIN
                 FOR EACH STATEMENT EXECUTE FUNCTION idgen_private.require_owner();
             ALTER TABLE %1$s ENABLE ALWAYS TRIGGER idgen_require_owner;
             COMMENT ON TRIGGER idgen_require_owner ON %1$s
-                IS 'refuses any role but the database''s owner, whatever was granted'$sql$, guarded);
+                IS 'refuses any role but the database''s owner, whatever was granted'$sql$, protected);
     END LOOP;
 END $$;
 
