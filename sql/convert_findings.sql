@@ -179,9 +179,85 @@ CREATE TABLE widened (category_id bigint DEFAULT current_setting('shop.category'
 CREATE TABLE imported AS SELECT 5 AS category_id;
 CREATE TABLE flags AS SELECT 7 AS "subjectId", 'Shop::Category' AS "subjectType";
 CALL try('categories');
+DROP TABLE drafts, widened, imported, flags, images, likes, categories_history, spare;
+
+-- Some code fails on the wider type, however small the ids. Its mended twin is let be.
+CREATE TABLE staff (id serial PRIMARY KEY, age int);
+CREATE FUNCTION vetted() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    IF ARRAY[NEW.id] <@ ARRAY[1, 2] OR NEW.id <@ int4range(5, 9) THEN RETURN NULL; END IF;
+    RETURN NEW;
+END $$;
+CREATE TRIGGER vetted BEFORE INSERT ON staff FOR EACH ROW EXECUTE FUNCTION vetted();
+CREATE FUNCTION indented() RETURNS text LANGUAGE sql
+    AS $$SELECT repeat(' ', id % 3) FROM staff WHERE ARRAY[id] && ARRAY[1, 2]$$;
+CREATE FUNCTION totals() RETURNS TABLE (ages bigint, ids bigint, odd int) LANGUAGE plpgsql
+    AS 'BEGIN RETURN QUERY SELECT sum(age), coalesce(sum(id), 0), max(id % 2) FROM staff; END';
+CREATE FUNCTION mended() RETURNS TABLE (ids bigint, odd text) LANGUAGE plpgsql AS $$ BEGIN
+    RETURN QUERY SELECT sum(id)::bigint, repeat(' ', max(id % 2)::int) FROM staff
+    WHERE ARRAY[id] && '{1, 2}' OR ARRAY[id]::bigint[] <@ ARRAY[1]::bigint[] OR ARRAY[age] && ARRAY[1];
+END $$;
+CALL try('staff');
+DROP FUNCTION vetted, indented, totals CASCADE;
+SELECT count(*) > 0 FROM idgen_convert_column('staff', 'id', 1, 'js53');
+SELECT * FROM mended();
+
+-- Padding, formats and products count if they lack room for the new ids.
+CREATE TABLE bills (id serial PRIMARY KEY, cents int, code text);
+CREATE FUNCTION coded() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    NEW.code := lpad(NEW.id::text, 10, '0') || to_char(NEW.id, 'FM0000-9999') || 100000 * NEW.id;
+    NEW.code := lpad(NEW.id::text, 19, '0') || to_char(NEW.id, 'FM0000000000000000000') || NEW.id * -1
+        || lpad(NEW.cents::text, 5) || NEW.id * 100000::numeric;
+    RETURN NEW;
+END $$;
+CREATE TRIGGER coded BEFORE INSERT ON bills FOR EACH ROW EXECUTE FUNCTION coded();
+CALL try('bills');
+SELECT count(*) FROM idgen_private.convert_breakage(idgen_private.convert_linked('{bills}', '{id}', 1), 2147483648);
+
+-- A statement is built for each table whose name the function could make from an argument.
+CREATE TABLE songs (id serial PRIMARY KEY);
+CREATE TABLE song_scores (song int REFERENCES songs, score int);
+CREATE FUNCTION unscore(kind text, which int[], low int) RETURNS SETOF int LANGUAGE plpgsql AS $$
+DECLARE
+    tbl text := kind || '_scores';
+BEGIN
+    RETURN QUERY EXECUTE 'DELETE FROM ' || tbl || ' WHERE ' || kind || ' = ANY ($1) AND score < $2 RETURNING score'
+        USING which, low;
+END $$;
+CREATE FUNCTION best(kind text, OUT winner int) LANGUAGE plpgsql AS $$ BEGIN
+    EXECUTE format('SELECT %I FROM %s_scores ORDER BY score', kind, kind) INTO winner;
+END $$;
+CALL try('songs');
+
+-- References of other types, a bigint one that a trigger narrows, and the parent in a history.
+CREATE TABLE topics (id serial PRIMARY KEY, parent_id int REFERENCES topics, a text, b text, c text, d text);
+INSERT INTO topics SELECT generate_series(50001, 50020);
+CREATE TABLE topic_edits (n serial PRIMARY KEY, parent_id int);
+CREATE TABLE feeds AS SELECT id::numeric(10) AS topic_id, id::varchar(10) AS topics_id, id::real AS top_topic_id,
+    id::numeric(20) AS big_topic_id, 'abc'::varchar(10) AS named_topic_id,
+    id::bigint AS cause_id, id::bigint * 9 AS vendor_id
+FROM topics;
+CREATE TABLE feed_log (cause int, vendor int);
+CREATE RULE fed AS ON INSERT TO feeds DO ALSO INSERT INTO feed_log VALUES (new.cause_id, new.vendor_id);
+SELECT weight, object, part, problem FROM idgen_private.convert_breakage(
+    idgen_private.convert_linked('{topics}', '{id}', 1), 9007199254740991)
+WHERE object ~ 'feed|topic' ORDER BY 1, 2, part COLLATE "C";
+
+-- A trigger is not fired if it could call a function that it does not name.
+CREATE TABLE hooked (id serial PRIMARY KEY, command text);
+INSERT INTO hooked (command) VALUES ('SELECT hook(1)');
+CREATE FUNCTION hook(bigint) RETURNS void LANGUAGE sql AS 'SELECT pg_advisory_lock(26)';
+CREATE FUNCTION formatted() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN EXECUTE format('SELECT %I(1)', TG_ARGV[0]); END$$;
+CREATE FUNCTION joined() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN EXECUTE 'SELECT ' || TG_ARGV[0] || '(1)'; END$$;
+CREATE FUNCTION handed() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN EXECUTE 'SELECT ' || TG_ARGV[0]; END$$;
+CREATE FUNCTION stored() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN EXECUTE NEW.command; END$$;
+CREATE TRIGGER formatted AFTER INSERT ON hooked FOR EACH ROW EXECUTE FUNCTION formatted('hook');
+CREATE TRIGGER joined AFTER INSERT ON hooked FOR EACH ROW EXECUTE FUNCTION joined('hook');
+CREATE TRIGGER handed AFTER INSERT ON hooked FOR EACH ROW EXECUTE FUNCTION handed('hook(1)');
+CREATE TRIGGER stored AFTER INSERT ON hooked FOR EACH ROW EXECUTE FUNCTION stored();
+SELECT count(*) FROM idgen_private.failing_triggers(idgen_private.convert_linked('{hooked}', '{id}', 1), 2147483648, '{}');
+SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND objid = 26;
 
 -- The warning about JavaScript gives a date, if the ids are not that large yet.
-DROP TABLE drafts, widened, imported, flags, images, likes, categories_history, spare;
 CREATE TABLE fresh (id serial);
 SELECT regexp_replace(problem, '\d{4}-\d\d-\d\d', 'DATE') FROM idgen_private.adoption_findings(
     idgen_private.convert_linked('{fresh}', '{id}', 1), 1, ('instagram epoch=' || to_char(now() - interval '2 days', 'YYYY-MM-DD'))::id_layout);

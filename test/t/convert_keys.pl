@@ -26,6 +26,8 @@ is join(q{}, map { "@{$_}{qw(key type last_value percent_used)} @{ $_->{narrow_r
     negative.id integer -1073741825 50
     events.id small_id 858993459 40
     shared_a.id integer 644245095 30
+    casting.id bigint 536870912 25
+    wrapping.id smallint 6554 20
     orders.id integer 0 0
     shared_b.id bigint 644245095 0
     wide.id bigint 9007199254740993 0
@@ -43,6 +45,6 @@ $fleet->ends([qw(keys --threshold 90)], 4, qr/3 keys past the threshold/, '--thr
 $server->sql('SET default_transaction_read_only = off; DROP TABLE tiny CASCADE', @app);
 $fleet->ends([qw(keys --threshold 95.5)], 0, qr/limited/, '... is not reached');
 $fleet->enter($fleet->conninfo(main => 'app') . ' user=guest');
-$fleet->ends([qw(keys --threshold 100)], 4, qr/may not read the sequences of 11 keys/, 'an unreadable key does not pass');
+$fleet->ends([qw(keys --threshold 100)], 4, qr/may not read the sequences of 13 keys/, 'an unreadable key does not pass');
 
 done_testing;

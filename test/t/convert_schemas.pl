@@ -172,4 +172,20 @@ subtest 'findings, in a database without idgen' => sub {
         SQL
 };
 
+subtest 'what would stop a widened key all the same' => sub {
+    my @db = owned_database($fleet, 'capped', <<~'SQL');
+        CREATE SEQUENCE numbers MAXVALUE 2000000000;
+        CREATE TABLE t (id integer PRIMARY KEY DEFAULT nextval('numbers')::integer);
+        CREATE TABLE refs (t integer REFERENCES t);
+        SQL
+    $node->sql('SET session_replication_role = replica; INSERT INTO refs VALUES (7)', db => 'capped');
+    my @widen = qw(convert --keep-sequence t.id);
+    $fleet->ends([@widen], 3, qr/default for id of public.t casts ids to integer.*ALTER SEQUENCE public.numbers NO MAXVALUE;/s,
+        'a cast and a limit refuse');
+    $node->sql(q{ALTER SEQUENCE numbers NO MAXVALUE RESTART 3000000000; ALTER TABLE t ALTER id SET DEFAULT nextval('numbers')}, @db);
+    $fleet->ends([@widen], 0, qr/1 foreign key could not be validated.*VALIDATE CONSTRAINT refs_t_fkey;\n\z/s,
+        'a foreign key that is left NOT VALID comes last');
+    is $node->sql('INSERT INTO t DEFAULT VALUES RETURNING id', @db), '3000000000', 'and the key goes on';
+};
+
 done_testing;

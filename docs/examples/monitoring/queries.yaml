@@ -32,13 +32,17 @@ jobs:
                   JOIN pg_attribute ON (attrelid, attnum) = (rel, num) JOIN pg_type t ON t.oid = atttypid
               WHERE relkind IN ('r', 'p') AND relpersistence <> 't' AND attinhcount = 0
                   AND typoutput IN ('int2out'::regproc, 'int4out'::regproc, 'int8out'::regproc)
-                  AND NOT seqcycle AND seqincrement < 9223372036854775807
+                  AND seqincrement < 9223372036854775807 AND (NOT seqcycle OR EXISTS (SELECT FROM pg_index
+                      WHERE (indrelid, indkey[0], indnkeyatts) = (rel, num, 1) AND indisunique))
               UNION SELECT key, seq, conrelid, to_num
               FROM linked JOIN links ON (confrelid, from_num) = (rel, num)
           ), ranges AS MATERIALIZED (
               SELECT key, seq, seqincrement, greatest(seqmin, -half) AS low, least(seqmax, half - 1) AS high
-              FROM (SELECT key, seq, round(2::numeric ^ (8 * min(attlen) - 1)) AS half
+              FROM (SELECT key, seq, round(2::numeric ^ (8 * min(least(attlen,
+                        CASE cast_to WHEN 'integer' THEN 4 WHEN 'smallint' THEN 2 END)) - 1)) AS half
                     FROM linked JOIN pg_attribute ON (attrelid, attnum) = (rel, num)
+                        LEFT JOIN pg_attrdef ON (adrelid, adnum) = (rel, num),
+                        substring(pg_get_expr(adbin, rel) FROM 'nextval[(].*[)]::(integer|smallint)\M') cast_to
                     WHERE attlen > 0 GROUP BY key, seq) widths
                   JOIN pg_sequence ON seqrelid = seq
           )

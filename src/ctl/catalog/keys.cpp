@@ -5,7 +5,8 @@ namespace {
 
 // A sequence belongs to a column that owns it or whose default names it. Doctrine and Hibernate
 // draw the numbers themselves, from one that only its name ties to the column. The sequence of a
-// converted column has the greatest increment, and gives no numbers.
+// converted column has the greatest increment, and gives no numbers. One that cycles runs out only
+// if its numbers must be unique.
 constexpr const char* keys_query = R"(
     WITH tied (seq, rel, num) AS (
         SELECT objid, refobjid, refobjsubid FROM pg_depend
@@ -27,11 +28,12 @@ constexpr const char* keys_query = R"(
         JOIN pg_attribute ON (attrelid, attnum) = (rel, num) JOIN pg_type t ON t.oid = atttypid
     WHERE relkind IN ('r', 'p') AND relpersistence <> 't' AND attinhcount = 0
         AND typoutput IN ('int2out'::regproc, 'int4out'::regproc, 'int8out'::regproc)
-        AND NOT seqcycle AND seqincrement < 9223372036854775807)";
+        AND seqincrement < 9223372036854775807 AND (NOT seqcycle OR EXISTS (
+            SELECT FROM pg_index WHERE (indrelid, indkey[0], indnkeyatts) = (rel, num, 1) AND indisunique)))";
 
-// A key ends where its sequence does, or the narrowest column that must hold its values. The
-// sequence itself is read where that is allowed, since pg_sequence_last_value() is null after a
-// RESTART.
+// A key ends where its sequence does, or a cast in its default, or the narrowest column that must
+// hold its values. The sequence itself is read where that is allowed, since
+// pg_sequence_last_value() is null after a RESTART.
 constexpr const char* fullness_query = R"(
     WITH RECURSIVE links (from_rel, from_num, to_rel, to_num) AS MATERIALIZED (
         SELECT confrelid, unnest(confkey), conrelid, unnest(conkey)
@@ -65,8 +67,11 @@ constexpr const char* fullness_query = R"(
         trunc(100 * CASE WHEN seqincrement > 0 THEN last_value - low + 1 ELSE high - last_value + 1 END
             / greatest(high - low + 1, 1), 1) AS percent_used,
         (SELECT coalesce(sum(pg_total_relation_size(rel)), 0) FROM unnest(tables) rel) AS bytes
-    FROM keys JOIN summed USING (n) JOIN pg_sequence ON seqrelid = seq,
-        round(2::numeric ^ (8 * width - 1)) half, greatest(seqmin, -half) low, least(seqmax, half - 1) high,
+    FROM keys JOIN summed USING (n) JOIN pg_sequence ON seqrelid = seq
+        LEFT JOIN pg_attrdef ON (adrelid, adnum) = (rel, num),
+        substring(pg_get_expr(adbin, rel) FROM 'nextval[(].*[)]::(integer|smallint)\M') cast_to,
+        round(2::numeric ^ (8 * least(width, CASE cast_to WHEN 'integer' THEN 4 WHEN 'smallint' THEN 2 END) - 1)) half,
+        greatest(seqmin, -half) low, least(seqmax, half - 1) high,
         LATERAL (SELECT CASE
             WHEN has_sequence_privilege(seq, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE')
             THEN substring(query_to_xml(format(

@@ -167,6 +167,15 @@ std::vector<ConvertRequest> plan(Db& db, const ConvertArguments& options, const 
     return parts;
 }
 
+// The statements that validate the foreign keys which are NOT VALID, but for those listed before.
+Strings unvalidated_keys(Db& db, const Strings& before) {
+    return db.column(R"(
+        SELECT format('ALTER TABLE %s VALIDATE CONSTRAINT %I;', conrelid::regclass, conname)
+        FROM pg_constraint WHERE contype = 'f' AND NOT convalidated AND conparentid = 0
+        EXCEPT SELECT unnest($1::text[]) ORDER BY 1)",
+                     before);
+}
+
 Exit run(const Settings& common, ConvertArguments options) {
     check_usage(options);
     options.dry_run = options.dry_run || options.json;
@@ -181,6 +190,7 @@ Exit run(const Settings& common, ConvertArguments options) {
 
     Findings findings(db, options.json);
     const bool was_unfinished = is_past_swap(db);
+    const Strings unvalidated = was_unfinished ? Strings{} : unvalidated_keys(db, {});
     if (was_unfinished) {
         findings.note(options.dry_run ? "would finish an earlier run" : "finishing an earlier run");
         if (!options.dry_run) {
@@ -207,6 +217,10 @@ Exit run(const Settings& common, ConvertArguments options) {
     if (!options.dry_run) {
         say("converted " +
             (options.chooses_keys() ? counted(keys.size(), "key") : join(keys, ", ")));
+        if (const Strings left = unvalidated_keys(db, unvalidated); !left.empty()) {
+            warn(counted(left.size(), "foreign key") + " could not be validated",
+                 "Mend the rows that refer to nothing, and run:\n  " + join(left, "\n  "));
+        }
     }
     return Exit::ok;
 }

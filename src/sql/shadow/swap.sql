@@ -147,6 +147,27 @@ AS $$
     WHERE link <> 'i' AND seqtypid <> 'bigint'::regtype
 $$;
 
+-- What would still stop such keys. A sequence's bound moves only if it was just its type's own.
+CREATE FUNCTION idgen_private.lasting_limits(linked idgen_private.linked_column[])
+    RETURNS SETOF idgen_private.convert_finding
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT 'will break', rel::text, format('the default for %I', name), 'casts ids to ' || target,
+        'Take these casts out'
+    FROM unnest(linked) JOIN pg_attrdef ON (adrelid, adnum) = (rel, num),
+        substring(pg_get_expr(adbin, rel) FROM 'nextval[(].*[)]::(integer|smallint)\M') target
+    WHERE target IS NOT NULL
+    UNION ALL
+    SELECT CASE WHEN abs(bound) <= 2 ^ 31 THEN 'will break' ELSE 'might break' END, NULL, NULL,
+        format('ALTER SEQUENCE %s NO %s; -- it ends at %s', seq, word, bound),
+        'These sequences would keep their limits. To lift them, run'
+    FROM idgen_private.key_sequences(linked) JOIN pg_sequence ON seqrelid = seq
+    JOIN pg_type t ON t.oid = seqtypid,
+        LATERAL (SELECT 'MAXVALUE', seqmax::numeric WHERE seqincrement > 0
+            UNION ALL SELECT 'MINVALUE', seqmin WHERE seqincrement < 0) ending (word, bound)
+    WHERE abs(bound + 0.5) + 0.5 < 2::numeric ^ (8 * typlen - 1)
+$$;
+
 -- What the catalogs say of these tables, in terms that a swap does not change. It is read apart
 -- from the statements above, and so shows whatever they have lost, or an event trigger has added.
 CREATE FUNCTION idgen_private.outline(names text[]) RETURNS SETOF text

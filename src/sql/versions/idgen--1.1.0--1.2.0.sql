@@ -2924,13 +2924,17 @@ CREATE FUNCTION idgen_private.tree_json(tree text, owner oid, rel oid) RETURNS j
     LANGUAGE plpgsql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    json text := regexp_replace(tree, '\\.|"| :constvalue \d+ \[[^]]*\]', '', 'g');
+    json text := replace(regexp_replace(regexp_replace(tree, '\\.|"', '', 'g'),
+        ' :constvalue \d+ \[ ', ' :constvalue (', 'g'), ' ]', ')');
     swap text[];
 BEGIN
     json := '"' || string_agg(CASE n WHEN 1 THEN field
             ELSE overlay(field PLACING '":"' FROM strpos(field, ' ') FOR 1) END, '","') || '"'
         FROM string_to_table(json, ' :') WITH ORDINALITY fields (field, n);
     FOREACH swap SLICE 1 IN ARRAY ARRAY[[' ', '","'], ['"<>"', 'null'],
+        -- PostgreSQL 14 has shorter names for these.
+        ['{CASE"', '{CASEEXPR"'], ['{WHEN"', '{CASEWHEN"'], ['{COALESCE"', '{COALESCEEXPR"'],
+        ['{MINMAX"', '{MINMAXEXPR"'], ['{ROW"', '{ROWEXPR"'],
         ['{', E'\t{"node":"'], ['}', E'"}\t'], ['(', E'\t["'], [')', E'"]\t'],
         [E'"\t', ''], [E'\t"', '']]
     LOOP
@@ -2945,6 +2949,28 @@ EXCEPTION WHEN data_exception OR statement_too_complex THEN
 END
 $$;
 COMMENT ON FUNCTION idgen_private.tree_json(text, oid, oid) IS 'a pg_node_tree as JSON';
+
+CREATE FUNCTION idgen_private.tree_nodes(tree jsonb) RETURNS TABLE (path text[], node jsonb)
+    LANGUAGE plpgsql IMMUTABLE ROWS 30 SET search_path = pg_catalog, pg_temp
+AS $$
+#variable_conflict use_column
+BEGIN
+    RETURN QUERY WITH RECURSIVE nodes (path, node) AS (
+        SELECT '{body}'::text[], tree->'body'
+        UNION ALL
+        SELECT path || key, value FROM nodes, LATERAL (
+            SELECT * FROM jsonb_each(CASE jsonb_typeof(node) WHEN 'object' THEN node END)
+            UNION ALL SELECT (i - 1)::text, value FROM jsonb_array_elements(
+                CASE jsonb_typeof(node) WHEN 'array' THEN node END)
+                    WITH ORDINALITY e (value, i)) parts
+        WHERE jsonb_typeof(value) IN ('object', 'array')
+            AND key NOT IN ('eref', 'alias', 'joinaliasvars', 'exclRelTlist', 'rteperminfos')
+            AND coalesce(value->>'node', '') NOT IN ('VAR', 'CONST', 'PARAM')
+    )
+    TABLE nodes;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.tree_nodes(jsonb) IS 'the inner nodes and lists of a tree';
 
 CREATE FUNCTION idgen_private.enclosing_query(tree jsonb, path text[], levels_up integer)
     RETURNS text[] LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
@@ -3009,7 +3035,8 @@ $$;
 COMMENT ON FUNCTION idgen_private.cast_place(jsonb, text[])
     IS 'a node as a place, if it is an explicit cast to an integer type';
 
-CREATE FUNCTION idgen_private.origins(tree jsonb, paths text[], parameters idgen_private.id_place[])
+CREATE FUNCTION idgen_private.origins(tree jsonb, paths text[], parameters idgen_private.id_place[],
+        also text DEFAULT NULL)
     RETURNS idgen_private.id_place[] LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -3082,7 +3109,8 @@ BEGIN
         ELSIF callee IS NOT NULL THEN
             IF node->>'funcformat' IN ('1', '2') OR EXISTS (SELECT FROM pg_proc WHERE oid = callee
                 AND (prorettype::regtype::text ^@ 'any'
-                    OR proname ~ '^(min|max|abs|generate_series|int\d+(pl|mul|um))$'))
+                    OR proname ~ '^(min|max|abs|generate_series|int\d+(pl|mul|um))$'
+                    OR (callee < 16384 AND proname ~ ('^(' || also || ')$'))))
             THEN
                 next := ARRAY[(path || '{args}')::text];
             ELSIF callee >= 16384 AND cardinality(idgen_private.result_places(callee)) = 1 THEN
@@ -3107,7 +3135,7 @@ BEGIN
     RETURN array_remove(places, NULL);
 END
 $$;
-COMMENT ON FUNCTION idgen_private.origins(jsonb, text[], idgen_private.id_place[])
+COMMENT ON FUNCTION idgen_private.origins(jsonb, text[], idgen_private.id_place[], text)
     IS 'the places that these expressions take their values from';
 
 CREATE FUNCTION idgen_private.callee_place(callee oid, n integer, caller oid)
@@ -3150,17 +3178,8 @@ BEGIN
         last := last || (jsonb_array_length(tree #> last) - 1)::text;
     END LOOP;
 
-    RETURN QUERY WITH RECURSIVE nodes (path, node) AS (
-        SELECT '{body}'::text[], tree->'body'
-        UNION ALL
-        SELECT path || key, value FROM nodes, LATERAL (
-            SELECT * FROM jsonb_each(CASE jsonb_typeof(node) WHEN 'object' THEN node END)
-            UNION ALL SELECT (i - 1)::text, value FROM jsonb_array_elements(
-                CASE jsonb_typeof(node) WHEN 'array' THEN node END)
-                    WITH ORDINALITY e (value, i)) parts
-        WHERE jsonb_typeof(value) IN ('object', 'array')
-            AND key NOT IN ('eref', 'alias', 'joinaliasvars', 'exclRelTlist', 'rteperminfos')
-            AND coalesce(value->>'node', '') NOT IN ('VAR', 'CONST', 'PARAM')
+    RETURN QUERY WITH nodes AS MATERIALIZED (
+        SELECT * FROM idgen_private.tree_nodes(tree)
     ), sinks (paths, place) AS MATERIALIZED (
         SELECT ARRAY[path::text], (idgen_private.column_places((tree #>> (query || ARRAY['rtable',
             (written - 1)::text, 'relid']))::oid))[(node->>'resno')::integer]
@@ -3184,6 +3203,13 @@ BEGIN
             WITH ORDINALITY a (argument, i)
         WHERE (node->>'funcformat' = '0' OR node ?| '{aggfnoid, row_typeid}')
             AND argument->>'node' <> 'CONST'
+        UNION ALL
+        SELECT ARRAY[(path || ARRAY['args', side::text])::text], idgen_private.limit_place(
+            (tree->>'owner')::oid, proname, node #> ARRAY['args', (1 - side)::text])
+        FROM nodes JOIN pg_proc p ON p.oid = coalesce(node->>'funcid', node->>'opfuncid')::oid,
+            generate_series(0, 1) side
+        WHERE node #>> ARRAY['args', (1 - side)::text, 'constisnull'] = 'false' AND p.oid < 16384
+            AND (proname ~ '^int\d+mul$' OR (side = 0 AND proname IN ('lpad', 'rpad', 'to_char')))
         UNION ALL
         SELECT CASE WHEN tree #>> (last || '{node}') = 'QUERY'
             THEN idgen_private.query_outputs(tree, last, n) ELSE ARRAY[last::text] END, results[n]
@@ -3209,6 +3235,77 @@ $$;
 COMMENT ON FUNCTION idgen_private.tree_flows(jsonb, idgen_private.id_place[],
         idgen_private.id_place[])
     IS 'which places a statement copies to which, or compares with which';
+
+CREATE FUNCTION idgen_private.limit_place(owner oid, callee name, constant jsonb)
+    RETURNS idgen_private.id_place LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT 'limit', owner, CASE WHEN callee LIKE '%mul' THEN format('multiplies ids by %s', number)
+        ELSE format('passes ids to %s(), with room for %s digits', callee,
+            CASE callee WHEN 'to_char' THEN digits ELSE number END) END, 'integer'::regtype
+    FROM (SELECT count(*) FILTER (WHERE n > 4 AND byte IN (ascii('0'), ascii('9'))) AS digits,
+            round(least(sum(byte * rising), sum(byte * falling), 1 + sum((255 - byte) * rising),
+                1 + sum((255 - byte) * falling))) AS number
+        FROM jsonb_array_elements_text(constant->'constvalue') WITH ORDINALITY b (signed, n),
+            LATERAL (SELECT signed::integer & 255, 256::numeric ^ (n - 1),
+                256::numeric ^ (jsonb_array_length(constant->'constvalue') - n)
+            ) v (byte, rising, falling)) readings
+$$;
+COMMENT ON FUNCTION idgen_private.limit_place(oid, name, jsonb)
+    IS 'a padding, a format or a product as a place, which has room for ids up to some size';
+
+CREATE FUNCTION idgen_private.type_clashes(tree jsonb, parameters idgen_private.id_place[],
+        results idgen_private.id_place[])
+    RETURNS TABLE (source idgen_private.id_place, target idgen_private.id_place, how text)
+    LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp SET jit = off
+    SET plan_cache_mode = force_generic_plan
+AS $$
+DECLARE
+    arithmetic constant text := 'mod|int\d+(mi|div|mod|and|or|xor|not|shl|shr)';
+BEGIN
+    RETURN QUERY WITH nodes AS MATERIALIZED (
+        SELECT * FROM idgen_private.tree_nodes(tree)
+    ), fixed (paths, type, problem) AS MATERIALIZED (
+        SELECT idgen_private.query_outputs(tree, '{body, 0, 0}', n), (results[n]).type,
+            format('returns column %s of a query, which will no longer be %s', n, (results[n]).type)
+        FROM generate_subscripts(results, 1) n
+        UNION ALL
+        SELECT ARRAY[(path || ARRAY['args', (i - 1)::text])::text], place.type,
+            format('passes %s an argument that will no longer be %s',
+                (node->>'funcid')::oid::regprocedure, place.type)
+        FROM nodes, jsonb_array_elements(nullif(node->'args', 'null'))
+                WITH ORDINALITY a (argument, i),
+            idgen_private.callee_place((node->>'funcid')::oid,
+                coalesce((argument->>'argnumber')::integer + 1, i::integer), 0) place
+        WHERE node->>'funcformat' = '0' AND argument->>'node' NOT IN ('CONST', 'PARAM')
+    ), operands AS MATERIALIZED (
+        SELECT path, oprname, side, node #> ARRAY['args', side::text] AS operand,
+            idgen_private.origins(tree, ARRAY[(path || ARRAY['args', side::text])::text],
+                parameters, arithmetic) AS places
+        FROM nodes JOIN pg_operator o ON o.oid = (node->>'opno')::oid, generate_series(0, 1) side
+        WHERE ARRAY[oprleft, oprright]::regtype[]
+            <@ '{anyarray, anyelement, anyrange, anymultirange, integer[]}'
+    ), clashes (places, others, problem) AS (
+        -- The others are seen without this, or leave the type as it is.
+        SELECT idgen_private.origins(tree, paths, parameters, arithmetic || '|sum'),
+            idgen_private.origins(tree, paths, parameters,
+                CASE WHEN NOT idgen_private.is_narrow(type) THEN arithmetic END), problem
+        FROM fixed WHERE idgen_private.is_narrow(type) OR type = 'bigint'::regtype
+        UNION ALL
+        SELECT one.places, '{}', format('will have bigint and integer on the two sides of %s',
+            one.oprname)
+        FROM operands one JOIN operands other ON one.path = other.path AND one.side <> other.side
+        WHERE idgen_private.is_narrow((other.operand->>'consttype')::oid) IS NOT TRUE
+            AND NOT EXISTS (SELECT FROM unnest(other.places) WHERE idgen_private.is_narrow(type))
+    )
+    SELECT place, ('clash', (tree->>'owner')::oid, problem, 'integer')::idgen_private.id_place,
+        'copied'
+    FROM clashes, unnest(places) place
+    WHERE idgen_private.is_narrow(place.type) AND place <> ALL (others);
+END
+$$;
+COMMENT ON FUNCTION idgen_private.type_clashes(jsonb, idgen_private.id_place[],
+        idgen_private.id_place[])
+    IS 'the places whose widening would make a statement fail at once';
 
 CREATE FUNCTION idgen_private.plain_source(source text) RETURNS text
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
@@ -3294,7 +3391,42 @@ END
 $$;
 COMMENT ON FUNCTION idgen_private.executed_queries(text) IS 'the queries of an EXECUTE';
 
-CREATE FUNCTION idgen_private.plpgsql_statements(source text)
+CREATE FUNCTION idgen_private.constant_text(expression text, known jsonb, OUT result text)
+    LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    variable record;
+BEGIN
+    FOR variable IN SELECT * FROM jsonb_each_text(jsonb_strip_nulls(known)) LOOP
+        expression := regexp_replace(expression, idgen_private.word_pattern(variable.key),
+            replace(idgen_private.plain_source(quote_literal(variable.value)), '\', '\\'), 'gi');
+    END LOOP;
+    IF expression ~* '^(E''(\\x\w\w)*''|(format|concat|quote_ident|lower) ?[(]|[|][|]|[(), ])+$'
+    THEN
+        EXECUTE format('SELECT (%s)::text', expression) INTO result;
+    END IF;
+EXCEPTION WHEN OTHERS THEN
+    RETURN;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.constant_text(text, jsonb)
+    IS 'the string that an expression builds, or null if that depends on anything else';
+
+CREATE FUNCTION idgen_private.guessed_arguments(function pg_proc)
+    RETURNS TABLE (rel oid, known jsonb) LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT DISTINCT c.oid, jsonb_build_object(name, stem)
+    FROM unnest(idgen_private.argument_places(function.oid, '{i, b}')), pg_class c,
+        regexp_matches(function.prosrc, '(?:''|%[Is])(_\w+)|(\w+_)(?:''|%[Is])', 'g') affix,
+        substring(relname FROM concat('^', affix[2], '(.+)', affix[1], '$')) stem
+    WHERE function.prosrc ~* '\mexecute\M' AND type = ANY ('{text, varchar, name}'::regtype[])
+        AND relkind IN ('r', 'p') AND c.oid >= 16384 AND NOT relispartition AND stem IS NOT NULL
+    ORDER BY 1, 2 LIMIT 100
+$$;
+COMMENT ON FUNCTION idgen_private.guessed_arguments(pg_proc)
+    IS 'values of an argument, from which a function could build the name of a table';
+
+CREATE FUNCTION idgen_private.plpgsql_statements(source text, known jsonb DEFAULT NULL)
     RETURNS TABLE (targets text, declared text, query text, value text)
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -3373,6 +3505,15 @@ BEGIN
             parts := '{}';
         END IF;
 
+        IF known IS NOT NULL THEN
+            known := known || jsonb_build_object(lower(coalesce(targets, '?')),
+                idgen_private.constant_text(value, known));
+            query := 'EXECUTE ' || idgen_private.plain_source(quote_literal(
+                    idgen_private.constant_text(command[1], known)))
+                || coalesce(' USING ' || command[2], '')
+            FROM idgen_private.cut_source(substring(query FROM '(?i)^execute\M(.*)'), '\musing\M')
+                command;
+        END IF;
         IF query ~* '^execute\M' THEN
             RETURN QUERY SELECT CASE WHEN n = count(*) OVER () THEN targets END, NULL, q, NULL
             FROM unnest(idgen_private.executed_queries(substr(query, 8))) WITH ORDINALITY e (q, n);
@@ -3384,7 +3525,7 @@ BEGIN
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION idgen_private.plpgsql_statements(text)
+COMMENT ON FUNCTION idgen_private.plpgsql_statements(text, jsonb)
     IS 'the declarations, queries and expressions of a PL/pgSQL body';
 
 CREATE TYPE idgen_private.id_flow AS (source idgen_private.id_place, target idgen_private.id_place,
@@ -3409,11 +3550,12 @@ CREATE FUNCTION idgen_private.parse_query(query text, names text[],
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = error
 AS $$
 DECLARE
-    narrow constant text := '((?:pg_catalog[.])?(?:integer|int[24]?|smallint))\M((?: ?\[\])?)';
+    whole constant text :=
+        '((?:pg_catalog[.])?(?:integer|int[248]?|smallint|bigint))\M((?: ?\[\])?)';
     definition text;
 BEGIN
-    query := regexp_replace(query, ':: ?' || narrow, '::text\2::\1\2', 'gi');
-    query := regexp_replace(query, '\mas ' || narrow || ' ?[)]', 'AS text\2)::\1\2', 'gi');
+    query := regexp_replace(query, ':: ?' || whole, '::text\2::\1\2', 'gi');
+    query := regexp_replace(query, '\mas ' || whole || ' ?[)]', 'AS text\2)::\1\2', 'gi');
     SELECT format('CREATE FUNCTION pg_temp.idgen_query(%s) RETURNS void BEGIN ATOMIC %s; END',
         string_agg(CASE typtype WHEN 'p' THEN 'text' ELSE format('%I %s', names[n], t.oid::regtype)
             END, ', ' ORDER BY n), translate(query, ';', ' '))
@@ -3512,6 +3654,10 @@ BEGIN
         SELECT * FROM idgen_private.plpgsql_statements(function.prosrc)
         WHERE is_read AND language = 'plpgsql'
         UNION ALL
+        SELECT built.* FROM idgen_private.guessed_arguments(function) guess,
+            idgen_private.plpgsql_statements(function.prosrc, known) built
+        WHERE is_read AND language = 'plpgsql' AND built.query IS NOT NULL
+        UNION ALL
         SELECT CASE WHEN n = max(n) OVER () THEN 'return' END, NULL, btrim(q), NULL
         FROM string_to_table(idgen_private.plain_source(function.prosrc), ';')
             WITH ORDINALITY s (q, n)
@@ -3584,6 +3730,10 @@ BEGIN
             function.oid, 0);
         is_read := is_read AND tree IS NOT NULL;
         RETURN QUERY SELECT * FROM idgen_private.tree_flows(tree, places, results);
+        CONTINUE WHEN query !~* '[-%/&#~@]|<<|>>|\m(sum|mod)\M|array';
+        RETURN QUERY SELECT * FROM idgen_private.type_clashes(tree, places,
+            CASE WHEN step.targets = 'return' AND step.query IS NOT NULL AND language = 'plpgsql'
+                THEN results ELSE '{}' END);
     END LOOP;
 
     -- A value is lost from sight once its row has become JSON.
@@ -3707,7 +3857,9 @@ BEGIN
                         SELECT FROM regexp_matches(lower(concat(source, ' ',
                             pg_get_function_arguments((function).oid))), '"([^"]+)"|(\w+)',
                                 'g') word
-                        WHERE coalesce(word[1], word[2]) IN (TABLE names)) AS is_named,
+                        WHERE coalesce(word[1], word[2]) IN (TABLE names))
+                    OR (source ~* '\mexecute\M' AND reached && ARRAY(
+                        SELECT rel FROM idgen_private.guessed_arguments(function))) AS is_named,
                     source ~* '\m(if|elsif|case|when)\M[^;]*\mtg_(table_name|relname|relid|argv)\M'
                         AS has_branches
                 FROM idgen_private.user_functions() WHERE (function).prokind IN ('f', 'p')
@@ -3753,11 +3905,27 @@ $$;
 COMMENT ON FUNCTION idgen_private.trace_ids(idgen_private.linked_column[])
     IS 'the places that get or meet the ids of a conversion';
 
-CREATE FUNCTION idgen_private.harmless_source(function oid) RETURNS text
+CREATE FUNCTION idgen_private.builds_calls(source text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT source ~* '\mexecute\M' AND (
+        regexp_replace(source, '\minto\s+([^\s('']|''\s*[|][|][^'';]*[|][|]\s*'')+', '', 'gi')
+            ~* '(%(\d+[$])?[Is]|[|,]\s*(e?''|[$]\w*[$]))\w*"?\s*[(]'
+        OR EXISTS (
+            SELECT FROM regexp_matches(idgen_private.plain_source(source),
+                '\mexecute\M[ (]*(?!format\M|E'')([^ (;]+)', 'gi') command
+            WHERE source !~* (idgen_private.word_pattern(command[1])
+                || '(\s+\w+)?\s*:?=\s*(format\M|e?''|[$]\w*[$])')))
+$$;
+COMMENT ON FUNCTION idgen_private.builds_calls(text)
+    IS 'whether a function may call one that its source does not name';
+
+CREATE FUNCTION idgen_private.harmless_source(function oid, arguments bytea) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
     WITH RECURSIVE called (oid, name, volatility, source) AS (
-        SELECT 0::oid, ''::name, 'i'::"char", '' COLLATE "C"
+        SELECT 0::oid, ''::name, 'i'::"char",
+            replace(encode(arguments, 'escape'), '\000', ' ') COLLATE "C"
         UNION
         SELECT p.oid, proname, provolatile,
             CASE WHEN lanname IN ('sql', 'plpgsql') AND p.oid >= 16384
@@ -3774,10 +3942,11 @@ AS $$
     HAVING bool_and(CASE WHEN source IS NULL THEN volatility <> 'v' OR (oid < 16384 AND name ~
             '^(nextval|currval|lastval|clock_timestamp|random|gen_random_uuid|pg_notify)$')
         ELSE source !~* '\m(lock|copy)\s+\S+\s*(;|[(]|in\M|to\M|from\M)|\mlock\s+table\M'
+            AND NOT idgen_private.builds_calls(source)
             AND source !~* '\mrecursive\M' AND idgen_private.plain_source(source)
                 !~* '\mwhile\M|(;|>>|\m(begin|then|else|loop)) ?loop\M' END)
 $$;
-COMMENT ON FUNCTION idgen_private.harmless_source(oid)
+COMMENT ON FUNCTION idgen_private.harmless_source(oid, bytea)
     IS 'the source of a function and its callees, or null if running it could leave a trace';
 
 CREATE FUNCTION idgen_private.fire_trigger(linked idgen_private.linked_column[], trigger pg_trigger,
@@ -3861,15 +4030,14 @@ CREATE FUNCTION idgen_private.failing_triggers(linked idgen_private.linked_colum
     LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
     WITH sources AS MATERIALIZED (
-        SELECT (function).oid, (function).proowner,
-            idgen_private.harmless_source((function).oid) AS source
-        FROM idgen_private.user_functions() WHERE (function).oid IN (
-            SELECT tgfoid FROM pg_trigger JOIN unnest(linked) ON rel = tgrelid)
+        SELECT tgfoid, tgargs, (function).proowner,
+            idgen_private.harmless_source(tgfoid, tgargs) AS source
+        FROM idgen_private.user_functions() JOIN (SELECT DISTINCT tgfoid, tgargs
+            FROM pg_trigger JOIN unnest(linked) ON rel = tgrelid) used ON tgfoid = (function).oid
     ), triggers AS MATERIALIZED (
-        SELECT t, relname AS own, relnamespace AS schema, whole AS source,
-            ARRAY(SELECT DISTINCT regexp_split_to_table(whole, '\W+')) AS words
-        FROM sources s JOIN pg_trigger t ON tgfoid = s.oid JOIN pg_class c ON c.oid = tgrelid,
-            concat(source, ' ', replace(lower(encode(tgargs, 'escape')), '\000', ' ')) whole
+        SELECT t, relname AS own, relnamespace AS schema, source,
+            ARRAY(SELECT DISTINCT regexp_split_to_table(source, '\W+')) AS words
+        FROM sources JOIN pg_trigger t USING (tgfoid, tgargs) JOIN pg_class c ON c.oid = tgrelid
         WHERE source ~ '\mexecute\M|json|hstore|\mtg_(table_name|relname|relid|argv)\M'
             AND tgrelid IN (SELECT rel FROM unnest(linked)) AND tgenabled <> 'D' AND tgparentid = 0
             AND (pg_has_role(proowner, relowner, 'USAGE')
@@ -3919,6 +4087,25 @@ CREATE FUNCTION idgen_private.name_stem(name text) RETURNS text
 COMMENT ON FUNCTION idgen_private.name_stem(text)
     IS 'what a name has in common with its other forms';
 
+CREATE FUNCTION idgen_private.is_too_small(place idgen_private.id_place, id bigint) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE WHEN place.kind = 'limit' THEN id > 2 ^ 31
+        AND substring(place.name FROM '\d+')::numeric <@ CASE WHEN place.name ^@ 'multiplies'
+            THEN numrange(2 ^ 62.0 / id, NULL) ELSE numrange(0, length(id::text)) END
+    WHEN place.kind <> 'column' THEN idgen_private.is_narrow(place.type) ELSE EXISTS (
+        SELECT FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+        WHERE (attrelid, attname) = (place.object, place.name) AND relkind NOT IN ('v', 'm')
+            AND CASE WHEN atttypid = ANY ('{varchar, char}'::regtype[])
+                    THEN atttypmod - 4 BETWEEN 0 AND length(id::text) - 1
+                WHEN atttypid = 'numeric'::regtype THEN atttypmod > 0
+                    AND ((atttypmod - 4) >> 16) - ((atttypmod - 4) & 1023) < length(id::text)
+                WHEN atttypid = 'double precision'::regtype THEN id > 2 ^ 53
+                ELSE atttypid = 'real'::regtype OR idgen_private.is_narrow(atttypid) END) END
+$$;
+COMMENT ON FUNCTION idgen_private.is_too_small(idgen_private.id_place, bigint)
+    IS 'whether a place cannot hold this id';
+
 CREATE FUNCTION idgen_private.ask_numbers(query text, numbers bigint[], OUT answer bigint[])
     LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
     SET jit = off
@@ -3933,7 +4120,7 @@ $$;
 COMMENT ON FUNCTION idgen_private.ask_numbers(text, bigint[])
     IS 'the rows of a query, or null if it fails, as for want of a privilege';
 
-CREATE FUNCTION idgen_private.sample_values(tbl regclass, col name, is_array boolean)
+CREATE FUNCTION idgen_private.sample_values(tbl regclass, col name, type oid)
     RETURNS bigint[] LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT idgen_private.ask_numbers(format($query$
@@ -3942,24 +4129,31 @@ AS $$
                     AND ctid < format('(%%s,0)', page + 1)::tid
                 OFFSET 0) sample (v)
             WHERE v > 0 GROUP BY v ORDER BY v < max(v) OVER (), hashint8(v) LIMIT 100$query$,
-            format(CASE WHEN is_array THEN 'unnest(%I[:20])' ELSE '%I' END, col), rel),
+            format(CASE WHEN typcategory = 'A' THEN 'unnest(%I[:20])'
+                WHEN typcategory = 'N' THEN '%I::bigint'
+                ELSE $text$CASE WHEN %I ~ '^\d{1,18} *$' THEN %1$I::bigint
+                    WHEN %1$I <> '' THEN 9e18::bigint END$text$
+                END, col), rel),
         ARRAY(SELECT DISTINCT (pages - 1) * n / 19 FROM generate_series(0, 19) n))
     FROM (SELECT rel, pg_relation_size(rel) / current_setting('block_size')::integer AS pages
-        FROM idgen_private.convert_family(tbl) rel ORDER BY pages DESC LIMIT 1) largest
-    WHERE pages > 0
+        FROM idgen_private.convert_family(tbl) rel ORDER BY pages DESC LIMIT 1) largest, pg_type t
+    WHERE pages > 0 AND t.oid = type
 $$;
-COMMENT ON FUNCTION idgen_private.sample_values(regclass, name, boolean)
+COMMENT ON FUNCTION idgen_private.sample_values(regclass, name, oid)
     IS 'up to a hundred of a column''s positive values';
 
-CREATE FUNCTION idgen_private.loose_columns(linked idgen_private.linked_column[])
+CREATE FUNCTION idgen_private.loose_columns(linked idgen_private.linked_column[], id bigint)
     RETURNS SETOF pg_attribute LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT a.* FROM pg_attribute a JOIN pg_class c ON c.oid = attrelid
     WHERE relkind IN ('r', 'p', 'f') AND relpersistence <> 't' AND c.oid >= 16384 AND attnum > 0
         AND attinhcount = 0 AND attidentity = '' AND attgenerated = ''
-        AND atttypid IN (SELECT oid FROM (SELECT DISTINCT atttypid FROM pg_attribute
+        AND (atttypid IN (SELECT oid FROM (SELECT DISTINCT atttypid FROM pg_attribute
             WHERE attlen IN (2, 4) OR attndims > 0 OR atttypid IN (1005, 1007) OFFSET 0) t (oid)
             WHERE idgen_private.is_narrow(oid) UNION SELECT 'bigint'::regtype)
+            OR (atttypid = ANY ('{varchar, char, numeric, real, float8}'::regtype[])
+                AND attname ~* 'id$'
+                AND idgen_private.is_too_small(('column', attrelid, attname, atttypid), id)))
         AND relnamespace::regnamespace::text !~ '^idgen_'
         AND NOT EXISTS (SELECT FROM unnest(linked) WHERE (rel, num) = (attrelid, attnum))
         AND NOT EXISTS (SELECT FROM pg_constraint
@@ -3969,7 +4163,7 @@ AS $$
         AND NOT EXISTS (SELECT FROM pg_depend
             WHERE (classid, objid, deptype) = (c.tableoid, c.oid, 'e'))
 $$;
-COMMENT ON FUNCTION idgen_private.loose_columns(idgen_private.linked_column[])
+COMMENT ON FUNCTION idgen_private.loose_columns(idgen_private.linked_column[], bigint)
     IS 'the integer columns that have neither a foreign key nor a sequence';
 
 CREATE FUNCTION idgen_private.named_references(linked idgen_private.linked_column[],
@@ -4013,10 +4207,13 @@ AS $$
         WHERE stem = array_to_string(words[n:], '_') AND (is_id OR attname = s.relname)
             AND (rank = 1 OR n = 1)
         UNION ALL
-        SELECT attrelid, attnum, rel, name, 'named', 20
+        SELECT attrelid, attnum, rel, name, 'named', CASE WHEN rel IS NULL THEN 22 ELSE 20 END
         FROM columns LEFT JOIN ours ON rel = attrelid AND is_key
         WHERE words = '{parent}' AND (rel IS NOT NULL
             OR EXISTS (SELECT FROM idgen_private.owned_sequences(ARRAY[attrelid::regclass])))
+        UNION ALL
+        SELECT attrelid, attnum, rel, name, 'copy', 21 FROM columns c JOIN ours o ON name = attname
+        WHERE words = '{parent}' AND strpos(lower(c.relname), lower(rtrim(o.relname, 'sey'))) > 0
         UNION ALL
         SELECT attrelid, attnum, rel, name, CASE WHEN is_kin THEN 'twin' ELSE 'copy' END,
             CASE WHEN is_kin THEN 14 - length(o.relname) / 100.0 ELSE 1000 END
@@ -4051,16 +4248,16 @@ $$;
 COMMENT ON FUNCTION idgen_private.typed_reference(idgen_private.linked_column[], regclass, name)
     IS 'a key that this column of table names leads to';
 
-CREATE FUNCTION idgen_private.loose_references(linked idgen_private.linked_column[])
+CREATE FUNCTION idgen_private.loose_references(linked idgen_private.linked_column[], id bigint)
     RETURNS TABLE (rel regclass, name name, is_sure boolean, evidence text)
     LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
     WITH loose AS MATERIALIZED (
-        SELECT a, attrelid, attnum, attname, attlen < 0 AS is_array, attlen = 8 AS is_wide,
+        SELECT a, attrelid, attnum, attname, atttypid, atttypid = 'bigint'::regtype AS is_wide,
             idgen_private.snake_case(attname) AS words
-        FROM idgen_private.loose_columns(linked) a
+        FROM idgen_private.loose_columns(linked, id) a
     ), clues AS MATERIALIZED (
-        SELECT attrelid, attnum, attname, is_array, is_wide, holder, held,
+        SELECT attrelid, attnum, attname, atttypid, is_wide, holder, held,
             idgen_private.typed_reference(linked, attrelid, type_column) AS typed_key,
             CASE WHEN type_column IS NOT NULL AND clue IS DISTINCT FROM 'named' THEN 'typed'
                 ELSE coalesce(clue, CASE WHEN words ~ '._(ids?|by)$' THEN 'shaped' ELSE 'none' END)
@@ -4072,10 +4269,11 @@ AS $$
         ) t (type_column) ON true
         LEFT JOIN idgen_private.named_references(linked, ARRAY(SELECT a FROM loose))
             ON (rel, num) = (attrelid, attnum)
-        WHERE CASE WHEN is_wide THEN clue = 'usual' ELSE clue IS NULL OR holder IS NOT NULL END
+        WHERE holder IS NOT NULL OR (clue IS NULL AND CASE WHEN is_wide THEN words ~ '._id$'
+            ELSE type_column IS NOT NULL OR idgen_private.is_narrow(atttypid) END)
     ), sampled AS MATERIALIZED (
         SELECT c.*,
-            coalesce(idgen_private.sample_values(attrelid, attname, is_array), '{}') AS sample,
+            coalesce(idgen_private.sample_values(attrelid, attname, atttypid), '{}') AS sample,
             coalesce(confrelid, holder) AS key_rel, coalesce(referred, held) AS key_name
         FROM clues c LEFT JOIN LATERAL (SELECT confrelid, t.attname AS referred FROM pg_constraint
             JOIN pg_attribute f ON (f.attrelid, f.attname) = (conrelid, held)
@@ -4105,41 +4303,28 @@ AS $$
                 ORDER BY top, rel::text COLLATE "C" LIMIT 3) fitting
             ORDER BY found DESC, top, rel::text COLLATE "C" LIMIT 1) best ON true
     )
-    SELECT attrelid, attname,
-        typed_key IS NOT NULL OR (clue = 'usual' AND (found >= 0.5 * n OR top IS NULL))
-            OR (clue IN ('named', 'twin', 'suffix') AND attname !~* 'legacy|extern|remote|old'
-                AND found >= greatest(3, 0.8 * n) AND sample[1] >= top / 2),
+    SELECT attrelid, attname, is_sure,
         CASE WHEN typed_key IS NOT NULL
                 THEN 'holds ids of ' || typed_key || ', by the column for its type'
             WHEN clue = 'typed' THEN 'seems to refer to any table, by a column for its type'
-            WHEN found >= greatest(1, 0.8 * n) THEN 'holds ids of ' || key
+            WHEN found >= greatest(1, 0.8 * n)
+                THEN CASE WHEN is_sure THEN 'holds' ELSE 'may hold' END || ' ids of ' || key
             WHEN clue = 'shaped' THEN 'is named like a reference, and has no values to tell by'
             WHEN clue = 'usual' THEN 'is named like the columns that refer to ' || key
             WHEN clue IN ('twin', 'copy') THEN 'looks like a copy of ' || key
             ELSE 'is named like a reference to ' || key END
-    FROM matched
-    WHERE CASE clue WHEN 'none' THEN found >= greatest(1, 0.95 * n)
+    FROM matched, LATERAL (SELECT typed_key IS NOT NULL
+        OR (clue = 'usual' AND (found >= 0.5 * n OR top IS NULL))
+        OR ((clue IN ('named', 'twin', 'suffix') OR (is_wide AND clue = 'shaped'))
+            AND attname !~* 'legacy|extern|remote|old'
+            AND found >= greatest(3, 0.8 * n) AND sample[1] >= top / 2)) weight (is_sure)
+    WHERE (is_sure OR found >= 0.8 * n OR idgen_private.is_narrow(atttypid))
+        AND CASE clue WHEN 'none' THEN found >= greatest(1, 0.95 * n)
         WHEN 'shaped' THEN found >= 0.8 * n
         WHEN 'suffix' THEN (found < 0.2 * n AND sample[1] > top) IS NOT TRUE ELSE true END
 $$;
-COMMENT ON FUNCTION idgen_private.loose_references(idgen_private.linked_column[])
+COMMENT ON FUNCTION idgen_private.loose_references(idgen_private.linked_column[], bigint)
     IS 'the columns that seem to hold the ids, and why';
-
-CREATE FUNCTION idgen_private.is_too_small(place idgen_private.id_place, id bigint) RETURNS boolean
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT CASE WHEN place.kind <> 'column' THEN idgen_private.is_narrow(place.type) ELSE EXISTS (
-        SELECT FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
-        WHERE (attrelid, attname) = (place.object, place.name) AND relkind NOT IN ('v', 'm')
-            AND CASE WHEN atttypid = ANY ('{varchar, char}'::regtype[])
-                    THEN atttypmod - 4 BETWEEN 0 AND length(id::text) - 1
-                WHEN atttypid = 'numeric'::regtype THEN atttypmod > 0
-                    AND ((atttypmod - 4) >> 16) - ((atttypmod - 4) & 1023) < length(id::text)
-                WHEN atttypid = 'double precision'::regtype THEN id > 2 ^ 53
-                ELSE atttypid = 'real'::regtype OR idgen_private.is_narrow(atttypid) END) END
-$$;
-COMMENT ON FUNCTION idgen_private.is_too_small(idgen_private.id_place, bigint)
-    IS 'whether a place cannot hold this id';
 
 CREATE FUNCTION idgen_private.place_finding(weight text, place idgen_private.id_place,
         class regclass, object oid, problem text)
@@ -4155,12 +4340,23 @@ AS $$
         CASE WHEN place.kind = 'call'
                 THEN 'Pass these functions a hash of the id, or call others that take a bigint'
             WHEN place.kind IN ('cast', 'input') THEN 'Change these casts to bigint'
+            WHEN place.kind = 'clash'
+                THEN 'Add casts, so that these work whether the columns are integer or bigint'
+            WHEN place.kind = 'limit' THEN 'Make room for 19 digits in these, or compute in numeric'
             WHEN place.kind <> 'column'
                 OR place.object IN (SELECT oid FROM pg_class WHERE relkind = 'c')
                 THEN 'Give these the type bigint, or bigint[]'
-            WHEN weight = 'will break' THEN 'Widen these columns, with ALTER TABLE or --also'
-            ELSE 'If these columns hold the ids, widen them, with ALTER TABLE or --also' END
-    FROM (SELECT) one LEFT JOIN (
+            ELSE CASE weight WHEN 'will break' THEN 'Widen these columns, '
+                ELSE 'If these columns hold the ids, widen them, ' END || CASE
+                WHEN attinhcount > 0 THEN 'in the tables that they are inherited from'
+                WHEN atttypid = ANY ('{int2, int4}'::regtype[]) AND attgenerated = ''
+                    AND attrelid NOT IN (SELECT ftrelid FROM pg_foreign_table)
+                    THEN 'with ALTER TABLE or --also'
+                WHEN attlen < 0 AND idgen_private.is_narrow(atttypid) THEN 'with ALTER TABLE, '
+                    'which blocks the table, and compare them only with bigint[] from then on'
+                ELSE 'with ALTER TABLE, which blocks the table' END END
+    FROM (SELECT) one LEFT JOIN pg_attribute ON (attrelid, attname) = (place.object, place.name)
+    LEFT JOIN (
         SELECT NULL::oid, 'the body' WHERE class = 'pg_proc'::regclass
         UNION ALL SELECT polrelid, format('policy %I', polname) FROM pg_policy p
             WHERE (p.tableoid, p.oid) = (class, object)
@@ -4176,7 +4372,7 @@ AS $$
             WHERE (t.tableoid, t.oid) = (class, object)
         UNION ALL SELECT indrelid, format('index %s', indexrelid::regclass) FROM pg_index
             WHERE ('pg_class'::regclass, indexrelid) = (class, object)
-    ) owner (rel, part) ON place.kind IN ('cast', 'input', 'call')
+    ) owner (rel, part) ON place.kind IN ('cast', 'input', 'call', 'clash', 'limit')
 $$;
 COMMENT ON FUNCTION idgen_private.place_finding(text, idgen_private.id_place, regclass, oid, text)
     IS 'a finding that names a place, and says what to do about it';
@@ -4186,13 +4382,14 @@ CREATE FUNCTION idgen_private.convert_breakage(linked idgen_private.linked_colum
     LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
     WITH loose AS MATERIALIZED (
-        SELECT r.*, attnum, atttypid, attlen FROM idgen_private.loose_references(linked) r
+        SELECT r.*, attnum, atttypid, attlen FROM idgen_private.loose_references(linked, id) r
         JOIN pg_attribute ON (attrelid, attname) = (rel, name)
     ), holding AS MATERIALIZED (
         SELECT linked || ARRAY(
             SELECT (rel, attnum, name, atttypid, attlen < 8, 0, false, NULL
                 )::idgen_private.linked_column
-            FROM loose WHERE is_sure AND attlen > 0) AS holders
+            FROM loose WHERE is_sure AND attlen > 0
+                AND atttypid <> ALL ('{real, float8}'::regtype[])) AS holders
     ), flows AS MATERIALIZED (
         SELECT f.* FROM holding, unnest(idgen_private.trace_ids(holders)) f
     ), short AS MATERIALIZED (
@@ -4245,6 +4442,8 @@ AS $$
             WHEN 'call' THEN format('passes ids to %s', (target).name)
             WHEN 'cast' THEN format('casts ids to %s', (target).type)
             WHEN 'input' THEN format('casts ids to %s', (target).type)
+            WHEN 'clash' THEN (target).name
+            WHEN 'limit' THEN (target).name
             ELSE format('gets ids from %s', origin) END)
     FROM short
     UNION
@@ -4260,7 +4459,7 @@ AS $$
     UNION
     SELECT idgen_private.place_finding(CASE WHEN is_sure THEN 'will break' ELSE 'might break' END,
         ('column', rel, name, 'integer'), NULL, NULL, evidence)
-    FROM loose WHERE attlen < 8
+    FROM loose WHERE atttypid <> 'bigint'::regtype
         AND (rel, name) NOT IN (SELECT (target).object, (target).name FROM short)
     UNION
     SELECT idgen_private.place_finding('might break', target, NULL, NULL,
@@ -4268,7 +4467,8 @@ AS $$
             || min(format('%s.%I', (source).object::regclass, (source).name) COLLATE "C"))
     FROM flows WHERE how = 'compared' AND (target).kind = 'column'
         AND ((target).object, (target).name) IN (
-            SELECT attrelid, attname FROM idgen_private.loose_columns(linked) WHERE attlen < 8
+            SELECT attrelid, attname FROM idgen_private.loose_columns(linked, id)
+            WHERE atttypid <> 'bigint'::regtype
             EXCEPT SELECT rel, name FROM loose
             EXCEPT SELECT (target).object, (target).name FROM short)
     GROUP BY target

@@ -92,10 +92,50 @@ END
 $$;
 COMMENT ON FUNCTION idgen_private.executed_queries(text) IS 'the queries of an EXECUTE';
 
+-- "known" has the values of variables. Nothing is run but the joining and quoting of strings.
+CREATE FUNCTION idgen_private.constant_text(expression text, known jsonb, OUT result text)
+    LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    variable record;
+BEGIN
+    FOR variable IN SELECT * FROM jsonb_each_text(jsonb_strip_nulls(known)) LOOP
+        expression := regexp_replace(expression, idgen_private.word_pattern(variable.key),
+            replace(idgen_private.plain_source(quote_literal(variable.value)), '\', '\\'), 'gi');
+    END LOOP;
+    IF expression ~* '^(E''(\\x\w\w)*''|(format|concat|quote_ident|lower) ?[(]|[|][|]|[(), ])+$'
+    THEN
+        EXECUTE format('SELECT (%s)::text', expression) INTO result;
+    END IF;
+EXCEPTION WHEN OTHERS THEN
+    RETURN;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.constant_text(text, jsonb)
+    IS 'the string that an expression builds, or null if that depends on anything else';
+
+-- A function that has the string '_tags' and builds statements may be meant for post_tags, and so
+-- be called with 'post'. A wrong guess gives a statement that does not parse.
+CREATE FUNCTION idgen_private.guessed_arguments(function pg_proc)
+    RETURNS TABLE (rel oid, known jsonb) LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT DISTINCT c.oid, jsonb_build_object(name, stem)
+    FROM unnest(idgen_private.argument_places(function.oid, '{i, b}')), pg_class c,
+        regexp_matches(function.prosrc, '(?:''|%[Is])(_\w+)|(\w+_)(?:''|%[Is])', 'g') affix,
+        substring(relname FROM concat('^', affix[2], '(.+)', affix[1], '$')) stem
+    WHERE function.prosrc ~* '\mexecute\M' AND type = ANY ('{text, varchar, name}'::regtype[])
+        AND relkind IN ('r', 'p') AND c.oid >= 16384 AND NOT relispartition AND stem IS NOT NULL
+    ORDER BY 1, 2 LIMIT 100
+$$;
+COMMENT ON FUNCTION idgen_private.guessed_arguments(pg_proc)
+    IS 'values of an argument, from which a function could build the name of a table';
+
 -- A row either declares "targets" with a type, or has a query or a value, which goes to the targets
 -- if there are any. The target "return" is the function's result. A cursor is taken for a record
 -- that its query fills. Which branch a statement is in does not matter.
-CREATE FUNCTION idgen_private.plpgsql_statements(source text)
+--
+-- If the values of some variables are "known", the only queries are those that are built from them.
+CREATE FUNCTION idgen_private.plpgsql_statements(source text, known jsonb DEFAULT NULL)
     RETURNS TABLE (targets text, declared text, query text, value text)
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -174,6 +214,15 @@ BEGIN
             parts := '{}';
         END IF;
 
+        IF known IS NOT NULL THEN
+            known := known || jsonb_build_object(lower(coalesce(targets, '?')),
+                idgen_private.constant_text(value, known));
+            query := 'EXECUTE ' || idgen_private.plain_source(quote_literal(
+                    idgen_private.constant_text(command[1], known)))
+                || coalesce(' USING ' || command[2], '')
+            FROM idgen_private.cut_source(substring(query FROM '(?i)^execute\M(.*)'), '\musing\M')
+                command;
+        END IF;
         IF query ~* '^execute\M' THEN
             RETURN QUERY SELECT CASE WHEN n = count(*) OVER () THEN targets END, NULL, q, NULL
             FROM unnest(idgen_private.executed_queries(substr(query, 8))) WITH ORDINALITY e (q, n);
@@ -185,5 +234,5 @@ BEGIN
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION idgen_private.plpgsql_statements(text)
+COMMENT ON FUNCTION idgen_private.plpgsql_statements(text, jsonb)
     IS 'the declarations, queries and expressions of a PL/pgSQL body';

@@ -2,23 +2,6 @@
 -- to reach something that cannot hold them, or if it fails on a sample. It *might* if there are
 -- only names and likenesses to go by.
 
--- "id" is as large as the new ids, or as the first that a sequence could not give before.
-CREATE FUNCTION idgen_private.is_too_small(place idgen_private.id_place, id bigint) RETURNS boolean
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT CASE WHEN place.kind <> 'column' THEN idgen_private.is_narrow(place.type) ELSE EXISTS (
-        SELECT FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
-        WHERE (attrelid, attname) = (place.object, place.name) AND relkind NOT IN ('v', 'm')
-            AND CASE WHEN atttypid = ANY ('{varchar, char}'::regtype[])
-                    THEN atttypmod - 4 BETWEEN 0 AND length(id::text) - 1
-                WHEN atttypid = 'numeric'::regtype THEN atttypmod > 0
-                    AND ((atttypmod - 4) >> 16) - ((atttypmod - 4) & 1023) < length(id::text)
-                WHEN atttypid = 'double precision'::regtype THEN id > 2 ^ 53
-                ELSE atttypid = 'real'::regtype OR idgen_private.is_narrow(atttypid) END) END
-$$;
-COMMENT ON FUNCTION idgen_private.is_too_small(idgen_private.id_place, bigint)
-    IS 'whether a place cannot hold this id';
-
 -- "class" and "object" say where the flow is that leads to the place.
 CREATE FUNCTION idgen_private.place_finding(weight text, place idgen_private.id_place,
         class regclass, object oid, problem text)
@@ -34,12 +17,23 @@ AS $$
         CASE WHEN place.kind = 'call'
                 THEN 'Pass these functions a hash of the id, or call others that take a bigint'
             WHEN place.kind IN ('cast', 'input') THEN 'Change these casts to bigint'
+            WHEN place.kind = 'clash'
+                THEN 'Add casts, so that these work whether the columns are integer or bigint'
+            WHEN place.kind = 'limit' THEN 'Make room for 19 digits in these, or compute in numeric'
             WHEN place.kind <> 'column'
                 OR place.object IN (SELECT oid FROM pg_class WHERE relkind = 'c')
                 THEN 'Give these the type bigint, or bigint[]'
-            WHEN weight = 'will break' THEN 'Widen these columns, with ALTER TABLE or --also'
-            ELSE 'If these columns hold the ids, widen them, with ALTER TABLE or --also' END
-    FROM (SELECT) one LEFT JOIN (
+            ELSE CASE weight WHEN 'will break' THEN 'Widen these columns, '
+                ELSE 'If these columns hold the ids, widen them, ' END || CASE
+                WHEN attinhcount > 0 THEN 'in the tables that they are inherited from'
+                WHEN atttypid = ANY ('{int2, int4}'::regtype[]) AND attgenerated = ''
+                    AND attrelid NOT IN (SELECT ftrelid FROM pg_foreign_table)
+                    THEN 'with ALTER TABLE or --also'
+                WHEN attlen < 0 AND idgen_private.is_narrow(atttypid) THEN 'with ALTER TABLE, '
+                    'which blocks the table, and compare them only with bigint[] from then on'
+                ELSE 'with ALTER TABLE, which blocks the table' END END
+    FROM (SELECT) one LEFT JOIN pg_attribute ON (attrelid, attname) = (place.object, place.name)
+    LEFT JOIN (
         SELECT NULL::oid, 'the body' WHERE class = 'pg_proc'::regclass
         UNION ALL SELECT polrelid, format('policy %I', polname) FROM pg_policy p
             WHERE (p.tableoid, p.oid) = (class, object)
@@ -55,7 +49,7 @@ AS $$
             WHERE (t.tableoid, t.oid) = (class, object)
         UNION ALL SELECT indrelid, format('index %s', indexrelid::regclass) FROM pg_index
             WHERE ('pg_class'::regclass, indexrelid) = (class, object)
-    ) owner (rel, part) ON place.kind IN ('cast', 'input', 'call')
+    ) owner (rel, part) ON place.kind IN ('cast', 'input', 'call', 'clash', 'limit')
 $$;
 COMMENT ON FUNCTION idgen_private.place_finding(text, idgen_private.id_place, regclass, oid, text)
     IS 'a finding that names a place, and says what to do about it';
@@ -67,13 +61,14 @@ CREATE FUNCTION idgen_private.convert_breakage(linked idgen_private.linked_colum
     LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
     WITH loose AS MATERIALIZED (
-        SELECT r.*, attnum, atttypid, attlen FROM idgen_private.loose_references(linked) r
+        SELECT r.*, attnum, atttypid, attlen FROM idgen_private.loose_references(linked, id) r
         JOIN pg_attribute ON (attrelid, attname) = (rel, name)
     ), holding AS MATERIALIZED (
         SELECT linked || ARRAY(
             SELECT (rel, attnum, name, atttypid, attlen < 8, 0, false, NULL
                 )::idgen_private.linked_column
-            FROM loose WHERE is_sure AND attlen > 0) AS holders
+            FROM loose WHERE is_sure AND attlen > 0
+                AND atttypid <> ALL ('{real, float8}'::regtype[])) AS holders
     ), flows AS MATERIALIZED (
         SELECT f.* FROM holding, unnest(idgen_private.trace_ids(holders)) f
     ), short AS MATERIALIZED (
@@ -126,6 +121,8 @@ AS $$
             WHEN 'call' THEN format('passes ids to %s', (target).name)
             WHEN 'cast' THEN format('casts ids to %s', (target).type)
             WHEN 'input' THEN format('casts ids to %s', (target).type)
+            WHEN 'clash' THEN (target).name
+            WHEN 'limit' THEN (target).name
             ELSE format('gets ids from %s', origin) END)
     FROM short
     UNION
@@ -141,7 +138,7 @@ AS $$
     UNION
     SELECT idgen_private.place_finding(CASE WHEN is_sure THEN 'will break' ELSE 'might break' END,
         ('column', rel, name, 'integer'), NULL, NULL, evidence)
-    FROM loose WHERE attlen < 8
+    FROM loose WHERE atttypid <> 'bigint'::regtype
         AND (rel, name) NOT IN (SELECT (target).object, (target).name FROM short)
     UNION
     SELECT idgen_private.place_finding('might break', target, NULL, NULL,
@@ -149,7 +146,8 @@ AS $$
             || min(format('%s.%I', (source).object::regclass, (source).name) COLLATE "C"))
     FROM flows WHERE how = 'compared' AND (target).kind = 'column'
         AND ((target).object, (target).name) IN (
-            SELECT attrelid, attname FROM idgen_private.loose_columns(linked) WHERE attlen < 8
+            SELECT attrelid, attname FROM idgen_private.loose_columns(linked, id)
+            WHERE atttypid <> 'bigint'::regtype
             EXCEPT SELECT rel, name FROM loose
             EXCEPT SELECT (target).object, (target).name FROM short)
     GROUP BY target

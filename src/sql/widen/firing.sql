@@ -5,14 +5,33 @@
 -- copied too, and made to name those where it gives a schema. The transaction is read-only
 -- meanwhile, which stops nextval(), and any write that still finds a real or foreign table.
 
+-- A name that is filled in before a parenthesis is a function's, unless it comes after INTO. A
+-- statement that does not begin in the source, as one from a table, may call anything.
+CREATE FUNCTION idgen_private.builds_calls(source text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT source ~* '\mexecute\M' AND (
+        regexp_replace(source, '\minto\s+([^\s('']|''\s*[|][|][^'';]*[|][|]\s*'')+', '', 'gi')
+            ~* '(%(\d+[$])?[Is]|[|,]\s*(e?''|[$]\w*[$]))\w*"?\s*[(]'
+        OR EXISTS (
+            SELECT FROM regexp_matches(idgen_private.plain_source(source),
+                '\mexecute\M[ (]*(?!format\M|E'')([^ (;]+)', 'gi') command
+            WHERE source !~* (idgen_private.word_pattern(command[1])
+                || '(\s+\w+)?\s*:?=\s*(format\M|e?''|[$]\w*[$])')))
+$$;
+COMMENT ON FUNCTION idgen_private.builds_calls(text)
+    IS 'whether a function may call one that its source does not name';
+
 -- Neither being read-only nor a rollback stops such functions as dblink_exec(). So a trigger is
 -- left alone if it, or what it seems to call, names a volatile function that cannot be read. So
--- it is if it locks a table, or has a loop that might not end on a row that is its own parent.
-CREATE FUNCTION idgen_private.harmless_source(function oid) RETURNS text
+-- it is if it locks a table, or has a loop that might not end on a row that is its own parent, or
+-- if what it calls cannot be told. The trigger's arguments count as source.
+CREATE FUNCTION idgen_private.harmless_source(function oid, arguments bytea) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
     WITH RECURSIVE called (oid, name, volatility, source) AS (
-        SELECT 0::oid, ''::name, 'i'::"char", '' COLLATE "C"
+        SELECT 0::oid, ''::name, 'i'::"char",
+            replace(encode(arguments, 'escape'), '\000', ' ') COLLATE "C"
         UNION
         SELECT p.oid, proname, provolatile,
             CASE WHEN lanname IN ('sql', 'plpgsql') AND p.oid >= 16384
@@ -29,10 +48,11 @@ AS $$
     HAVING bool_and(CASE WHEN source IS NULL THEN volatility <> 'v' OR (oid < 16384 AND name ~
             '^(nextval|currval|lastval|clock_timestamp|random|gen_random_uuid|pg_notify)$')
         ELSE source !~* '\m(lock|copy)\s+\S+\s*(;|[(]|in\M|to\M|from\M)|\mlock\s+table\M'
+            AND NOT idgen_private.builds_calls(source)
             AND source !~* '\mrecursive\M' AND idgen_private.plain_source(source)
                 !~* '\mwhile\M|(;|>>|\m(begin|then|else|loop)) ?loop\M' END)
 $$;
-COMMENT ON FUNCTION idgen_private.harmless_source(oid)
+COMMENT ON FUNCTION idgen_private.harmless_source(oid, bytea)
     IS 'the source of a function and its callees, or null if running it could leave a trace';
 
 -- Returns a row for each of INSERT, UPDATE and DELETE that fails in a function. "place" names that
@@ -123,15 +143,14 @@ CREATE FUNCTION idgen_private.failing_triggers(linked idgen_private.linked_colum
     LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
     WITH sources AS MATERIALIZED (
-        SELECT (function).oid, (function).proowner,
-            idgen_private.harmless_source((function).oid) AS source
-        FROM idgen_private.user_functions() WHERE (function).oid IN (
-            SELECT tgfoid FROM pg_trigger JOIN unnest(linked) ON rel = tgrelid)
+        SELECT tgfoid, tgargs, (function).proowner,
+            idgen_private.harmless_source(tgfoid, tgargs) AS source
+        FROM idgen_private.user_functions() JOIN (SELECT DISTINCT tgfoid, tgargs
+            FROM pg_trigger JOIN unnest(linked) ON rel = tgrelid) used ON tgfoid = (function).oid
     ), triggers AS MATERIALIZED (
-        SELECT t, relname AS own, relnamespace AS schema, whole AS source,
-            ARRAY(SELECT DISTINCT regexp_split_to_table(whole, '\W+')) AS words
-        FROM sources s JOIN pg_trigger t ON tgfoid = s.oid JOIN pg_class c ON c.oid = tgrelid,
-            concat(source, ' ', replace(lower(encode(tgargs, 'escape')), '\000', ' ')) whole
+        SELECT t, relname AS own, relnamespace AS schema, source,
+            ARRAY(SELECT DISTINCT regexp_split_to_table(source, '\W+')) AS words
+        FROM sources JOIN pg_trigger t USING (tgfoid, tgargs) JOIN pg_class c ON c.oid = tgrelid
         WHERE source ~ '\mexecute\M|json|hstore|\mtg_(table_name|relname|relid|argv)\M'
             AND tgrelid IN (SELECT rel FROM unnest(linked)) AND tgenabled <> 'D' AND tgparentid = 0
             AND (pg_has_role(proowner, relowner, 'USAGE')

@@ -24,18 +24,19 @@ COMMENT ON FUNCTION idgen_private.function_path(oid, oid)
 -- A query is parsed as the body of a temporary function, with the variables for arguments. It gets
 -- no semicolon, so that nothing in it can end that definition and be run.
 --
--- The parser leaves no trace of a cast to the type that a value has already, so casts to narrow
+-- The parser leaves no trace of a cast to the type that a value has already, so casts to integer
 -- types are made to go through text.
 CREATE FUNCTION idgen_private.parse_query(query text, names text[],
         places idgen_private.id_place[], path text, OUT tree text)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = error
 AS $$
 DECLARE
-    narrow constant text := '((?:pg_catalog[.])?(?:integer|int[24]?|smallint))\M((?: ?\[\])?)';
+    whole constant text :=
+        '((?:pg_catalog[.])?(?:integer|int[248]?|smallint|bigint))\M((?: ?\[\])?)';
     definition text;
 BEGIN
-    query := regexp_replace(query, ':: ?' || narrow, '::text\2::\1\2', 'gi');
-    query := regexp_replace(query, '\mas ' || narrow || ' ?[)]', 'AS text\2)::\1\2', 'gi');
+    query := regexp_replace(query, ':: ?' || whole, '::text\2::\1\2', 'gi');
+    query := regexp_replace(query, '\mas ' || whole || ' ?[)]', 'AS text\2)::\1\2', 'gi');
     SELECT format('CREATE FUNCTION pg_temp.idgen_query(%s) RETURNS void BEGIN ATOMIC %s; END',
         string_agg(CASE typtype WHEN 'p' THEN 'text' ELSE format('%I %s', names[n], t.oid::regtype)
             END, ', ' ORDER BY n), translate(query, ';', ' '))
@@ -137,6 +138,10 @@ BEGIN
         SELECT * FROM idgen_private.plpgsql_statements(function.prosrc)
         WHERE is_read AND language = 'plpgsql'
         UNION ALL
+        SELECT built.* FROM idgen_private.guessed_arguments(function) guess,
+            idgen_private.plpgsql_statements(function.prosrc, known) built
+        WHERE is_read AND language = 'plpgsql' AND built.query IS NOT NULL
+        UNION ALL
         SELECT CASE WHEN n = max(n) OVER () THEN 'return' END, NULL, btrim(q), NULL
         FROM string_to_table(idgen_private.plain_source(function.prosrc), ';')
             WITH ORDINALITY s (q, n)
@@ -209,6 +214,10 @@ BEGIN
             function.oid, 0);
         is_read := is_read AND tree IS NOT NULL;
         RETURN QUERY SELECT * FROM idgen_private.tree_flows(tree, places, results);
+        CONTINUE WHEN query !~* '[-%/&#~@]|<<|>>|\m(sum|mod)\M|array';
+        RETURN QUERY SELECT * FROM idgen_private.type_clashes(tree, places,
+            CASE WHEN step.targets = 'return' AND step.query IS NOT NULL AND language = 'plpgsql'
+                THEN results ELSE '{}' END);
     END LOOP;
 
     -- A value is lost from sight once its row has become JSON.

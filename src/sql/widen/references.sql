@@ -15,6 +15,27 @@ CREATE FUNCTION idgen_private.name_stem(name text) RETURNS text
 COMMENT ON FUNCTION idgen_private.name_stem(text)
     IS 'what a name has in common with its other forms';
 
+-- "id" is as large as the new ids, or as the first that a sequence could not give before. A limit
+-- counts only for the former, and a product must leave the ids room to double.
+CREATE FUNCTION idgen_private.is_too_small(place idgen_private.id_place, id bigint) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE WHEN place.kind = 'limit' THEN id > 2 ^ 31
+        AND substring(place.name FROM '\d+')::numeric <@ CASE WHEN place.name ^@ 'multiplies'
+            THEN numrange(2 ^ 62.0 / id, NULL) ELSE numrange(0, length(id::text)) END
+    WHEN place.kind <> 'column' THEN idgen_private.is_narrow(place.type) ELSE EXISTS (
+        SELECT FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+        WHERE (attrelid, attname) = (place.object, place.name) AND relkind NOT IN ('v', 'm')
+            AND CASE WHEN atttypid = ANY ('{varchar, char}'::regtype[])
+                    THEN atttypmod - 4 BETWEEN 0 AND length(id::text) - 1
+                WHEN atttypid = 'numeric'::regtype THEN atttypmod > 0
+                    AND ((atttypmod - 4) >> 16) - ((atttypmod - 4) & 1023) < length(id::text)
+                WHEN atttypid = 'double precision'::regtype THEN id > 2 ^ 53
+                ELSE atttypid = 'real'::regtype OR idgen_private.is_narrow(atttypid) END) END
+$$;
+COMMENT ON FUNCTION idgen_private.is_too_small(idgen_private.id_place, bigint)
+    IS 'whether a place cannot hold this id';
+
 -- The rollback gives the table's lock back, since there may be too many tables to hold them all.
 CREATE FUNCTION idgen_private.ask_numbers(query text, numbers bigint[], OUT answer bigint[])
     LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
@@ -31,8 +52,8 @@ COMMENT ON FUNCTION idgen_private.ask_numbers(text, bigint[])
     IS 'the rows of a query, or null if it fails, as for want of a privilege';
 
 -- Reads twenty pages, from the first to the last, of the table or its largest partition. The
--- greatest value comes first.
-CREATE FUNCTION idgen_private.sample_values(tbl regclass, col name, is_array boolean)
+-- greatest value comes first. Text that is no number counts as a number that is no id.
+CREATE FUNCTION idgen_private.sample_values(tbl regclass, col name, type oid)
     RETURNS bigint[] LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT idgen_private.ask_numbers(format($query$
@@ -41,24 +62,32 @@ AS $$
                     AND ctid < format('(%%s,0)', page + 1)::tid
                 OFFSET 0) sample (v)
             WHERE v > 0 GROUP BY v ORDER BY v < max(v) OVER (), hashint8(v) LIMIT 100$query$,
-            format(CASE WHEN is_array THEN 'unnest(%I[:20])' ELSE '%I' END, col), rel),
+            format(CASE WHEN typcategory = 'A' THEN 'unnest(%I[:20])'
+                WHEN typcategory = 'N' THEN '%I::bigint'
+                ELSE $text$CASE WHEN %I ~ '^\d{1,18} *$' THEN %1$I::bigint
+                    WHEN %1$I <> '' THEN 9e18::bigint END$text$
+                END, col), rel),
         ARRAY(SELECT DISTINCT (pages - 1) * n / 19 FROM generate_series(0, 19) n))
     FROM (SELECT rel, pg_relation_size(rel) / current_setting('block_size')::integer AS pages
-        FROM idgen_private.convert_family(tbl) rel ORDER BY pages DESC LIMIT 1) largest
-    WHERE pages > 0
+        FROM idgen_private.convert_family(tbl) rel ORDER BY pages DESC LIMIT 1) largest, pg_type t
+    WHERE pages > 0 AND t.oid = type
 $$;
-COMMENT ON FUNCTION idgen_private.sample_values(regclass, name, boolean)
+COMMENT ON FUNCTION idgen_private.sample_values(regclass, name, oid)
     IS 'up to a hundred of a column''s positive values';
 
-CREATE FUNCTION idgen_private.loose_columns(linked idgen_private.linked_column[])
+-- Other types count if the column is named like an id, and cannot hold this one.
+CREATE FUNCTION idgen_private.loose_columns(linked idgen_private.linked_column[], id bigint)
     RETURNS SETOF pg_attribute LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT a.* FROM pg_attribute a JOIN pg_class c ON c.oid = attrelid
     WHERE relkind IN ('r', 'p', 'f') AND relpersistence <> 't' AND c.oid >= 16384 AND attnum > 0
         AND attinhcount = 0 AND attidentity = '' AND attgenerated = ''
-        AND atttypid IN (SELECT oid FROM (SELECT DISTINCT atttypid FROM pg_attribute
+        AND (atttypid IN (SELECT oid FROM (SELECT DISTINCT atttypid FROM pg_attribute
             WHERE attlen IN (2, 4) OR attndims > 0 OR atttypid IN (1005, 1007) OFFSET 0) t (oid)
             WHERE idgen_private.is_narrow(oid) UNION SELECT 'bigint'::regtype)
+            OR (atttypid = ANY ('{varchar, char, numeric, real, float8}'::regtype[])
+                AND attname ~* 'id$'
+                AND idgen_private.is_too_small(('column', attrelid, attname, atttypid), id)))
         AND relnamespace::regnamespace::text !~ '^idgen_'
         AND NOT EXISTS (SELECT FROM unnest(linked) WHERE (rel, num) = (attrelid, attnum))
         AND NOT EXISTS (SELECT FROM pg_constraint
@@ -68,7 +97,7 @@ AS $$
         AND NOT EXISTS (SELECT FROM pg_depend
             WHERE (classid, objid, deptype) = (c.tableoid, c.oid, 'e'))
 $$;
-COMMENT ON FUNCTION idgen_private.loose_columns(idgen_private.linked_column[])
+COMMENT ON FUNCTION idgen_private.loose_columns(idgen_private.linked_column[], bigint)
     IS 'the integer columns that have neither a foreign key nor a sequence';
 
 -- The columns whose names, or whose tables' shapes, tie them to a column of the conversion. That
@@ -77,7 +106,8 @@ COMMENT ON FUNCTION idgen_private.loose_columns(idgen_private.linked_column[])
 --   named     it is as user_id is to users, or as parent_id is to its own table
 --   twin      its table is like the other, and is named after it, as for a history
 --   suffix    it is as admin_user_id is to users, or is like a column that has a foreign key
---   copy      its table has all the columns of the other, and no primary key
+--   copy      its table has all the columns of the other, and no primary key; or it is a parent_id,
+--             and its table is named after another that has one
 CREATE FUNCTION idgen_private.named_references(linked idgen_private.linked_column[],
         loose pg_attribute[])
     RETURNS TABLE (rel regclass, num smallint, holder regclass, held name, clue text)
@@ -119,10 +149,13 @@ AS $$
         WHERE stem = array_to_string(words[n:], '_') AND (is_id OR attname = s.relname)
             AND (rank = 1 OR n = 1)
         UNION ALL
-        SELECT attrelid, attnum, rel, name, 'named', 20
+        SELECT attrelid, attnum, rel, name, 'named', CASE WHEN rel IS NULL THEN 22 ELSE 20 END
         FROM columns LEFT JOIN ours ON rel = attrelid AND is_key
         WHERE words = '{parent}' AND (rel IS NOT NULL
             OR EXISTS (SELECT FROM idgen_private.owned_sequences(ARRAY[attrelid::regclass])))
+        UNION ALL
+        SELECT attrelid, attnum, rel, name, 'copy', 21 FROM columns c JOIN ours o ON name = attname
+        WHERE words = '{parent}' AND strpos(lower(c.relname), lower(rtrim(o.relname, 'sey'))) > 0
         UNION ALL
         SELECT attrelid, attnum, rel, name, CASE WHEN is_kin THEN 'twin' ELSE 'copy' END,
             CASE WHEN is_kin THEN 14 - length(o.relname) / 100.0 ELSE 1000 END
@@ -162,18 +195,21 @@ COMMENT ON FUNCTION idgen_private.typed_reference(idgen_private.linked_column[],
 -- Any small number is the id of some row, so values alone prove little. A column is sure to get the
 -- new ids if its name says so, and its values are ids too, up to recent ones. The usual name of a
 -- reference is enough by itself, unless the values speak against it. A column that has no clue is
--- tried on the three keys whose ranges fit it best. A bigint column is listed only for the usual
--- name.
-CREATE FUNCTION idgen_private.loose_references(linked idgen_private.linked_column[])
+-- tried on the three keys whose ranges fit it best.
+--
+-- A bigint column is listed only so that its values are followed. Nothing comes of that unless code
+-- narrows them, which is evidence too, so any name of a reference will do. A column that is no
+-- integer needs a name that points to the key, and no values that speak against it.
+CREATE FUNCTION idgen_private.loose_references(linked idgen_private.linked_column[], id bigint)
     RETURNS TABLE (rel regclass, name name, is_sure boolean, evidence text)
     LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
     WITH loose AS MATERIALIZED (
-        SELECT a, attrelid, attnum, attname, attlen < 0 AS is_array, attlen = 8 AS is_wide,
+        SELECT a, attrelid, attnum, attname, atttypid, atttypid = 'bigint'::regtype AS is_wide,
             idgen_private.snake_case(attname) AS words
-        FROM idgen_private.loose_columns(linked) a
+        FROM idgen_private.loose_columns(linked, id) a
     ), clues AS MATERIALIZED (
-        SELECT attrelid, attnum, attname, is_array, is_wide, holder, held,
+        SELECT attrelid, attnum, attname, atttypid, is_wide, holder, held,
             idgen_private.typed_reference(linked, attrelid, type_column) AS typed_key,
             CASE WHEN type_column IS NOT NULL AND clue IS DISTINCT FROM 'named' THEN 'typed'
                 ELSE coalesce(clue, CASE WHEN words ~ '._(ids?|by)$' THEN 'shaped' ELSE 'none' END)
@@ -185,10 +221,11 @@ AS $$
         ) t (type_column) ON true
         LEFT JOIN idgen_private.named_references(linked, ARRAY(SELECT a FROM loose))
             ON (rel, num) = (attrelid, attnum)
-        WHERE CASE WHEN is_wide THEN clue = 'usual' ELSE clue IS NULL OR holder IS NOT NULL END
+        WHERE holder IS NOT NULL OR (clue IS NULL AND CASE WHEN is_wide THEN words ~ '._id$'
+            ELSE type_column IS NOT NULL OR idgen_private.is_narrow(atttypid) END)
     ), sampled AS MATERIALIZED (
         SELECT c.*,
-            coalesce(idgen_private.sample_values(attrelid, attname, is_array), '{}') AS sample,
+            coalesce(idgen_private.sample_values(attrelid, attname, atttypid), '{}') AS sample,
             coalesce(confrelid, holder) AS key_rel, coalesce(referred, held) AS key_name
         FROM clues c LEFT JOIN LATERAL (SELECT confrelid, t.attname AS referred FROM pg_constraint
             JOIN pg_attribute f ON (f.attrelid, f.attname) = (conrelid, held)
@@ -218,22 +255,25 @@ AS $$
                 ORDER BY top, rel::text COLLATE "C" LIMIT 3) fitting
             ORDER BY found DESC, top, rel::text COLLATE "C" LIMIT 1) best ON true
     )
-    SELECT attrelid, attname,
-        typed_key IS NOT NULL OR (clue = 'usual' AND (found >= 0.5 * n OR top IS NULL))
-            OR (clue IN ('named', 'twin', 'suffix') AND attname !~* 'legacy|extern|remote|old'
-                AND found >= greatest(3, 0.8 * n) AND sample[1] >= top / 2),
+    SELECT attrelid, attname, is_sure,
         CASE WHEN typed_key IS NOT NULL
                 THEN 'holds ids of ' || typed_key || ', by the column for its type'
             WHEN clue = 'typed' THEN 'seems to refer to any table, by a column for its type'
-            WHEN found >= greatest(1, 0.8 * n) THEN 'holds ids of ' || key
+            WHEN found >= greatest(1, 0.8 * n)
+                THEN CASE WHEN is_sure THEN 'holds' ELSE 'may hold' END || ' ids of ' || key
             WHEN clue = 'shaped' THEN 'is named like a reference, and has no values to tell by'
             WHEN clue = 'usual' THEN 'is named like the columns that refer to ' || key
             WHEN clue IN ('twin', 'copy') THEN 'looks like a copy of ' || key
             ELSE 'is named like a reference to ' || key END
-    FROM matched
-    WHERE CASE clue WHEN 'none' THEN found >= greatest(1, 0.95 * n)
+    FROM matched, LATERAL (SELECT typed_key IS NOT NULL
+        OR (clue = 'usual' AND (found >= 0.5 * n OR top IS NULL))
+        OR ((clue IN ('named', 'twin', 'suffix') OR (is_wide AND clue = 'shaped'))
+            AND attname !~* 'legacy|extern|remote|old'
+            AND found >= greatest(3, 0.8 * n) AND sample[1] >= top / 2)) weight (is_sure)
+    WHERE (is_sure OR found >= 0.8 * n OR idgen_private.is_narrow(atttypid))
+        AND CASE clue WHEN 'none' THEN found >= greatest(1, 0.95 * n)
         WHEN 'shaped' THEN found >= 0.8 * n
         WHEN 'suffix' THEN (found < 0.2 * n AND sample[1] > top) IS NOT TRUE ELSE true END
 $$;
-COMMENT ON FUNCTION idgen_private.loose_references(idgen_private.linked_column[])
+COMMENT ON FUNCTION idgen_private.loose_references(idgen_private.linked_column[], bigint)
     IS 'the columns that seem to hold the ids, and why';

@@ -77,7 +77,9 @@ BEGIN
                         SELECT FROM regexp_matches(lower(concat(source, ' ',
                             pg_get_function_arguments((function).oid))), '"([^"]+)"|(\w+)',
                                 'g') word
-                        WHERE coalesce(word[1], word[2]) IN (TABLE names)) AS is_named,
+                        WHERE coalesce(word[1], word[2]) IN (TABLE names))
+                    OR (source ~* '\mexecute\M' AND reached && ARRAY(
+                        SELECT rel FROM idgen_private.guessed_arguments(function))) AS is_named,
                     source ~* '\m(if|elsif|case|when)\M[^;]*\mtg_(table_name|relname|relid|argv)\M'
                         AS has_branches
                 FROM idgen_private.user_functions() WHERE (function).prokind IN ('f', 'p')

@@ -10,6 +10,7 @@
 --   cast, input                 the object that has the expression, and a tag for the expression.
 --                               An input makes a number of what is none, such as a setting.
 --   call                        the object that has the call, and the function, which has no source
+--   limit, clash                the object that has the expression, and what is wrong with it
 CREATE TYPE idgen_private.id_place AS (kind text, object oid, name text, type regtype);
 COMMENT ON TYPE idgen_private.id_place IS 'a column, variable or the like, which may hold ids';
 
@@ -79,13 +80,17 @@ CREATE FUNCTION idgen_private.tree_json(tree text, owner oid, rel oid) RETURNS j
     LANGUAGE plpgsql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    json text := regexp_replace(tree, '\\.|"| :constvalue \d+ \[[^]]*\]', '', 'g');
+    json text := replace(regexp_replace(regexp_replace(tree, '\\.|"', '', 'g'),
+        ' :constvalue \d+ \[ ', ' :constvalue (', 'g'), ' ]', ')');
     swap text[];
 BEGIN
     json := '"' || string_agg(CASE n WHEN 1 THEN field
             ELSE overlay(field PLACING '":"' FROM strpos(field, ' ') FOR 1) END, '","') || '"'
         FROM string_to_table(json, ' :') WITH ORDINALITY fields (field, n);
     FOREACH swap SLICE 1 IN ARRAY ARRAY[[' ', '","'], ['"<>"', 'null'],
+        -- PostgreSQL 14 has shorter names for these.
+        ['{CASE"', '{CASEEXPR"'], ['{WHEN"', '{CASEWHEN"'], ['{COALESCE"', '{COALESCEEXPR"'],
+        ['{MINMAX"', '{MINMAXEXPR"'], ['{ROW"', '{ROWEXPR"'],
         ['{', E'\t{"node":"'], ['}', E'"}\t'], ['(', E'\t["'], [')', E'"]\t'],
         [E'"\t', ''], [E'\t"', '']]
     LOOP
@@ -100,6 +105,28 @@ EXCEPTION WHEN data_exception OR statement_too_complex THEN
 END
 $$;
 COMMENT ON FUNCTION idgen_private.tree_json(text, oid, oid) IS 'a pg_node_tree as JSON';
+
+CREATE FUNCTION idgen_private.tree_nodes(tree jsonb) RETURNS TABLE (path text[], node jsonb)
+    LANGUAGE plpgsql IMMUTABLE ROWS 30 SET search_path = pg_catalog, pg_temp
+AS $$
+#variable_conflict use_column
+BEGIN
+    RETURN QUERY WITH RECURSIVE nodes (path, node) AS (
+        SELECT '{body}'::text[], tree->'body'
+        UNION ALL
+        SELECT path || key, value FROM nodes, LATERAL (
+            SELECT * FROM jsonb_each(CASE jsonb_typeof(node) WHEN 'object' THEN node END)
+            UNION ALL SELECT (i - 1)::text, value FROM jsonb_array_elements(
+                CASE jsonb_typeof(node) WHEN 'array' THEN node END)
+                    WITH ORDINALITY e (value, i)) parts
+        WHERE jsonb_typeof(value) IN ('object', 'array')
+            AND key NOT IN ('eref', 'alias', 'joinaliasvars', 'exclRelTlist', 'rteperminfos')
+            AND coalesce(value->>'node', '') NOT IN ('VAR', 'CONST', 'PARAM')
+    )
+    TABLE nodes;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.tree_nodes(jsonb) IS 'the inner nodes and lists of a tree';
 
 CREATE FUNCTION idgen_private.enclosing_query(tree jsonb, path text[], levels_up integer)
     RETURNS text[] LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
@@ -166,8 +193,10 @@ COMMENT ON FUNCTION idgen_private.cast_place(jsonb, text[])
     IS 'a node as a place, if it is an explicit cast to an integer type';
 
 -- Follows an expression back through all that hands a value on with its size: subqueries, joins,
--- CASE, arrays, max() and so on. A remainder or a count has no origin.
-CREATE FUNCTION idgen_private.origins(tree jsonb, paths text[], parameters idgen_private.id_place[])
+-- CASE, arrays, max() and so on. A remainder or a count has no origin, unless its function's name
+-- matches the pattern "also".
+CREATE FUNCTION idgen_private.origins(tree jsonb, paths text[], parameters idgen_private.id_place[],
+        also text DEFAULT NULL)
     RETURNS idgen_private.id_place[] LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -240,7 +269,8 @@ BEGIN
         ELSIF callee IS NOT NULL THEN
             IF node->>'funcformat' IN ('1', '2') OR EXISTS (SELECT FROM pg_proc WHERE oid = callee
                 AND (prorettype::regtype::text ^@ 'any'
-                    OR proname ~ '^(min|max|abs|generate_series|int\d+(pl|mul|um))$'))
+                    OR proname ~ '^(min|max|abs|generate_series|int\d+(pl|mul|um))$'
+                    OR (callee < 16384 AND proname ~ ('^(' || also || ')$'))))
             THEN
                 next := ARRAY[(path || '{args}')::text];
             ELSIF callee >= 16384 AND cardinality(idgen_private.result_places(callee)) = 1 THEN
@@ -265,7 +295,7 @@ BEGIN
     RETURN array_remove(places, NULL);
 END
 $$;
-COMMENT ON FUNCTION idgen_private.origins(jsonb, text[], idgen_private.id_place[])
+COMMENT ON FUNCTION idgen_private.origins(jsonb, text[], idgen_private.id_place[], text)
     IS 'the places that these expressions take their values from';
 
 -- If a function has a namesake that takes a bigint there, the call will go to that one.
@@ -310,17 +340,8 @@ BEGIN
         last := last || (jsonb_array_length(tree #> last) - 1)::text;
     END LOOP;
 
-    RETURN QUERY WITH RECURSIVE nodes (path, node) AS (
-        SELECT '{body}'::text[], tree->'body'
-        UNION ALL
-        SELECT path || key, value FROM nodes, LATERAL (
-            SELECT * FROM jsonb_each(CASE jsonb_typeof(node) WHEN 'object' THEN node END)
-            UNION ALL SELECT (i - 1)::text, value FROM jsonb_array_elements(
-                CASE jsonb_typeof(node) WHEN 'array' THEN node END)
-                    WITH ORDINALITY e (value, i)) parts
-        WHERE jsonb_typeof(value) IN ('object', 'array')
-            AND key NOT IN ('eref', 'alias', 'joinaliasvars', 'exclRelTlist', 'rteperminfos')
-            AND coalesce(value->>'node', '') NOT IN ('VAR', 'CONST', 'PARAM')
+    RETURN QUERY WITH nodes AS MATERIALIZED (
+        SELECT * FROM idgen_private.tree_nodes(tree)
     ), sinks (paths, place) AS MATERIALIZED (
         SELECT ARRAY[path::text], (idgen_private.column_places((tree #>> (query || ARRAY['rtable',
             (written - 1)::text, 'relid']))::oid))[(node->>'resno')::integer]
@@ -344,6 +365,13 @@ BEGIN
             WITH ORDINALITY a (argument, i)
         WHERE (node->>'funcformat' = '0' OR node ?| '{aggfnoid, row_typeid}')
             AND argument->>'node' <> 'CONST'
+        UNION ALL
+        SELECT ARRAY[(path || ARRAY['args', side::text])::text], idgen_private.limit_place(
+            (tree->>'owner')::oid, proname, node #> ARRAY['args', (1 - side)::text])
+        FROM nodes JOIN pg_proc p ON p.oid = coalesce(node->>'funcid', node->>'opfuncid')::oid,
+            generate_series(0, 1) side
+        WHERE node #>> ARRAY['args', (1 - side)::text, 'constisnull'] = 'false' AND p.oid < 16384
+            AND (proname ~ '^int\d+mul$' OR (side = 0 AND proname IN ('lpad', 'rpad', 'to_char')))
         UNION ALL
         SELECT CASE WHEN tree #>> (last || '{node}') = 'QUERY'
             THEN idgen_private.query_outputs(tree, last, n) ELSE ARRAY[last::text] END, results[n]
