@@ -4440,7 +4440,8 @@ AS $$
     SELECT idgen_private.place_finding('will break', target, class, object, CASE (target).kind
             WHEN 'column' THEN format('gets ids from %s, through %s', origin, way)
             WHEN 'call' THEN format('passes ids to %s', (target).name)
-            WHEN 'cast' THEN format('casts ids to %s', (target).type)
+            WHEN 'cast' THEN format('casts ids%s to %s',
+                CASE WHEN class = 'pg_proc'::regclass THEN ' from ' || origin END, (target).type)
             WHEN 'input' THEN format('casts ids to %s', (target).type)
             WHEN 'clash' THEN (target).name
             WHEN 'limit' THEN (target).name
