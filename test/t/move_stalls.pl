@@ -119,8 +119,12 @@ resumes("a table takes a sequence's name", $run, sub {
     my $session = $source->session;
     $session->query_safe(q{BEGIN; ALTER SEQUENCE shard_0000.s RENAME TO old;
                            CREATE TABLE shard_0000.s (last_value int, is_called boolean)});
+    my $since = $session->query_safe('SELECT now()');
     $run->{keeper}->query_safe('SELECT pg_advisory_unlock_all()');
-    $source->wait_until(q{SELECT count(*) > 0 FROM pg_locks WHERE NOT granted});
+
+    # The mover locks sequences from a new session, and between its brief attempts watches pg_locks.
+    $source->wait_until(qq{SELECT count(*) > 0 FROM pg_stat_activity
+        WHERE application_name ~ '^idgenctl' AND backend_start > '$since' AND query ~ 'pg_locks'});
     $session->query_safe('COMMIT');
     $session->quit;
 }, qr/keeps the shard.*relation "shard_0000.old" does not exist/s);
