@@ -231,7 +231,7 @@ Command convert_command() {
     static ConvertArguments options;
     return {
         .name = "convert",
-        .summary = "Move columns onto the generator, without blocking their tables",
+        .summary = "Widen keys, or give them idgen's ids, without blocking their tables",
         .examples =
             "  idgenctl convert --shard 5 --dry-run users.id posts.id\n"
             "  idgenctl convert --node users.id --also likes.likeable_id\n"

@@ -75,9 +75,9 @@ void set_options(Db& db, const Node& node, const Keywords& wanted) {
 std::string startup_options(const Node& node, const std::string& given) {
     const std::string limit = "-c lock_timeout=15s";
     const bool has_limit = given.find("lock_timeout") != std::string::npos;
+    const Strings candidates{has_limit ? given : trim(given + " " + limit), limit, ""};
     Keywords keywords = parse_conninfo(node.conninfo);
-    for (const std::string& options :
-         Strings{has_limit ? given : trim(given + " " + limit), limit, ""}) {
+    for (const std::string& options : candidates) {
         keywords["options"] = options;
         try {
             if (Db(node.name, to_conninfo(keywords), 0)
