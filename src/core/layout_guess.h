@@ -1,4 +1,5 @@
-// Which preset a table's ids come from, judged by the newest.
+// Which preset a table's ids come from, judged by the newest. Only a database that still has an
+// earlier release's script asks this. Today's has a twin in src/sql/convert/ids.sql.
 #pragma once
 
 #include "core/presets.h"

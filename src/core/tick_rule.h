@@ -37,7 +37,8 @@ struct Step {
     Position position = 0;
 };
 
-// `unused` is the shard's first position not yet issued. Every id's time comes after `cutoff`.
+// `unused` is the shard's first position not yet issued. Every id's time comes after `cutoff`, up
+// to which ids may have been issued before a restart or on another server.
 constexpr Step next_step(const Layout& layout, const Pace& pace, Position unused, UnixMs cutoff,
                          UnixMs now, std::int64_t slept_for = no_tick) {
     if (now < layout.epoch_ms)

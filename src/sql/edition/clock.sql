@@ -69,7 +69,8 @@ THEN
 END
 $$;
 
--- If another run of the server opened it, this is a random number, which matches no position.
+-- The millisecond that set_clock() last opened. If another run of the server did that, this is a
+-- random number, which matches no position.
 CREATE FUNCTION idgen_private.open_ms() RETURNS bigint LANGUAGE sql
     RETURN pg_sequence_last_value('idgen_private.opened') # idgen_private.run_stamp();
 
@@ -80,7 +81,8 @@ CREATE FUNCTION idgen_private.clock_ms() RETURNS bigint LANGUAGE sql
 CREATE FUNCTION idgen_private.now_ms() RETURNS bigint LANGUAGE sql
     RETURN date_part('epoch', clock_timestamp()) * 1000 - 0.4995;
 
--- The caller holds the lock. The millisecond counts as open only once the clock is in it.
+-- The caller holds the lock. A count of 65536 leaves no id in that millisecond. `opened` is set
+-- second, so that the millisecond counts as open only once the clock is in it.
 CREATE FUNCTION idgen_private.set_clock(ms bigint, count integer) RETURNS bigint LANGUAGE sql
     RETURN CASE WHEN setval('idgen_private.clock', (ms << 20) | count) IS NOT NULL
             AND setval('idgen_private.opened', ms # idgen_private.run_stamp()) IS NOT NULL
@@ -101,7 +103,7 @@ CREATE FUNCTION idgen_private.beyond_inherited(now_ms bigint, promotions bigint)
     RETURN CASE idgen_private.clock_ms() WHEN 0 THEN 0
         ELSE greatest(idgen_private.clock_ms(), now_ms) + greatest(2000, 120000 * promotions) END;
 
--- The caller holds the lock.
+-- Moves the clock past all that another run may have issued. The caller holds the lock.
 CREATE FUNCTION idgen_private.skip_inherited(now_ms bigint) RETURNS bigint
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

@@ -11,6 +11,7 @@ CREATE FUNCTION idgen_private.place_in_tick(ms bigint, l idgen_private.layout) R
     LANGUAGE sql IMMUTABLE
     RETURN (ms - l.epoch_ms) % l.tick_ms;
 
+-- Whether this run of the server has set the clock, and so has skipped what it inherited. It is
 -- IMMUTABLE so that it is asked only when a session plans its first call. A "no" that is out of
 -- date only costs is_open() a little time.
 CREATE FUNCTION idgen_private.has_skipped() RETURNS boolean
@@ -22,8 +23,9 @@ END
 $$;
 
 -- Whether ids may be drawn from a millisecond. It must not have passed, and must be one that this
--- run of the server opened. It might instead be from before a restart. If it is ahead of the wall
--- clock, it might also have been reached by a million calls that gave up waiting for the lock.
+-- run of the server opened, not one from before a restart. The sequence can also get ahead of the
+-- wall clock with nobody opening the millisecond: each call that gives up waiting for the lock has
+-- drawn a count, and a million of those carry into the next.
 CREATE FUNCTION idgen_private.is_open(ms bigint) RETURNS boolean LANGUAGE sql
     RETURN CASE timestamptz_cmp(timestamptz 'epoch' + ms * interval '1 ms',
             date_bin('1 ms', clock_timestamp(), timestamptz 'epoch'))

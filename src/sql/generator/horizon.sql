@@ -28,7 +28,8 @@ CREATE TABLE @extschema@.idgen_restored_horizons (
 COMMENT ON TABLE @extschema@.idgen_restored_horizons
     IS 'the horizon of each dump restored into this database';
 
--- The filter is stored as text, so what it calls is in the schema that cannot be renamed.
+-- The dump's filter below is stored as text, so it cannot name idgen_horizon(), whose schema may be
+-- renamed.
 CREATE FUNCTION idgen_private.dumped_horizon()
     RETURNS timestamptz AS 'MODULE_PATHNAME', 'idgen_horizon' LANGUAGE c;
 COMMENT ON FUNCTION idgen_private.dumped_horizon() IS 'the horizon, for pg_dump';
@@ -39,8 +40,8 @@ SELECT pg_extension_config_dump('@extschema@.idgen_restored_horizons',
 REVOKE ALL ON FUNCTION @extschema@.idgen_advance_to(timestamptz, boolean),
     @extschema@.idgen_reset_horizon(timestamptz) FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION @extschema@.idgen_advance_to(timestamptz, boolean) TO pg_database_owner;
--- The function refuses the owner itself. With no privilege at all on one function, the owner's
--- GRANT ... ON ALL FUNCTIONS would fail as a whole.
+-- This function checks for a superuser itself. The owner gets EXECUTE all the same, because its
+-- GRANT ... ON ALL FUNCTIONS would fail as a whole if it had no privilege on one of them.
 GRANT EXECUTE ON FUNCTION @extschema@.idgen_reset_horizon(timestamptz) TO pg_database_owner;
 GRANT SELECT ON idgen_private.horizon, @extschema@.idgen_restored_horizons TO PUBLIC;
 GRANT INSERT ON @extschema@.idgen_restored_horizons TO pg_database_owner;

@@ -187,8 +187,9 @@ CREATE TABLE @extschema@.idgen_restored_counters (
 COMMENT ON TABLE @extschema@.idgen_restored_counters
     IS 'the table through which a dump carries the counters';
 
--- Whoever dumps must be able to read the table, so it keeps no row that would show a counter's
--- progress. The CHECK is left with the restores that disable triggers.
+-- Everyone may read the table, as pg_dump needs, and a row would show a counter's progress. So this
+-- trigger loads the counter and discards the row. Only a restore that disables triggers gets as far
+-- as the CHECK.
 CREATE FUNCTION idgen_private.take_counter() RETURNS trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

@@ -49,8 +49,9 @@ END $$;
 COMMENT ON FUNCTION idgen_private.lease_clock(timestamptz)
     IS 'refuse a leap of the clock, note a new window''s end, and say by when a lease is over';
 
--- After a promotion, windows begin at a floor that is far ahead of the clock. Those that begin by this
--- time are within what the next promotion will skip. Null if that time has passed.
+-- After a promotion, all windows begin after a floor that is far ahead of the clock. A claim may
+-- then begin as late as this, half a margin past the floor, which the next promotion's skip still
+-- covers. Null once the clock has passed that time.
 CREATE FUNCTION idgen_private.floor_reach() RETURNS timestamptz LANGUAGE sql
     RETURN (SELECT reach FROM idgen_private.window_floor,
         LATERAL (SELECT to_timestamp(last_value / 1000.0)
@@ -58,7 +59,8 @@ CREATE FUNCTION idgen_private.floor_reach() RETURNS timestamptz LANGUAGE sql
         WHERE reach > clock_timestamp());
 COMMENT ON FUNCTION idgen_private.floor_reach() IS 'how far windows may run ahead after a promotion';
 
--- Such a window would keep a dead worker's number for an hour, so its lease ends after its ttl.
+-- A lease normally ends with its window. One that is so far ahead would then keep a dead worker's
+-- number for an hour, so it ends a ttl from now instead.
 CREATE FUNCTION idgen_private.held_until(not_before timestamptz, ttl interval, clock timestamptz)
     RETURNS timestamptz LANGUAGE sql
     RETURN CASE WHEN not_before > clock + interval '1 min' AND idgen_private.floor_reach() IS NOT NULL
