@@ -49,7 +49,7 @@ $(CTL_OBJS): %.o: %.cpp src/ctl/standard.h.gch
 # Only these two files differ between versions and installations, so a cache can reuse the rest.
 src/ctl/util/version.o: private CTL_CPPFLAGS += -DIDGEN_VERSION='"$(EXTVERSION)"'
 src/ctl/util/version.o: $(top)idgen.control
-src/ctl/util/programs.o: private CTL_CPPFLAGS += -DIDGEN_BINDIR='"$(bindir)"'
+src/ctl/util/process.o: private CTL_CPPFLAGS += -DIDGEN_BINDIR='"$(bindir)"'
 
 install-ctl: idgenctl idgenctl.1 idgenctl.bash
 	$(MKDIR_P) '$(DESTDIR)$(bindir)' '$(ctl_man_dir)' '$(ctl_bash_dir)'

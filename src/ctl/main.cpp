@@ -1,11 +1,7 @@
 // idgenctl manages logical shards across databases. docs/contributing.md explains the folders.
 #include <csignal>
-#include <exception>
 
-#include "ctl/commands/command_line.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
-#include "ctl/util/text.h"
+#include "ctl/commands/command.h"
 
 int main(int argc, char** argv) {
     using namespace idgen::ctl;
@@ -24,7 +20,7 @@ int main(int argc, char** argv) {
         print_error(error);
         return static_cast<int>(error.code);
     } catch (const std::exception& error) {
-        print_error(Error(Exit::failed, error.what()));
+        print_error(Failure(error.what()));
         return static_cast<int>(Exit::failed);
     }
 }

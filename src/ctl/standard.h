@@ -1,8 +1,12 @@
 // The standard headers that most of idgenctl's files need. Compiling them once halves the time of a
-// build. A file still includes what it uses.
+// build.
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cmath>
+#include <cstdint>
+#include <cstdlib>
+#include <exception>
 #include <functional>
 #include <future>
 #include <list>
@@ -13,5 +17,6 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>

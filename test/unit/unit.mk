@@ -4,7 +4,7 @@ PG_CONFIG ?= pg_config
 
 ctl_parts := copy/dump_reader db/conninfo db/identifier db/sql fleet/shard_names rebalance/by_size \
 	script/psql_messages script/scan script/script \
-	util/file util/interrupt util/stall util/stopwatch util/text util/version
+	util/file util/interrupt util/stall util/text util/version
 sources := $(wildcard src/core/*.cpp test/unit/*_test.cpp) $(ctl_parts:%=src/ctl/%.cpp)
 objects := $(sources:%.cpp=build/unit/%.o)
 libdir := $(shell $(PG_CONFIG) --libdir)

@@ -1,7 +1,5 @@
 #include "ctl/catalog/dependencies.h"
 
-#include "ctl/util/error.h"
-
 namespace idgen::ctl {
 namespace {
 
@@ -149,16 +147,8 @@ Rows find_ticket_calls(Db& db, const std::string& schema) {
 }
 
 bool has_object(Db& db, const Row& object) {
-    try {
-        db.query("SELECT pg_get_object_address($1, $2, $3)", object.text("type"),
-                 object.text("names"), object.text("arguments"));
-        return true;
-    } catch (const Error&) {
-        if (!db.is_connected()) {
-            throw;
-        }
-        return false;
-    }
+    return !db.objection("SELECT pg_get_object_address($1, $2, $3)", object.text("type"),
+                         object.text("names"), object.text("arguments"));
 }
 
 Rows find_roles(Db& db, const std::string& schema) {

@@ -1,10 +1,7 @@
 // The dependencies between a schema and the rest of its database, according to pg_depend.
 #pragma once
 
-#include <string>
-
 #include "ctl/db/db.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 

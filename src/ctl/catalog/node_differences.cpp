@@ -1,7 +1,5 @@
 #include "ctl/catalog/node_differences.h"
 
-#include <algorithm>
-
 #include "ctl/catalog/dependencies.h"
 
 namespace idgen::ctl {

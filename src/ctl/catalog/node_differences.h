@@ -2,12 +2,7 @@
 // differs between two nodes.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "ctl/db/db.h"
 #include "ctl/fleet/node.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 

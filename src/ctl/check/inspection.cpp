@@ -1,30 +1,38 @@
 #include "ctl/check/inspection.h"
 
-#include "ctl/fleet/shard_names.h"
-#include "ctl/fleet/version.h"
-#include "ctl/util/error.h"
-
 namespace idgen::ctl {
 
 // Each is defined in one of the other files of this folder.
 using Check = void(Inspection&);
-Check check_unfinished, check_maps, check_servers, check_shard_tables, check_node_differences,
-    check_routers, check_shards, check_tickets;
+Check check_unfinished, check_maps, check_clocks, check_shard_tables, compare_nodes,
+    check_routed_tables;
+using NodeCheck = void(Inspection&, const Node&);
+NodeCheck check_version, check_triggers, check_dump_locks, check_replication,
+    check_extensions_in_shards, check_routers, check_schemas, check_id_columns, check_shard_uses,
+    check_layouts, check_tickets;
 
 std::vector<Finding> inspect(const Fleet& fleet, const CheckOptions& options) {
     Inspection inspection{fleet, options};
+    const auto on_each_node = [&](std::initializer_list<NodeCheck*> checks) {
+        for (const Node* node : fleet.reachable()) {
+            std::ranges::for_each(checks, [&](NodeCheck* check) { check(inspection, *node); });
+        }
+    };
     check_unfinished(inspection);  // fills in the moving shards
     check_maps(inspection);        // fills in the settled shards
-    check_servers(inspection);
+    check_clocks(inspection);
+    on_each_node({check_version, check_triggers, check_dump_locks});
     check_shard_tables(inspection);
-    check_node_differences(inspection);
+    compare_nodes(inspection);
+    on_each_node({check_replication, check_extensions_in_shards});
 
     // The rest calls functions that only the extension's present version has.
     if (std::ranges::none_of(fleet.reachable(),
                              [](const Node* node) { return needs_upgrade(node->db()); })) {
-        check_routers(inspection);
-        check_shards(inspection);
-        check_tickets(inspection);
+        check_routed_tables(inspection);
+        on_each_node({check_routers});
+        on_each_node({check_schemas, check_id_columns, check_shard_uses, check_layouts});
+        on_each_node({check_tickets});
     }
     return inspection.findings;
 }

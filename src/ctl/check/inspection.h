@@ -1,11 +1,6 @@
 // One run of "idgenctl check": what it was asked, what it has learnt, and what it has found.
 #pragma once
 
-#include <functional>
-#include <set>
-#include <string>
-#include <vector>
-
 #include "ctl/fleet/fleet.h"
 
 namespace idgen::ctl {

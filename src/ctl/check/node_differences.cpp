@@ -1,10 +1,8 @@
 // What would keep a shard from moving, or make it behave differently on another node.
 #include "ctl/catalog/node_differences.h"
 #include "ctl/check/inspection.h"
-#include "ctl/fleet/shard_names.h"
 
 namespace idgen::ctl {
-namespace {
 
 void check_extensions_in_shards(Inspection& inspection, const Node& node) {
     for (const Row& row : node.db().query(R"(
@@ -77,16 +75,6 @@ void compare_nodes(Inspection& inspection) {
                                "Define it alike on all.",
                                true});
         }
-    }
-}
-
-}  // namespace
-
-void check_node_differences(Inspection& inspection) {
-    compare_nodes(inspection);
-    for (const Node* node : inspection.fleet.reachable()) {
-        check_replication(inspection, *node);
-        check_extensions_in_shards(inspection, *node);
     }
 }
 

@@ -1,7 +1,6 @@
 // Whether the nodes are up and are one fleet, with one owner for each shard, which all maps name.
 #include "ctl/check/inspection.h"
 #include "ctl/fleet/identity.h"
-#include "ctl/fleet/shard_names.h"
 #include "ctl/router/servers.h"
 
 namespace idgen::ctl {
@@ -13,19 +12,12 @@ std::string routers_address(Db& router, const Node& node) {
     Keywords keywords = parse_conninfo(node.conninfo);
     keywords.merge(node.db().address());
     const Keywords reached = keywords;
-    for (const Row& option : router.query(R"(
-             SELECT o.* FROM pg_foreign_server, pg_options_to_table(srvoptions) o
-             WHERE srvname = $1 AND option_name IN ('host', 'hostaddr', 'port', 'dbname'))",
-                                          server_name(node))) {
-        keywords[option.text("option_name")] = option.text("option_value");
+    for (const auto& [keyword, value] : server_options(router, node)) {
+        if (std::set<std::string>{"host", "hostaddr", "port", "dbname"}.contains(keyword)) {
+            keywords[keyword] = value;
+        }
     }
     return keywords == reached ? "" : to_conninfo(keywords);
-}
-
-void check_copies(Inspection& inspection) {
-    for (const Doubt& doubt : signs_of_copies(inspection.fleet)) {
-        inspection.report({"copy", doubt.node, doubt.message, doubt.advice});
-    }
 }
 
 void check_foreign_servers(Inspection& inspection, const Node& router) {
@@ -42,16 +34,6 @@ void check_foreign_servers(Inspection& inspection, const Node& router) {
                      R"(the router on node "%s" writes to another database named "%s", at "%s")",
                      router.name, node->name, address.conninfo),
                  compose(R"(Run "idgenctl add-node %Q %Q".)", node->name, node->conninfo)});
-        }
-    }
-}
-
-void check_reachable(Inspection& inspection) {
-    for (const Node& node : inspection.fleet.nodes()) {
-        if (!node.is_up()) {
-            inspection.report({"unreachable", node.name, node.trouble,
-                               "Start the node, or give its new address with \"idgenctl "
-                               "add-node\". Its shards were not checked."});
         }
     }
 }
@@ -81,7 +63,7 @@ void check_node_list(Inspection& inspection, const Node& node) {
 }
 
 void check_owners(Inspection& inspection) {
-    const bool all_up = inspection.fleet.reachable().size() == inspection.fleet.nodes().size();
+    const bool all_up = inspection.fleet.are_all_up();
     std::map<std::string, std::vector<int>> disputed;
     std::vector<int> unowned;
     for (const auto& [shard, owners] : inspection.fleet.owners()) {
@@ -122,8 +104,17 @@ void check_shard_map(Inspection& inspection, const Node& node) {
 }  // namespace
 
 void check_maps(Inspection& inspection) {
-    check_copies(inspection);
-    check_reachable(inspection);
+    for (const Doubt& doubt : signs_of_copies(inspection.fleet)) {
+        inspection.report({"copy", doubt.node, doubt.message, doubt.advice});
+    }
+    for (const Node& node : inspection.fleet.nodes()) {
+        if (!node.is_up()) {
+            inspection.report(
+                {"unreachable", node.name, node.trouble,
+                 "Start the node, or give its new address with \"idgenctl add-node\". "
+                 "Its shards were not checked."});
+        }
+    }
     check_owners(inspection);
     for (const Node* node : inspection.fleet.reachable()) {
         check_node_list(inspection, *node);

@@ -2,14 +2,11 @@
 // through, and whether those tables are guarded and hold only rows that belong there.
 #include "ctl/check/inspection.h"
 #include "ctl/fleet/id_columns.h"
-#include "ctl/fleet/shard_names.h"
 #include "ctl/router/foreign_tables.h"
 #include "ctl/router/guards.h"
 #include "ctl/router/parents.h"
 #include "ctl/router/reach.h"
 #include "ctl/router/servers.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
 
 namespace idgen::ctl {
 namespace {
@@ -36,6 +33,36 @@ std::set<std::pair<std::string, std::string>> generated_ids(Db& db) {
     }
     return columns;
 }
+
+constexpr const char* renew_advice =
+    R"(Run "idgenctl router" for it again, with -d naming that node.)";
+
+void check_parent(Inspection& inspection, const Node& node, const Parent& parent) {
+    const Fleet& fleet = inspection.fleet;
+    const std::string router = parent.description(node);
+    if (holder_of(fleet, 0) == nullptr || holder_of(fleet, parent.route.shards - 1) == nullptr) {
+        return;
+    }
+    try {
+        std::set<std::string> named;
+        for (const Difference& difference :
+             differences(node.db(), parent, parent_columns(fleet, node, parent))) {
+            if (difference.column.empty() || named.insert(difference.column).second) {
+                inspection.report({difference.column.empty() ? "stale-router" : "router-column",
+                                   node.name, router + " " + difference.description, renew_advice});
+            }
+        }
+    } catch (const Error& error) {
+        if (error.code != Exit::refused) {
+            throw;
+        }
+        inspection.report({"router-column", node.name,
+                           compose("%s does not match the shards: %s", router, error.what()),
+                           "Finish any migration. Otherwise drop the router, and make it again."});
+    }
+}
+
+}  // namespace
 
 void check_routed_tables(Inspection& inspection) {
     const Routes routed = read_routes(inspection.fleet);
@@ -71,35 +98,7 @@ void check_routed_tables(Inspection& inspection) {
     }
 }
 
-constexpr const char* renew_advice =
-    R"(Run "idgenctl router" for it again, with -d naming that node.)";
-
-void check_parent(Inspection& inspection, const Node& node, const Parent& parent) {
-    const Fleet& fleet = inspection.fleet;
-    const std::string router = parent.description(node);
-    if (holder_of(fleet, 0) == nullptr || holder_of(fleet, parent.route.shards - 1) == nullptr) {
-        return;
-    }
-    try {
-        std::set<std::string> named;
-        for (const Difference& difference :
-             differences(node.db(), parent, parent_columns(fleet, node, parent))) {
-            if (difference.column.empty() || named.insert(difference.column).second) {
-                inspection.report({difference.column.empty() ? "stale-router" : "router-column",
-                                   node.name, router + " " + difference.description, renew_advice});
-            }
-        }
-    } catch (const Error& error) {
-        if (error.code != Exit::refused) {
-            throw;
-        }
-        inspection.report({"router-column", node.name,
-                           compose("%s does not match the shards: %s", router, error.what()),
-                           "Finish any migration. Otherwise drop the router, and make it again."});
-    }
-}
-
-void check_node(Inspection& inspection, const Node& node) {
+void check_routers(Inspection& inspection, const Node& node) {
     std::set<int> wrong;
     std::map<std::string, size_t> reached;
     for (const ForeignTable& foreign : foreign_tables(node.db())) {
@@ -169,15 +168,6 @@ void check_node(Inspection& inspection, const Node& node) {
                            "Mend the options of that server or of the role's user mapping. A "
                            "mapping with a password needs a user too.",
                            lockout.may_be_unused});
-    }
-}
-
-}  // namespace
-
-void check_routers(Inspection& inspection) {
-    check_routed_tables(inspection);
-    for (const Node* node : inspection.fleet.reachable()) {
-        check_node(inspection, *node);
     }
 }
 

@@ -1,11 +1,26 @@
 // Whether the nodes' servers are fit for a fleet: their settings, clocks and copies of the
 // extension.
 #include "ctl/check/inspection.h"
-#include "ctl/fleet/version.h"
-#include "ctl/util/stopwatch.h"
 
 namespace idgen::ctl {
 namespace {
+
+// The extension's triggers that are not ENABLE ALWAYS, by table. A trigger is not a member of an
+// extension, but its table and its function are. Users' own triggers on these tables do not count.
+constexpr const char* weak_triggers_query = R"(
+    WITH member AS (
+        SELECT classid, objid
+        FROM pg_depend JOIN pg_extension e ON (refclassid, refobjid) = (e.tableoid, e.oid)
+        WHERE extname = 'idgen' AND deptype = 'e')
+    SELECT tgrelid::regclass::text AS table,
+        bool_or(tgfoid = 'idgen_private.invalidate'::regproc) AS is_cached,
+        string_agg(format('ENABLE ALWAYS TRIGGER %I', tgname), ', ' ORDER BY tgname) AS remedy
+    FROM pg_trigger
+    WHERE tgenabled <> 'A' AND ('pg_class'::regclass::oid, tgrelid) IN (TABLE member)
+        AND ('pg_proc'::regclass::oid, tgfoid) IN (TABLE member)
+    GROUP BY tgrelid ORDER BY 1)";
+
+}  // namespace
 
 void check_dump_locks(Inspection& inspection, const Node& node) {
     for (const Row& row : node.db().query(R"(
@@ -55,21 +70,6 @@ void check_clocks(Inspection& inspection) {
     }
 }
 
-// The extension's triggers that are not ENABLE ALWAYS, by table. A trigger is not a member of an
-// extension, but its table and its function are. Users' own triggers on these tables do not count.
-constexpr const char* weak_triggers_query = R"(
-    WITH member AS (
-        SELECT classid, objid
-        FROM pg_depend JOIN pg_extension e ON (refclassid, refobjid) = (e.tableoid, e.oid)
-        WHERE extname = 'idgen' AND deptype = 'e')
-    SELECT tgrelid::regclass::text AS table,
-        bool_or(tgfoid = 'idgen_private.invalidate'::regproc) AS is_cached,
-        string_agg(format('ENABLE ALWAYS TRIGGER %I', tgname), ', ' ORDER BY tgname) AS remedy
-    FROM pg_trigger
-    WHERE tgenabled <> 'A' AND ('pg_class'::regclass::oid, tgrelid) IN (TABLE member)
-        AND ('pg_proc'::regclass::oid, tgfoid) IN (TABLE member)
-    GROUP BY tgrelid ORDER BY 1)";
-
 void check_version(Inspection& inspection, const Node& node) {
     if (needs_upgrade(node.db())) {
         inspection.report(
@@ -90,17 +90,6 @@ void check_triggers(Inspection& inspection, const Node& node) {
         inspection.report({"map-trigger", node.name, compose(message, node.name, row.text("table")),
                            compose("As a superuser there, run ALTER TABLE %s %s.",
                                    row.text("table"), row.text("remedy"))});
-    }
-}
-
-}  // namespace
-
-void check_servers(Inspection& inspection) {
-    check_clocks(inspection);
-    for (const Node* node : inspection.fleet.reachable()) {
-        check_version(inspection, *node);
-        check_triggers(inspection, *node);
-        check_dump_locks(inspection, *node);
     }
 }
 

@@ -1,9 +1,5 @@
 // Whether some shards' tables differ from the others', or have invalid indexes.
-#include <algorithm>
-#include <map>
-
 #include "ctl/check/inspection.h"
-#include "ctl/fleet/shard_names.h"
 #include "ctl/router/routes.h"
 
 namespace idgen::ctl {

@@ -1,22 +1,16 @@
 // Whether each shard holds what it should, and the DEFAULTs on each node can get ids.
 #include "ctl/check/inspection.h"
 #include "ctl/fleet/id_columns.h"
-#include "ctl/fleet/shard_names.h"
 #include "ctl/fleet/shard_uses.h"
 #include "ctl/membership/first_map.h"
-#include "ctl/util/console.h"
 
 namespace idgen::ctl {
 namespace {
 
 // The shards that the node's own map gives it, except those that have an unfinished move.
 std::set<int> settled_shards(const Inspection& inspection, const Node& node) {
-    std::set<int> owned;
-    for (const auto& [shard, owner] : node.shard_map()) {
-        if (owner == node.name && !inspection.moving.contains(shard)) {
-            owned.insert(shard);
-        }
-    }
+    std::set<int> owned = node.shards();
+    std::erase_if(owned, [&](int shard) { return inspection.moving.contains(shard); });
     return owned;
 }
 
@@ -50,6 +44,8 @@ void check_rows(Inspection& inspection, const Node& node, const IdColumn& id) {
              compose("It could be issued again. Run idgen_advance_to(%L) on that node.", latest)});
     }
 }
+
+}  // namespace
 
 void check_schemas(Inspection& inspection, const Node& node) {
     const std::set<int> owned = settled_shards(inspection, node);
@@ -137,10 +133,9 @@ void check_layouts(Inspection& inspection, const Node& node) {
         shards_by_layout[id.layout].insert(id.named_shard);
     }
     for (const auto& [layout, shards] : shards_by_layout) {
-        const int room = node.db()
-                             .row("SELECT 1 << get_byte(@idgen@.id_layout_send($1), 13) AS room",
-                                  layout)  // that byte is shard_bits
-                             .integer("room");
+        // That byte is shard_bits.
+        const auto room = static_cast<int>(
+            node.db().number("SELECT 1 << get_byte(@idgen@.id_layout_send($1), 13)", layout));
         const std::vector<int> beyond(shards.lower_bound(room), shards.end());
         if (!beyond.empty()) {
             inspection.report(
@@ -150,17 +145,6 @@ void check_layouts(Inspection& inspection, const Node& node) {
                  compose("It holds %s. Give those columns a layout with more shard_bits.",
                          counted(room, "shard"))});
         }
-    }
-}
-
-}  // namespace
-
-void check_shards(Inspection& inspection) {
-    for (const Node* node : inspection.fleet.reachable()) {
-        check_schemas(inspection, *node);
-        check_id_columns(inspection, *node);
-        check_shard_uses(inspection, *node);
-        check_layouts(inspection, *node);
     }
 }
 

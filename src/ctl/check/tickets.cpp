@@ -1,7 +1,6 @@
 // Whether the shards' columns that take tickets have a counter, and one that will not repeat them.
 #include "ctl/catalog/node_differences.h"
 #include "ctl/check/inspection.h"
-#include "ctl/fleet/shard_names.h"
 
 namespace idgen::ctl {
 namespace {
@@ -30,35 +29,25 @@ constexpr const char* tickets_query = R"(
         min(ticket) FILTER (WHERE uses > 1) AS repeated
     FROM (SELECT %2$I, count(*) FROM %1$s GROUP BY 1) t (ticket, uses))";
 
-// Rows may share a ticket on purpose. It is suspect only where another node issues the same ones.
-bool has_rival(const Inspection& inspection, const Node& node, const std::string& counter) {
-    for (const Node* other : inspection.fleet.reachable()) {
-        if (other != &node && !are_ticket_pair(node.db(), other->db(), counter) &&
-            other->db().test("SELECT true FROM @idgen@.idgen_counters WHERE name = $1", counter)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-bool has_partner(const Inspection& inspection, const Node& node, const std::string& counter) {
-    for (const Node* other : inspection.fleet.reachable()) {
-        if (are_ticket_pair(node.db(), other->db(), counter)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 void check_rows(Inspection& inspection, const Node& node, const Row& column,
                 const std::string& where) {
     const std::string counter = column.text("counter");
     const Row found = node.db().row(Sql(tickets_query, column.text("table"), column.text("column")),
                                     column.text("reserved_to"));
-    const bool rival = has_rival(inspection, node, counter);
+
+    // Rows may share a ticket on purpose. That is suspect only if a rival issues the same ones.
+    bool rival = false;
+    bool partner = false;
+    for (const Node* other : inspection.fleet.reachable()) {
+        const bool is_pair = are_ticket_pair(node.db(), other->db(), counter);
+        partner = partner || is_pair;
+        rival = rival || (other != &node && !is_pair &&
+                          other->db().test(
+                              "SELECT true FROM @idgen@.idgen_counters WHERE name = $1", counter));
+    }
     // The counter is read again after the rows, since it may have issued more tickets during the
     // scan.
-    if (found.flag("is_ahead") && (rival || !has_partner(inspection, node, counter)) &&
+    if (found.flag("is_ahead") && (rival || !partner) &&
         node.db().test("SELECT $2::numeric > coalesce(reserved_to, 0) "
                        "FROM @idgen@.idgen_counter_status WHERE name = $1",
                        counter, found.text("highest"))) {
@@ -77,7 +66,9 @@ void check_rows(Inspection& inspection, const Node& node, const Row& column,
     }
 }
 
-void check_ticket_columns(Inspection& inspection, const Node& node) {
+}  // namespace
+
+void check_tickets(Inspection& inspection, const Node& node) {
     for (const Row& column :
          node.db().query(ticket_columns_query, shard_schema_pattern,
                          compose("%I.next_ticket(text)", node.db().extension_schema()))) {
@@ -92,14 +83,6 @@ void check_ticket_columns(Inspection& inspection, const Node& node) {
             inspection.read_rows(node, column.text("table"),
                                  [&] { check_rows(inspection, node, column, where); });
         }
-    }
-}
-
-}  // namespace
-
-void check_tickets(Inspection& inspection) {
-    for (const Node* node : inspection.fleet.reachable()) {
-        check_ticket_columns(inspection, *node);
     }
 }
 

@@ -1,7 +1,6 @@
 // Whether a move, a migration or an import is unfinished, or has left something behind.
 #include "ctl/check/inspection.h"
 #include "ctl/copy/change_log.h"
-#include "ctl/fleet/shard_names.h"
 #include "ctl/import/marks.h"
 #include "ctl/script/migration.h"
 

@@ -1,23 +1,12 @@
 // add-node: adds a database to the map, or changes its address or weight. It changes one node after
 // another, and can be run again. For a node that has failed over, it also mends what a move lost.
 #include "ctl/commands/command.h"
-#include "ctl/db/conninfo.h"
-#include "ctl/db/db.h"
-#include "ctl/db/transaction.h"
-#include "ctl/fleet/fleet.h"
 #include "ctl/fleet/identity.h"
 #include "ctl/fleet/map_changes.h"
-#include "ctl/fleet/node.h"
-#include "ctl/fleet/shard_names.h"
-#include "ctl/fleet/version.h"
 #include "ctl/membership/first_map.h"
 #include "ctl/membership/succession.h"
 #include "ctl/move/recovery.h"
 #include "ctl/router/servers.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
-#include "ctl/util/settings.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 namespace {
@@ -26,8 +15,7 @@ struct AddNodeArguments {
     std::string name;
     std::string conninfo;
     std::string weight;  // "" keeps the present one
-    bool dry_run = false;
-};
+} options;
 
 // Refuses a database that is some other node already, and one that would become a second owner.
 void check_newcomer(const Fleet& fleet, const Node& node) {
@@ -37,12 +25,11 @@ void check_newcomer(const Fleet& fleet, const Node& node) {
     const char* clone_hint = "If it is a physical clone, see docs/failover.md.";
 
     if (!name.empty() && name != node.name) {
-        throw Error(Exit::refused, compose("that database is already node \"%s\"", name),
-                    clone_hint);
+        throw Refusal(compose("that database is already node \"%s\"", name), clone_hint);
     }
     if (fleet.nodes().empty() && !fleet.entry().is_same_database(db)) {
-        throw Error(Exit::refused, "the database that -d names is not a node",
-                    "Name a node with -d. The first node to be added is that database itself.");
+        throw Refusal("the database that -d names is not a node",
+                      "Name a node with -d. The first node to be added is that database itself.");
     }
     require_rightful(fleet, node);
     if (fleet.nodes().empty()) {
@@ -51,18 +38,16 @@ void check_newcomer(const Fleet& fleet, const Node& node) {
     if (!name.empty()) {
         const bool is_member = known != nullptr && known->is_up();
         if (!is_member && !lists_node(db, fleet.entry_node().name)) {
-            throw Error(Exit::refused, compose("that database is node \"%s\" of another map", name),
-                        "Remove it from that map first.");
+            throw Refusal(compose("that database is node \"%s\" of another map", name),
+                          "Remove it from that map first.");
         }
     } else if (fleet.has_shards(node.name)) {
-        throw Error(Exit::refused,
-                    compose("node \"%s\" has shards, and that database has no name", node.name),
-                    compose("If it is a restored copy and the original is gone for good, run "
-                            "\"SELECT idgen_set_local_node(%L)\" in it first. %s",
-                            node.name, detach_advice));
+        throw Refusal(compose("node \"%s\" has shards, and that database has no name", node.name),
+                      compose("If it is a restored copy and the original is gone for good, run "
+                              "\"SELECT idgen_set_local_node(%L)\" in it first. %s",
+                              node.name, detach_advice));
     } else if (!node.shard_schemas().empty()) {
-        throw Error(Exit::refused, "that database already has schemas named like shards",
-                    clone_hint);
+        throw Refusal("that database already has schemas named like shards", clone_hint);
     }
 }
 
@@ -70,9 +55,8 @@ void require_package(Db& db) {
     if (db.extension_schema().empty() && !db.test(R"(
             SELECT true FROM pg_available_extensions WHERE name = 'idgen' AND default_version = $1)",
                                                   own_version())) {
-        throw Error(Exit::refused,
-                    compose("that database's server lacks the files of idgen %s", own_version()),
-                    "Install the package there.");
+        throw Refusal(compose("that database's server lacks the files of idgen %s", own_version()),
+                      "Install the package there.");
     }
 }
 
@@ -119,10 +103,9 @@ void check_routers(const Node& node, bool is_new, Nodes nodes) {
 }
 
 // Returns whether it has updated a database that was a node already.
-bool add_node(const Settings& settings, const AddNodeArguments& options) {
+bool add_node(const Settings& settings) {
     Node node({options.name, storable_conninfo(options.conninfo), options.weight});
-    const Fleet fleet(settings, options.dry_run ? Access::read : Access::change,
-                      Fleet::Unverified{});
+    const Fleet fleet(settings, Access::change, Fleet::Unverified{});
     const Node* known = fleet.find(node.name);
     if (node.weight.empty()) {
         node.weight = known != nullptr ? known->weight : "1";
@@ -152,20 +135,20 @@ bool add_node(const Settings& settings, const AddNodeArguments& options) {
     if (!kept.empty()) {
         what += compose(", keeping %s for its tables", shard_list({kept.begin(), kept.end()}));
     }
-    if (options.dry_run) {
+    if (settings.dry_run) {
         for (const Dispute& dispute : disputes) {
-            say(compose(R"(would take shard %s from node "%s", which has missed its move to "%s")",
-                        dispute.shard, dispute.loser->name, dispute.winner->name));
+            say(R"(would take shard %s from node "%s", which has missed its move to "%s")",
+                dispute.shard, dispute.loser->name, dispute.winner->name);
         }
         for (const MoveRecord& move :
              is_member ? fleet.unfinished_moves() : std::vector<MoveRecord>()) {
             if (move.target == node.name && !node.owns(move.shard) &&
                 fleet.owners(move.shard).empty()) {
-                say(compose(R"(would give shard %s back to node "%s", if its handover had begun)",
-                            move.shard, move.source));
+                say(R"(would give shard %s back to node "%s", if its handover had begun)",
+                    move.shard, move.source);
             }
         }
-        say(compose("would %s %s", known != nullptr ? "update" : "add", what));
+        say("would %s %s", known != nullptr ? "update" : "add", what);
         return false;
     }
 
@@ -189,16 +172,17 @@ bool add_node(const Settings& settings, const AddNodeArguments& options) {
         tell(*other, node);
         assign_free_shards(other->db(), kept, node);
     }
-    say(compose("%s %s", known != nullptr ? "updated" : "added", what));
+    say("%s %s", known != nullptr ? "updated" : "added", what);
     return is_member;
 }
 
-Exit run(Settings settings, const AddNodeArguments& options) {
-    if (add_node(settings, options)) {
+Exit run(const Settings& given) {
+    if (add_node(given)) {
+        Settings settings = given;
         has_made_changes = true;
         settings.database = options.conninfo;  // -d may name the old primary, now a standby
         const Fleet fleet(settings, Access::move_any, Fleet::Unverified{});
-        if (fleet.reachable().size() == fleet.nodes().size()) {
+        if (fleet.are_all_up()) {
             recover_moves(fleet);
         } else if (fleet.reachable().size() == 1) {
             throw Error(
@@ -212,32 +196,20 @@ Exit run(Settings settings, const AddNodeArguments& options) {
 
 }  // namespace
 
-Command add_node_command() {
-    static AddNodeArguments options;
+Command add_node_command(Settings& settings) {
     return {
         .name = "add-node",
         .summary = "Add a database, or change its address or weight",
         .examples =
             "  idgenctl add-node three 'host=db3 dbname=app' --weight 2\n"
             "  idgenctl add-node one 'host=db1 dbname=app' --weight 0    # to drain it",
-        .options =
-            {
-                dry_run_option(options.dry_run),
-                {.names = "NAME",
-                 .value = &options.name,
-                 .help = "The node's name",
-                 .required = true},
-                {.names = "CONNINFO",
-                 .value = &options.conninfo,
-                 .help = "How to reach it, without a password",
-                 .required = true},
-                {.names = "--weight",
-                 .value = &options.weight,
-                 .help = "Its share of the shards (default 1)",
-                 .value_name = "W",
-                 .range = Range{0, 1e6, "a number from 0 to 1000000"}},
-            },
-        .run = [](const Settings& settings) { return run(settings, options); },
+        .options = {dry_run_option(settings),
+                    required({"NAME", &options.name, "The node's name"}),
+                    required(
+                        {"CONNINFO", &options.conninfo, "How to reach it, without a password"}),
+                    {"--weight", &options.weight, "Its share of the shards (default 1)", "W",
+                     Range{0, 1e6}}},
+        .run = run,
     };
 }
 

@@ -2,49 +2,38 @@
 
 namespace idgen::ctl {
 
-std::vector<Option> common_options(Settings& settings) {
-    return {
-        {"-d,--dbname", &settings.database,
-         "A database, as for psql (default: libpq's environment)", "CONNINFO"},
-        {.names = "--lock-timeout",
-         .value = &settings.lock_timeout,
-         .help = "Longest wait for a lock (default 5)",
-         .value_name = "SECONDS",
-         .range = Range{0.001, 1e6, "a number of seconds from 0.001 to 1000000"}},
-        {.names = "--stall-timeout",
-         .value = &settings.stall_timeout,
-         .help = "Longest wait for a server that shows no sign of work (default 15)",
-         .value_name = "SECONDS",
-         .range = Range{1, 1e6, "a number of seconds from 1 to 1000000"}},
-        {"--bindir", &settings.bindir,
-         "Where psql and pg_dump are (default: PATH, then the server's)", "DIR"},
-    };
+// Each is defined in the file of its name, or in that of a command that shares its options.
+using Describe = Command(Settings&);
+Describe keys_command, convert_command, add_node_command, remove_node_command, upgrade_command,
+    detach_command, init_command, migrate_command, exec_command, import_command, hold_command,
+    status_command, check_command, plan_command, rebalance_command, move_command, router_command;
+
+std::vector<Command> all_commands(Settings& settings) {
+    std::vector<Command> commands;
+    for (Describe* describe :
+         {keys_command, convert_command, add_node_command, remove_node_command, upgrade_command,
+          detach_command, init_command, migrate_command, exec_command, import_command, hold_command,
+          status_command, check_command, plan_command, rebalance_command, move_command,
+          router_command}) {
+        commands.push_back(describe(settings));
+    }
+    return commands;
 }
 
-Option dry_run_option(bool& value) {
-    return {"-n,--dry-run", &value, "Check and report, but change nothing"};
+Option dry_run_option(Settings& settings) {
+    return {"-n,--dry-run", &settings.dry_run, "Check and report, but change nothing"};
 }
+
+Option json_option(Settings& settings) { return {"--json", &settings.json, "Print JSON"}; }
 
 Option jobs_option(int& value) {
-    return {.names = "-j,--jobs",
-            .value = &value,
-            .help = "Work on this many shards at once (default 1)",
-            .value_name = "N",
-            .range = Range{1, 64}};
+    return {"-j,--jobs", &value, "Work on this many shards at once (default 1)", "N", Range{1, 64}};
 }
 
-Option json_option(bool& value) { return {"--json", &value, "Print JSON"}; }
-
-Option file_option(std::string& value) {
-    return {.names = "-f,--file",
-            .value = &value,
-            .help = "The script; :shard is the shard's number",
-            .value_name = "FILE",
-            .required = true};
-}
-
-Option edited_option(bool& value) {
-    return {"--edited", &value, "Go on although the file has changed since some shards had it"};
+void require_usage(const char* command, bool holds, const std::string& rule) {
+    if (!holds) {
+        throw Misuse(rule, compose(R"(Try "idgenctl %s --help".)", command));
+    }
 }
 
 }  // namespace idgen::ctl

@@ -2,17 +2,10 @@
 //
 // command_line.cpp makes the parser out of these descriptions, man_page.cpp the man page, and
 // completion.cpp the script for bash. To add a command, write a file like remove_node.cpp, and list
-// it in all_commands.cpp.
+// it in command.cpp.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <variant>
-#include <vector>
-
-#include "ctl/util/error.h"
-#include "ctl/util/settings.h"
-#include "ctl/util/text.h"
+#include "ctl/common.h"
 
 namespace idgen::ctl {
 
@@ -20,7 +13,6 @@ namespace idgen::ctl {
 struct Range {
     double least;
     double most;
-    const char* description = nullptr;  // ends "... is not ". An int needs none.
 };
 
 struct Option {
@@ -35,11 +27,16 @@ struct Option {
     // As in "--file FILE". Bash completes a FILE, a DIR, and a choice such as "id|key".
     const char* value_name = nullptr;
 
-    bool required = false;
     std::optional<Range> range = {};  // every int and double must have one
+    bool required = false;
 
     bool is_positional() const { return names[0] != '-'; }
 };
+
+inline Option required(Option option) {
+    option.required = true;
+    return option;
+}
 
 struct Command {
     const char* name;
@@ -62,14 +59,21 @@ struct Program {
     std::vector<Command> commands;
 };
 
-// The options that come before or after any command.
-std::vector<Option> common_options(Settings& settings);
+// In the order in which --help shows them. Their options write to settings, among other places.
+std::vector<Command> all_commands(Settings& settings);
 
 // Options that several commands have.
-Option dry_run_option(bool& value);
+Option dry_run_option(Settings& settings);
+Option json_option(Settings& settings);
 Option jobs_option(int& value);
-Option json_option(bool& value);
-Option file_option(std::string& value);
-Option edited_option(bool& value);
+
+// Throws unless a rule for the command's options holds.
+void require_usage(const char* command, bool holds, const std::string& rule);
+
+// Parses the command line, and runs the command that it names.
+Exit run_command_line(int argc, char** argv);
+
+std::string man_page(const Program& program);         // idgenctl(1), in roff
+std::string bash_completion(const Program& program);  // needs no bash-completion package
 
 }  // namespace idgen::ctl

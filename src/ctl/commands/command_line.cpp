@@ -1,22 +1,12 @@
 // The only file that includes CLI11, which is slow to compile.
-#include "ctl/commands/command_line.h"
-
 #include <CLI/CLI.hpp>
-#include <algorithm>
 #include <cstdio>
-#include <cstdlib>
+#include <iomanip>
+#include <sstream>
 #include <type_traits>
-#include <vector>
 
-#include "ctl/commands/all_commands.h"
 #include "ctl/commands/command.h"
-#include "ctl/commands/completion.h"
-#include "ctl/commands/man_page.h"
 #include "ctl/db/conninfo.h"
-#include "ctl/util/console.h"
-#include "ctl/util/settings.h"
-#include "ctl/util/stall.h"
-#include "ctl/util/text.h"
 #include "ctl/util/version.h"
 
 namespace idgen::ctl {
@@ -27,57 +17,51 @@ const Option help_option{"-h,--help", {}, "Print help, with examples"};
 const Option version_option{"-V,--version", {}, "Print the version"};
 
 Program describe_program(Settings& settings, bool& wants_man_page, bool& wants_completion) {
-    std::vector<Option> common = common_options(settings);
-    common.push_back(help_option);
     return {
         .summary = "Widen the keys of live PostgreSQL tables, and manage idgen's logical shards",
         .examples =
             "  export PGHOST=db1 PGDATABASE=app\n"
+            "  idgenctl keys\n"
+            "  idgenctl convert --keep-sequence users.id\n"
+            "and, for shards,\n"
             "  idgenctl add-node one 'host=db1 dbname=app'\n"
             "  idgenctl add-node two 'host=db2 dbname=app'\n"
             "  idgenctl init --shards 2000 --file schema.sql\n"
             "  idgenctl status",
         .passwords = "Passwords come from ~/.pgpass, a service file or PGPASSWORD.",
         .exit_codes = {"Done", "Failed", "Bad command line", "Refused, with nothing changed",
-                       "status, check or keys found a problem", "Gave up waiting for a lock"},
-        .common_options = common,
-        .own_options =
-            {
-                version_option,
-                {"--man-page", &wants_man_page, "Print the man page"},
-                {"--bash-completion", &wants_completion, "Print the completion script for bash"},
-            },
-        .commands = all_commands(),
+                       "Found a problem", "Gave up waiting, as for a lock"},
+        .common_options = {{"-d,--dbname", &settings.database,
+                            "A database, as for psql (default: libpq's environment)", "CONNINFO"},
+                           {"--lock-timeout", &settings.lock_timeout,
+                            "Longest wait for a lock (default 5)", "SECONDS", Range{0.001, 1e6}},
+                           {"--stall-timeout", &settings.stall_timeout,
+                            "Longest wait for a server that shows no sign of work (default 15)",
+                            "SECONDS", Range{1, 1e6}},
+                           {"--bindir", &settings.bindir,
+                            "Where psql and pg_dump are (default: PATH, then the server's)", "DIR"},
+                           help_option},
+        .own_options = {version_option,
+                        {"--man-page", &wants_man_page, "Print the man page"},
+                        {"--bash-completion", &wants_completion,
+                         "Print the completion script for bash"}},
+        .commands = all_commands(settings),
     };
 }
 
-// CLI11 would read shard 0010, as its schema is named, in octal.
-CLI::Validator whole_number(int least, int most) {
-    return {[=](std::string& text) -> std::string {
-                if (text.empty() || text.size() > 9 ||
-                    text.find_first_not_of("0123456789") != std::string::npos ||
-                    std::stoi(text) < least || std::stoi(text) > most) {
-                    return '"' + text + "\" is not a whole number from " + std::to_string(least) +
-                           " to " + std::to_string(most);
-                }
-                text = std::to_string(std::stoi(text));
-                return {};
-            },
-            ""};
-}
-
-CLI::Validator number(const Range& range) {
-    return {[=](const std::string& text) -> std::string {
-                char* end = nullptr;
-                const double value = std::strtod(text.c_str(), &end);
-                const bool plain = text.find_first_not_of("0123456789.") == std::string::npos;
-                if (!plain || text.empty() || *end != '\0' || value < range.least ||
-                    value > range.most) {
-                    return '"' + text + "\" is not " + range.description;
-                }
-                return {};
-            },
-            ""};
+// Takes only plain decimal numbers. CLI11 would read shard 0010, as its schema is named, in octal.
+std::string check_number(std::string& text, const Range& range, bool is_whole, const char* unit) {
+    char* end = nullptr;
+    const double value = std::strtod(text.c_str(), &end);
+    if (text.empty() || *end != '\0' || value < range.least || value > range.most ||
+        text.find_first_not_of(is_whole ? "0123456789" : "0123456789.") != std::string::npos) {
+        std::ostringstream limits;
+        limits << std::setprecision(9) << range.least << " to " << range.most;
+        return compose(R"("%s" is not a %snumber%s from %s)", text, is_whole ? "whole " : "", unit,
+                       limits.str());
+    }
+    text = is_whole ? std::to_string(std::lround(value)) : text;
+    return "";
 }
 
 void add_option(CLI::App& app, const Option& option, bool has_arguments = true) {
@@ -98,11 +82,14 @@ void add_option(CLI::App& app, const Option& option, bool has_arguments = true) 
         has_arguments) {
         added->allow_extra_args(false);  // one value each time, so that arguments can follow
     }
-    if (option.range && std::holds_alternative<int*>(option.value)) {
-        added->transform(whole_number(static_cast<int>(option.range->least),
-                                      static_cast<int>(option.range->most)));
-    } else if (option.range) {
-        added->check(number(*option.range));
+    if (option.range) {
+        const bool is_whole = std::holds_alternative<int*>(option.value);
+        const char* unit = added->get_type_name() == "SECONDS" ? " of seconds" : "";
+        added->transform(CLI::Validator(
+            [=, range = *option.range](std::string& text) {
+                return check_number(text, range, is_whole, unit);
+            },
+            ""));
     }
 }
 
@@ -161,7 +148,7 @@ Exit run_command_line(int argc, char** argv) {
         if (may_hold_password(message.substr(message.find(':') + 1))) {
             refuse_password();
         }
-        throw Error(Exit::usage, message, "Try \"idgenctl --help\".");
+        throw Misuse(message, "Try \"idgenctl --help\".");
     }
     if (wants_man_page || wants_completion) {
         say(wants_man_page ? man_page(program) : bash_completion(program));

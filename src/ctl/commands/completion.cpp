@@ -1,8 +1,5 @@
-#include "ctl/commands/completion.h"
-
-#include <vector>
-
-#include "ctl/util/text.h"
+// Completion of idgenctl's command line, written from the descriptions of the commands.
+#include "ctl/commands/command.h"
 
 namespace idgen::ctl {
 namespace {

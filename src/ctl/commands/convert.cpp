@@ -1,42 +1,29 @@
 // convert: moves columns onto the generator while the application goes on using their tables.
 #include "ctl/catalog/keys.h"
 #include "ctl/commands/command.h"
-#include "ctl/convert/request.h"
 #include "ctl/convert/steps.h"
-#include "ctl/db/db.h"
 #include "ctl/fleet/locks.h"
-#include "ctl/fleet/version.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
-#include "ctl/util/settings.h"
 
 namespace idgen::ctl {
 namespace {
 
-struct ConvertArguments {
-    Strings columns;
+struct ConvertArguments : ConvertRequest {
+    Strings named;
     Strings also;
     Strings schemas;
     bool all = false;
-    bool force = false;
-    int shard = -1;
     bool node = false;
-    std::string layout = "default";
-    bool keep_sequence = false;
     bool no_lastval = false;
-    bool allow_publications = false;
     double max_pause = 0.5;
     bool abort = false;
-    bool dry_run = false;
-    bool json = false;
 
     bool chooses_keys() const { return all || !schemas.empty(); }
-};
+} options;
 
 // The keys that were named, and those that --all or --schema chooses.
-Strings keys_of(Db& db, const ConvertArguments& options) {
+Strings keys_of(Db& db) {
     if (!options.chooses_keys()) {
-        return options.columns;
+        return options.named;
     }
     Strings found;
     for (const Row& key : generated_keys(db)) {
@@ -49,20 +36,14 @@ Strings keys_of(Db& db, const ConvertArguments& options) {
             AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (c.tableoid, c.oid, 'e'))
         ORDER BY 1)",
                              found, options.all, options.schemas);
-    keys.insert(keys.end(), options.columns.begin(), options.columns.end());
+    append(keys, options.named);
     return keys;
 }
 
-ConvertRequest request_of(Db& db, const ConvertArguments& options, const Strings& keys) {
-    ConvertRequest request{.tables = {},
-                           .columns = {},
-                           .keys = keys.size(),
-                           .shard = options.shard,
-                           .layout = options.layout,
-                           .keep_sequence = options.keep_sequence,
-                           .keep_lastval = !options.no_lastval,
-                           .allow_publications = options.allow_publications,
-                           .force = options.force};
+ConvertRequest request_of(Db& db, const Strings& keys) {
+    ConvertRequest request = options;
+    request.keys = keys.size();
+    request.keep_lastval = !options.no_lastval;
     for (const Strings& names : {keys, options.also}) {
         for (const std::string& name : names) {
             add_column(db, request, name);
@@ -91,55 +72,51 @@ auto refusing(Db& db, const Check& check) {
     try {
         return check();
     } catch (Error& error) {
-        if (error.code == Exit::failed && !error.sqlstate.empty() && db.is_connected()) {
+        if (db.is_objection(error)) {
             error.code = Exit::refused;
         }
         throw;
     }
 }
 
-void check_usage(const ConvertArguments& options) {
+void check_usage(const Settings& settings) {
     const int targets = int{options.shard >= 0} + int{options.node} + int{options.keep_sequence};
-    if (!options.abort && ((options.columns.empty() && !options.chooses_keys()) || targets != 1)) {
-        throw Error(
-            Exit::usage,
-            "TABLE.COLUMN or --all is required, and one of --shard, --node and --keep-sequence",
-            "Try \"idgenctl convert --help\".");
-    }
-    if (options.abort && options.json) {
-        throw Error(Exit::usage, "--json does not go with --abort");
-    }
-    if (options.keep_sequence && (options.layout != "default" || options.no_lastval)) {
-        throw Error(Exit::usage, "--layout and --no-lastval do not go with --keep-sequence");
-    }
+    require_usage(
+        "convert",
+        options.abort || ((!options.named.empty() || options.chooses_keys()) && targets == 1),
+        "TABLE.COLUMN or --all is required, and one of --shard, --node and --keep-sequence");
+    require_usage("convert", !options.abort || !settings.json, "--json does not go with --abort");
+    require_usage("convert",
+                  !options.keep_sequence || (options.layout == "default" && !options.no_lastval),
+                  "--layout and --no-lastval do not go with --keep-sequence");
 }
 
 void require_own_edition(Db& db) {
     const std::string version =
         refusing(db, [&] { return db.value("SELECT idgen_private.edition_version()"); });
     if (version != own_version()) {
-        throw Error(Exit::refused,
-                    "the database has idgen " + version + ", and this is idgenctl " + own_version(),
-                    "Run the idgen.sql and the idgenctl of one release.");
+        throw Refusal(
+            "the database has idgen " + version + ", and this is idgenctl " + own_version(),
+            "Run the idgen.sql and the idgenctl of one release.");
     }
 }
 
-void prepare_session(Db& db, Settings settings, const ConvertArguments& options) {
+void prepare_session(Db& db, Settings settings) {
     // An older release's conversion is undone by ALTER EXTENSION UPDATE, and not by --abort.
     settings.takes_any_version = false;
     require_own_version(db, settings);
     if (!options.abort && !options.keep_sequence && !db.has_schema("idgen_private")) {
-        throw Error(Exit::refused, "the database lacks idgen",
-                    "Run CREATE EXTENSION idgen or idgen.sql there first, or only widen, with "
-                    "--keep-sequence.");
+        throw Refusal("the database lacks idgen",
+                      "Run CREATE EXTENSION idgen or idgen.sql there first, or only widen, with "
+                      "--keep-sequence.");
     }
     if (!options.keep_sequence && db.has_schema("idgen_private") && db.extension_schema().empty()) {
         require_own_edition(db);
     }
     if (db.is_read_only()) {
-        throw Error(Exit::refused, "the database is read-only", "Connect to the primary.");
+        throw Refusal("the database is read-only", "Connect to the primary.");
     }
-    if (!options.dry_run) {
+    if (!settings.dry_run) {
         lock_conversion(db);
     }
     // The waits that would hold the application up have limits of their own. A materialized view
@@ -152,18 +129,19 @@ void prepare_session(Db& db, Settings settings, const ConvertArguments& options)
 }
 
 // The parts in which to convert the keys, once nothing speaks against it.
-std::vector<ConvertRequest> plan(Db& db, const ConvertArguments& options, const Strings& keys,
-                                 bool was_unfinished, Findings& findings) {
+std::vector<ConvertRequest> plan(Db& db, const Strings& keys, bool was_unfinished,
+                                 Findings& findings) {
     if (keys.empty()) {
         findings.note("there is no key to convert");
         return {};
     }
-    const ConvertRequest request = request_of(db, options, keys);
+    const ConvertRequest request = request_of(db, keys);
     if (was_unfinished && is_fulfilled(db, request)) {
         return {};
     }
-    std::vector<ConvertRequest> parts = split_request(db, request, options.max_pause);
-    analyze_conversion(db, request, parts, findings);
+    const Scope whole(db, request);
+    std::vector<ConvertRequest> parts = split_request(db, request, whole, options.max_pause);
+    analyze_conversion(db, request, whole, parts, findings);
     return parts;
 }
 
@@ -176,31 +154,32 @@ Strings unvalidated_keys(Db& db, const Strings& before) {
                      before);
 }
 
-Exit run(const Settings& common, ConvertArguments options) {
-    check_usage(options);
-    options.dry_run = options.dry_run || options.json;
+Exit run(const Settings& common) {
+    check_usage(common);
     Settings settings = common;
+    settings.dry_run = settings.dry_run || settings.json;
     settings.max_pause = options.max_pause;
     Db db("database", settings.database, settings.lock_timeout_ms());
-    prepare_session(db, settings, options);
+    prepare_session(db, settings);
     if (options.abort) {
-        abort_conversion(db, settings, options.dry_run);
+        abort_conversion(db, settings);
         return Exit::ok;
     }
 
-    Findings findings(db, options.json);
+    Findings findings(db, settings.json);
     const bool was_unfinished = is_past_swap(db);
     const Strings unvalidated = was_unfinished ? Strings{} : unvalidated_keys(db, {});
     if (was_unfinished) {
-        findings.note(options.dry_run ? "would finish an earlier run" : "finishing an earlier run");
-        if (!options.dry_run) {
+        findings.note(settings.dry_run ? "would finish an earlier run"
+                                       : "finishing an earlier run");
+        if (!settings.dry_run) {
             finish_conversion(db, settings);
         }
     }
-    const Strings keys = refusing(db, [&] { return keys_of(db, options); });
+    const Strings keys = refusing(db, [&] { return keys_of(db); });
     std::vector<ConvertRequest> parts;
     try {
-        parts = refusing(db, [&] { return plan(db, options, keys, was_unfinished, findings); });
+        parts = refusing(db, [&] { return plan(db, keys, was_unfinished, findings); });
     } catch (const Error& error) {
         if (error.code == Exit::refused) {
             findings.finish(&error);
@@ -208,13 +187,13 @@ Exit run(const Settings& common, ConvertArguments options) {
         throw;
     }
     findings.finish();
-    if (options.json || keys.empty()) {
+    if (settings.json || keys.empty()) {
         return Exit::ok;
     }
     for (const ConvertRequest& part : parts) {
-        options.dry_run ? describe_conversion(db, part) : convert_online(db, part, settings);
+        settings.dry_run ? describe_conversion(db, part) : convert_online(db, part, settings);
     }
-    if (!options.dry_run) {
+    if (!settings.dry_run) {
         say("converted " +
             (options.chooses_keys() ? counted(keys.size(), "key") : join(keys, ", ")));
         if (const Strings left = unvalidated_keys(db, unvalidated); !left.empty()) {
@@ -227,8 +206,7 @@ Exit run(const Settings& common, ConvertArguments options) {
 
 }  // namespace
 
-Command convert_command() {
-    static ConvertArguments options;
+Command convert_command(Settings& settings) {
     return {
         .name = "convert",
         .summary = "Widen keys, or give them idgen's ids, without blocking their tables",
@@ -238,37 +216,29 @@ Command convert_command() {
             "  idgenctl convert --keep-sequence --all\n"
             "  idgenctl convert --keep-sequence --all --json\n"
             "  idgenctl convert --abort",
-        .options =
-            {
-                {"TABLE.COLUMN", &options.columns, "The keys to convert"},
-                {"--all", &options.all, "Convert every serial and identity key"},
-                {"--schema", &options.schemas, "Convert those of this schema", "NAME"},
-                {.names = "--shard",
-                 .value = &options.shard,
-                 .help = "The default becomes next_shard_id(N)",
-                 .value_name = "N",
-                 .range = Range{0, 65535}},
-                {"--node", &options.node, "The default becomes next_node_id()"},
-                {"--keep-sequence", &options.keep_sequence,
-                 "Only widen, and leave the serial or identity as it is"},
-                {"--layout", &options.layout, "The ids' layout (default: default)", "LAYOUT"},
-                {"--also", &options.also,
-                 "Widen a column that holds such ids without a foreign key", "TABLE.COLUMN"},
-                {"--no-lastval", &options.no_lastval,
-                 "Leave out the trigger that keeps lastval() and currval() right"},
-                {"--allow-publications", &options.allow_publications,
-                 "The subscribers of publications for all tables are prepared"},
-                {.names = "--max-pause",
-                 .value = &options.max_pause,
-                 .help = "The longest that a request for locks holds clients up (default: 0.5)",
-                 .value_name = "SECONDS",
-                 .range = Range{0.01, 1e6, "a number of seconds from 0.01 to 1000000"}},
-                {"--force", &options.force, "Convert although something will break"},
-                {"--json", &options.json, "Only check, and print the findings as JSON"},
-                {"--abort", &options.abort, "Undo the database's unfinished conversion"},
-                dry_run_option(options.dry_run),
-            },
-        .run = [](const Settings& settings) { return run(settings, options); },
+        .options = {{"TABLE.COLUMN", &options.named, "The keys to convert"},
+                    {"--all", &options.all, "Convert every serial and identity key"},
+                    {"--schema", &options.schemas, "Convert those of this schema", "NAME"},
+                    {"--shard", &options.shard, "The default becomes next_shard_id(N)", "N",
+                     Range{0, 65535}},
+                    {"--node", &options.node, "The default becomes next_node_id()"},
+                    {"--keep-sequence", &options.keep_sequence,
+                     "Only widen, and leave the serial or identity as it is"},
+                    {"--layout", &options.layout, "The ids' layout (default: default)", "LAYOUT"},
+                    {"--also", &options.also,
+                     "Widen a column that holds such ids without a foreign key", "TABLE.COLUMN"},
+                    {"--no-lastval", &options.no_lastval,
+                     "Leave out the trigger that keeps lastval() and currval() right"},
+                    {"--allow-publications", &options.allow_publications,
+                     "The subscribers of publications for all tables are prepared"},
+                    {"--max-pause", &options.max_pause,
+                     "The longest that a request for locks holds clients up (default: 0.5)",
+                     "SECONDS", Range{0.01, 1e6}},
+                    {"--force", &options.force, "Convert although something will break"},
+                    {"--json", &settings.json, "Only check, and print the findings as JSON"},
+                    {"--abort", &options.abort, "Undo the database's unfinished conversion"},
+                    dry_run_option(settings)},
+        .run = run,
     };
 }
 

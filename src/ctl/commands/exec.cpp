@@ -1,16 +1,9 @@
 // exec: runs statements in each shard, outside any transaction and unrecorded.
 #include "ctl/script/exec.h"
 
-#include <algorithm>
-#include <memory>
-
 #include "ctl/commands/command.h"
 #include "ctl/fleet/fleet.h"
-#include "ctl/fleet/shard_names.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
-#include "ctl/util/interrupt.h"
-#include "ctl/util/jobs.h"
+#include "ctl/util/background.h"
 #include "ctl/util/report.h"
 
 namespace idgen::ctl {
@@ -22,9 +15,7 @@ struct ExecArguments {
     std::string shards;
     std::string node;
     int jobs = 1;
-    bool json = false;
-    bool dry_run = false;
-};
+} options;
 
 struct Task {
     int shard;
@@ -35,13 +26,13 @@ struct Task {
 
 // This uses the map of the database that -d names. If that is out of date for a shard, perform()
 // finds out, and looks the owner up again.
-std::vector<Task> choose_shards(const Fleet& fleet, const ExecArguments& options) {
+std::vector<Task> choose_shards(const Fleet& fleet) {
     const ShardMap map = fleet.entry_node().shard_map();
     const std::set<int> chosen =
         options.shards.empty() ? std::set<int>() : parse_shards(options.shards);
     for (const int shard : chosen) {
         if (!map.contains(shard)) {
-            throw Error(Exit::refused, compose("shard %s is not in the map", shard));
+            throw Refusal(compose("shard %s is not in the map", shard));
         }
     }
     const std::string only = options.node.empty() ? "" : fleet.node(options.node).name;
@@ -52,7 +43,7 @@ std::vector<Task> choose_shards(const Fleet& fleet, const ExecArguments& options
         }
     }
     if (tasks.empty()) {
-        throw Error(Exit::refused, "there is no shard to run in");
+        throw Refusal("there is no shard to run in");
     }
     return tasks;
 }
@@ -140,21 +131,19 @@ void require_success(const std::vector<Task>& tasks) {
     }
 }
 
-Exit run(const Settings& settings, const ExecArguments& options) {
-    if (options.command.empty() == options.file.empty()) {
-        throw Error(Exit::usage, "give either -c or --file", "Try \"idgenctl exec --help\".");
-    }
+Exit run(const Settings& settings) {
+    require_usage("exec", options.command.empty() != options.file.empty(),
+                  "give either -c or --file");
     const auto script = options.file.empty() ? std::make_unique<Script>("-c", options.command)
                                              : std::make_unique<Script>(options.file);
     if (!script->scan().format_command.empty()) {
-        throw Error(Exit::refused,
-                    compose(R"(exec cannot take "%s")", script->scan().format_command),
-                    own_format_hint);
+        throw Refusal(compose(R"(exec cannot take "%s")", script->scan().format_command),
+                      own_format_hint);
     }
     require_bounded(script->scan());
-    const Fleet fleet(settings, options.dry_run ? Access::read : Access::use);
-    std::vector<Task> tasks = choose_shards(fleet, options);
-    if (options.dry_run) {
+    const Fleet fleet(settings, Access::use);
+    std::vector<Task> tasks = choose_shards(fleet);
+    if (settings.dry_run) {
         say("would run in " + counted(tasks.size(), "shard"));
         return Exit::ok;
     }
@@ -167,33 +156,29 @@ Exit run(const Settings& settings, const ExecArguments& options) {
             tasks[n].failure = error;
         }
     });
-    options.json ? print_as_json(tasks) : print_results(tasks);
+    settings.json ? print_as_json(tasks) : print_results(tasks);
     require_success(tasks);
     return Exit::ok;
 }
 
 }  // namespace
 
-Command exec_command() {
-    static ExecArguments options;
+Command exec_command(Settings& settings) {
     return {
         .name = "exec",
         .summary = "Run statements in each shard, outside any transaction",
         .examples =
             "  idgenctl exec -c 'SELECT count(*) FROM photos'\n"
             "  idgenctl exec --jobs 4 -c 'CREATE INDEX CONCURRENTLY ON photos (user_id)'",
-        .options =
-            {
-                {"-c,--command", &options.command, "The statements; :shard is the shard's number",
-                 "SQL"},
-                {"-f,--file", &options.file, "A psql script in their place", "FILE"},
-                {"--shards", &options.shards, "Only in these, as in 0-3,7", "LIST"},
-                {"--node", &options.node, "Only in this node's shards", "NAME"},
-                jobs_option(options.jobs),
-                json_option(options.json),
-                dry_run_option(options.dry_run),
-            },
-        .run = [](const Settings& settings) { return run(settings, options); },
+        .options = {{"-c,--command", &options.command,
+                     "The statements; :shard is the shard's number", "SQL"},
+                    {"-f,--file", &options.file, "A psql script in their place", "FILE"},
+                    {"--shards", &options.shards, "Only in these, as in 0-3,7", "LIST"},
+                    {"--node", &options.node, "Only in this node's shards", "NAME"},
+                    jobs_option(options.jobs),
+                    json_option(settings),
+                    dry_run_option(settings)},
+        .run = run,
     };
 }
 

@@ -1,10 +1,6 @@
 // import: copies a live database's tables into the shards, each row by its key.
-#include "ctl/import/import.h"
 #include "ctl/commands/command.h"
-#include "ctl/fleet/fleet.h"
 #include "ctl/import/protocol.h"
-#include "ctl/util/error.h"
-#include "ctl/util/settings.h"
 
 namespace idgen::ctl {
 namespace {
@@ -15,34 +11,29 @@ struct ImportArguments {
     Strings unique_per_shard;
     bool finish = false;
     bool abort = false;
-    bool dry_run = false;
-};
+} options;
 
-Exit run(const Settings& settings, const ImportArguments& options) {
-    if (options.abort ? options.finish : options.tables.empty()) {
-        throw Error(
-            Exit::usage,
-            options.abort ? "--finish and --abort exclude each other" : "--table is required",
-            "Try \"idgenctl import --help\".");
-    }
+Exit run(const Settings& settings) {
+    require_usage("import", !options.abort || !options.finish,
+                  "--finish and --abort exclude each other");
+    require_usage("import", options.abort || !options.tables.empty(), "--table is required");
     Db source("the source", options.from, settings.lock_timeout_ms());
-    const Fleet fleet(settings, options.dry_run ? Access::read : Access::change);
+    const Fleet fleet(settings, Access::change);
     Import import{fleet, fleet.numbered_map("an import"), source, options.unique_per_shard};
     if (options.abort) {
-        abort_import(fleet, source, options.dry_run);
+        abort_import(fleet, source);
         return Exit::ok;
     }
     for (const std::string& table : options.tables) {
         import.add_table(table);
     }
-    run_import(import, options.finish, options.dry_run);
+    run_import(import, options.finish);
     return Exit::ok;
 }
 
 }  // namespace
 
-Command import_command() {
-    static ImportArguments options;
+Command import_command(Settings& settings) {
     return {
         .name = "import",
         .summary = "Copy a live database's tables into the shards",
@@ -51,22 +42,16 @@ Command import_command() {
             "  idgenctl import --from 'host=old dbname=app' --table users:id orders:user_id "
             "--finish\n"
             "  idgenctl import --from 'host=old dbname=app' --abort",
-        .options =
-            {
-                {.names = "--from",
-                 .value = &options.from,
-                 .help = "The source database, as for psql",
-                 .value_name = "CONNINFO",
-                 .required = true},
-                {"--table", &options.tables,
-                 "Its tables, each with the column that chooses a row's shard", "TABLE:KEY"},
-                {"--unique-per-shard", &options.unique_per_shard,
-                 "Unique keys that need hold only within each shard", "INDEX"},
-                {"--finish", &options.finish, "Make those tables read-only, and copy the rest"},
-                {"--abort", &options.abort, "Undo an unfinished import"},
-                dry_run_option(options.dry_run),
-            },
-        .run = [](const Settings& settings) { return run(settings, options); },
+        .options = {required(
+                        {"--from", &options.from, "The source database, as for psql", "CONNINFO"}),
+                    {"--table", &options.tables,
+                     "Its tables, each with the column that chooses a row's shard", "TABLE:KEY"},
+                    {"--unique-per-shard", &options.unique_per_shard,
+                     "Unique keys that need hold only within each shard", "INDEX"},
+                    {"--finish", &options.finish, "Make those tables read-only, and copy the rest"},
+                    {"--abort", &options.abort, "Undo an unfinished import"},
+                    dry_run_option(settings)},
+        .run = run,
     };
 }
 

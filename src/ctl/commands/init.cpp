@@ -1,25 +1,25 @@
 // init makes the map of shards, and runs a script in each. migrate runs a further script in each
 // shard, or on each node, and renews the routers.
-#include <set>
-
 #include "ctl/commands/command.h"
 #include "ctl/membership/first_map.h"
 #include "ctl/router/renewal.h"
-#include "ctl/script/rollout.h"
-#include "ctl/util/error.h"
-#include "ctl/util/programs.h"
+#include "ctl/util/process.h"
 
 namespace idgen::ctl {
 namespace {
 
-struct InitArguments : ScriptOptions {
-    int shards = 0;
-};
+ScriptOptions options;
+int shards = 0;
 
-Exit init(const Settings& settings, const InitArguments& options) {
+const Option file_option =
+    required({"-f,--file", &options.file, "The script; :shard is the shard's number", "FILE"});
+const Option edited_option{"--edited", &options.edited,
+                           "Go on although the file has changed since some shards had it"};
+
+Exit init(const Settings& settings) {
     const Script script(options.file);
     find_program("psql", settings.bindir);  // fails before anything has changed
-    const Fleet fleet(settings, options.dry_run ? Access::read : Access::change);
+    const Fleet fleet(settings, Access::change);
     fleet.require_all_nodes();
     for (const Node& node : fleet.nodes()) {
         const std::string first = node.db().value(
@@ -27,19 +27,19 @@ Exit init(const Settings& settings, const InitArguments& options) {
             "ORDER BY name = $1 DESC, applied_at LIMIT 1",
             script.name());
         if (!first.empty() && first != script.name()) {
-            throw Error(Exit::refused, compose("the shards were made with \"%s\"", first),
-                        "Change them with \"idgenctl migrate\".");
+            throw Refusal(compose("the shards were made with \"%s\"", first),
+                          "Change them with \"idgenctl migrate\".");
         }
     }
-    const ShardMap map = first_map(fleet, options.shards);
+    const ShardMap map = first_map(fleet, shards);
     const Rollout rollout(fleet, map, script, options);
     // The number of shards cannot be changed later. So first see that the file works, and that its
     // layouts have room for the last shard.
-    if (options.dry_run || !has_made_shards(fleet)) {
-        rollout.rehearse({options.shards - 1});
+    if (settings.dry_run || !has_made_shards(fleet)) {
+        rollout.rehearse({shards - 1});
     }
     rollout.require_independence();
-    if (!options.dry_run) {
+    if (!settings.dry_run) {
         store_first_map(fleet, map);
         fleet.settled_map();  // refuses maps that differ
     }
@@ -50,34 +50,33 @@ Exit init(const Settings& settings, const InitArguments& options) {
 void require_schemas(const Fleet& fleet, const ShardMap& map) {
     const char* init_hint = "Run \"idgenctl init\" first.";
     if (map.empty()) {
-        throw Error(Exit::refused, "the map has no shards", init_hint);
+        throw Refusal("the map has no shards", init_hint);
     }
     for (const Node& node : fleet.nodes()) {
         const std::set<int> schemas = node.shard_schemas();
-        for (const auto& [shard, owner] : map) {
-            if (owner == node.name && !schemas.contains(shard)) {
-                throw Error(Exit::refused,
-                            compose("shard %s has no schema on node \"%s\"", shard, owner),
-                            init_hint);
+        for (const int shard : node.shards()) {
+            if (!schemas.contains(shard)) {
+                throw Refusal(compose("shard %s has no schema on node \"%s\"", shard, node.name),
+                              init_hint);
             }
         }
     }
 }
 
-Exit migrate(const Settings& settings, const ScriptOptions& options) {
+Exit migrate(const Settings& settings) {
     const Script script(options.file);
-    const Fleet fleet(settings, options.dry_run ? Access::read : Access::change);
+    const Fleet fleet(settings, Access::change);
     const ShardMap map = fleet.settled_map();
     if (!options.per_node) {
         require_schemas(fleet, map);
     }
     const Rollout rollout(fleet, map, script, options);
-    if (!rehearse_with_routers(fleet, rollout) && options.dry_run) {
+    if (!rehearse_with_routers(fleet, rollout) && settings.dry_run) {
         rollout.rehearse();
     }
     rollout.require_independence();
     rollout.apply();
-    if (!options.dry_run) {
+    if (!settings.dry_run) {
         renew_routers(fleet);
     }
     return Exit::ok;
@@ -85,8 +84,7 @@ Exit migrate(const Settings& settings, const ScriptOptions& options) {
 
 }  // namespace
 
-Command init_command() {
-    static InitArguments options;
+Command init_command(Settings& settings) {
     return {
         .name = "init",
         .summary = "Create the shards, and run a psql script in each",
@@ -96,37 +94,24 @@ Command init_command() {
             "  CREATE TABLE photos (\n"
             "      id bigint PRIMARY KEY DEFAULT next_shard_id(:shard),\n"
             "      user_id bigint NOT NULL);",
-        .options =
-            {
-                {.names = "--shards",
-                 .value = &options.shards,
-                 .help = "How many; this cannot change later",
-                 .value_name = "N",
-                 .required = true,
-                 .range = Range{1, 65536}},
-                file_option(options.file),
-                edited_option(options.edited),
-                dry_run_option(options.dry_run),
-            },
-        .run = [](const Settings& settings) { return init(settings, options); },
+        .options = {required({"--shards", &shards, "How many; this cannot change later", "N",
+                              Range{1, 65536}}),
+                    file_option, edited_option, dry_run_option(settings)},
+        .run = init,
     };
 }
 
-Command migrate_command() {
-    static ScriptOptions options;
+Command migrate_command(Settings& settings) {
     return {
         .name = "migrate",
         .summary = "Run a psql script once in each shard",
         .examples = "  idgenctl migrate --file 002_add_caption.sql",
-        .options =
-            {
-                file_option(options.file),
-                {"--per-node", &options.per_node,
-                 "Run it once on each node, for what the shards share"},
-                edited_option(options.edited),
-                dry_run_option(options.dry_run),
-            },
-        .run = [](const Settings& settings) { return migrate(settings, options); },
+        .options = {file_option,
+                    {"--per-node", &options.per_node,
+                     "Run it once on each node, for what the shards share"},
+                    edited_option,
+                    dry_run_option(settings)},
+        .run = migrate,
     };
 }
 

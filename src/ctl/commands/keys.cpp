@@ -1,28 +1,20 @@
 // keys: which of a database's keys are running out.
 #include "ctl/catalog/keys.h"
 
-#include <algorithm>
-#include <cmath>
-#include <utility>
-
 #include "ctl/commands/command.h"
-#include "ctl/util/console.h"
 #include "ctl/util/report.h"
 
 namespace idgen::ctl {
 namespace {
 
-struct KeysArguments {
-    double threshold = 50;
-    bool json = false;
-};
+double threshold = 50;
 
 // A key that cannot be read may be full, and must not pass for empty.
 double percent_used(const Row& key) {
     return key.is_null("percent_used") ? HUGE_VAL : std::stod(key.text("percent_used"));
 }
 
-Exit run(const Settings& settings, const KeysArguments& options) {
+Exit run(const Settings& settings) {
     Db db("database", settings.database, settings.lock_timeout_ms());
     Rows keys = generated_keys(db);
     std::ranges::sort(
@@ -31,11 +23,11 @@ Exit run(const Settings& settings, const KeysArguments& options) {
     Table table{"keys",
                 {{"key"},
                  {"type"},
-                 {"last_value", options.json ? Kind::text : Kind::number},  // JSON rounds a bigint
+                 {"last_value", settings.json ? Kind::text : Kind::number},  // JSON rounds a bigint
                  {"percent_used", Kind::number},
                  {"bytes", Kind::bytes},
-                 {"narrow_references", options.json ? Kind::json : Kind::text}}};
-    if (options.json) {
+                 {"narrow_references", settings.json ? Kind::json : Kind::text}}};
+    if (settings.json) {
         table.fields.push_back({"sequence"});
     }
     size_t unreadable = 0;
@@ -43,15 +35,15 @@ Exit run(const Settings& settings, const KeysArguments& options) {
     for (const Row& key : keys) {
         table.rows.push_back({key.text("key"), key.text("type"), key.text("last_value"),
                               key.text("percent_used"), key.text("bytes"),
-                              key.text(options.json ? "narrow" : "narrow_text"),
+                              key.text(settings.json ? "narrow" : "narrow_text"),
                               key.text("sequence")});
         if (key.is_null("percent_used")) {
             unreadable++;
-        } else if (percent_used(key) >= options.threshold) {
+        } else if (percent_used(key) >= threshold) {
             full++;
         }
     }
-    if (options.json) {
+    if (settings.json) {
         print_json({table});
     } else {
         print_table(table);
@@ -69,22 +61,16 @@ Exit run(const Settings& settings, const KeysArguments& options) {
 
 }  // namespace
 
-Command keys_command() {
-    static KeysArguments options;
+Command keys_command(Settings& settings) {
     return {
         .name = "keys",
         .summary = "List the keys that sequences fill, the fullest first",
         .examples = "  idgenctl -d app keys\n  idgenctl -d app keys --threshold 75 --json",
-        .options =
-            {
-                json_option(options.json),
-                {.names = "--threshold",
-                 .value = &options.threshold,
-                 .help = "Exit with 4 if a key has used this much of its range (default 50)",
-                 .value_name = "PERCENT",
-                 .range = Range{0, 100, "a number from 0 to 100"}},
-            },
-        .run = [](const Settings& settings) { return run(settings, options); },
+        .options = {json_option(settings),
+                    {"--threshold", &threshold,
+                     "Exit with 4 if a key has used this much of its range (default 50)", "PERCENT",
+                     Range{0, 100}}},
+        .run = run,
     };
 }
 

@@ -1,8 +1,6 @@
-#include "ctl/commands/man_page.h"
+// idgenctl(1), written from the descriptions of the commands.
+#include "ctl/commands/command.h"
 
-#include <vector>
-
-#include "ctl/util/text.h"
 #include "ctl/util/version.h"
 
 namespace idgen::ctl {
@@ -61,7 +59,8 @@ idgenctl \- %s
 .SH SYNOPSIS
 \fBidgenctl\fR [\fIOPTION\fR]... \fICOMMAND\fR [\fIARGUMENT\fR]...
 .SH DESCRIPTION
-idgenctl administers PostgreSQL databases that use the idgen extension.
+The commands keys and convert work on any one PostgreSQL database.
+The others administer databases that share out idgen's logical shards.
 Each logical shard is a schema in one of those databases, which are called nodes.
 Every node holds a map of all nodes and shards, so idgenctl can connect to any of them.
 .PP

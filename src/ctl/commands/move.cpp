@@ -3,7 +3,6 @@
 #include "ctl/commands/command.h"
 #include "ctl/move/protocol.h"
 #include "ctl/rebalance/plan.h"
-#include "ctl/util/console.h"
 #include "ctl/util/report.h"
 
 namespace idgen::ctl {
@@ -14,45 +13,33 @@ struct MoveArguments : MoveOptions {
     int shard = 0;
     std::string node;
     std::string by;
-    double max_pause = 0;
     int jobs = 1;
     bool abort = false;
-    bool json = false;
 } options;
 
 // A command's own options, followed by those of any move.
-std::vector<Option> with_move_options(std::vector<Option> own) {
+std::vector<Option> with_move_options(Settings& settings, std::vector<Option> own) {
     own.insert(
         own.end(),
-        {
-            {.names = "--max-pause",
-             .value = &options.max_pause,
-             .help = "Give up rather than make clients wait longer than this",
-             .value_name = "SECONDS",
-             .range = Range{0.01, 1e6, "a number of seconds from 0.01 to 1000000"}},
-            {"--offline", &options.offline, "Refuse writes for the whole copy, and keep no log"},
-            {"--keep", &options.keep, "Leave the old copy on the source, as shard_NNNN_retired"},
-            {"--force", &options.force,
-             "Move although the ids are over a minute ahead of the target's clock"},
-            {"--allow-publications", &options.allow_publications,
-             "Move although a node publishes FOR ALL TABLES"},
-            {"--skip-rehearsal", &options.skip_rehearsal,
-             "Do not try the copy out in a dry run, or before an offline move"},
-            dry_run_option(options.dry_run),
-        });
+        {{"--max-pause", &settings.max_pause,
+          "Give up rather than make clients wait longer than this", "SECONDS", Range{0.01, 1e6}},
+         {"--offline", &options.offline, "Refuse writes for the whole copy, and keep no log"},
+         {"--keep", &options.keep, "Leave the old copy on the source, as shard_NNNN_retired"},
+         {"--force", &options.force,
+          "Move although the ids are over a minute ahead of the target's clock"},
+         {"--allow-publications", &options.allow_publications,
+          "Move although a node publishes FOR ALL TABLES"},
+         {"--skip-rehearsal", &options.skip_rehearsal,
+          "Do not try the copy out in a dry run, or before an offline move"},
+         dry_run_option(settings)});
     return own;
 }
 
-// --max-pause bounds every lock that the command asks for.
-Settings with_max_pause(Settings settings) {
-    if (options.offline && options.max_pause > 0) {
-        throw Error(Exit::usage, "--offline and --max-pause exclude each other",
-                    "An offline move pauses writes for as long as its copy takes.");
+void check_pause(const Settings& settings) {
+    if (options.offline && std::isfinite(settings.max_pause)) {
+        throw Misuse("--offline and --max-pause exclude each other",
+                     "An offline move pauses writes for as long as its copy takes.");
     }
-    if (options.max_pause > 0) {
-        settings.max_pause = options.max_pause;
-    }
-    return settings;
 }
 
 Option by_option() {
@@ -62,20 +49,17 @@ Option by_option() {
 
 Measure parse_measure(const std::string& value) {
     if (!value.empty() && value != "count" && value != "size") {
-        throw Error(Exit::usage, compose(R"(--by: "%s" is not "count" or "size")", value));
+        throw Misuse(compose(R"(--by: "%s" is not "count" or "size")", value));
     }
     return value == "size" ? Measure::size : Measure::count;
 }
 
 Exit run_move(const Settings& settings) {
-    if (options.node.empty() && !options.abort) {
-        throw Error(Exit::usage, "NODE is required", "Try \"idgenctl move --help\".");
-    }
-    const Access access = options.abort ? Access::undo : Access::move_one;
-    const Fleet fleet(with_max_pause(settings), options.dry_run ? Access::read : access,
-                      options.shard);
+    require_usage("move", options.abort || !options.node.empty(), "NODE is required");
+    check_pause(settings);
+    const Fleet fleet(settings, options.abort ? Access::undo : Access::move_one, options.shard);
     if (options.abort) {
-        abort_move(fleet, options.shard, options.node, options);
+        abort_move(fleet, options.shard, options.node);
     } else {
         move_shard(fleet, options.shard, fleet.node(options.node), options);
     }
@@ -83,8 +67,8 @@ Exit run_move(const Settings& settings) {
 }
 
 Exit run_rebalance(const Settings& settings) {
-    const Measure measure = parse_measure(options.by);
-    rebalance(with_max_pause(settings), measure, options, options.jobs);
+    check_pause(settings);
+    rebalance(settings, parse_measure(options.by), options, options.jobs);
     return Exit::ok;
 }
 
@@ -95,7 +79,7 @@ Exit run_plan(const Settings& settings) {
     for (const PlannedMove& move : plan_moves(fleet, measure)) {
         moves.rows.push_back({move.shard, move.source, move.target});
     }
-    if (options.json) {
+    if (settings.json) {
         print_json({moves});
     } else if (moves.rows.empty()) {
         say(balanced_text);
@@ -107,40 +91,36 @@ Exit run_plan(const Settings& settings) {
 
 }  // namespace
 
-Command move_command() {
+Command move_command(Settings& settings) {
     return {
         .name = "move",
         .summary = "Move a shard to a node, or finish or undo a move",
         .examples = "  idgenctl move 5 three\n  idgenctl move --abort 5",
-        .options = with_move_options({
-            {.names = "SHARD",
-             .value = &options.shard,
-             .help = "The shard's number",
-             .required = true,
-             .range = Range{0, 65535}},
-            {"NODE", &options.node, "Where it should go"},
-            {"--abort", &options.abort, "Undo the shard's unfinished move"},
-        }),
+        .options = with_move_options(
+            settings,
+            {required({"SHARD", &options.shard, "The shard's number", nullptr, Range{0, 65535}}),
+             {"NODE", &options.node, "Where it should go"},
+             {"--abort", &options.abort, "Undo the shard's unfinished move"}}),
         .run = run_move,
     };
 }
 
-Command rebalance_command() {
+Command rebalance_command(Settings& settings) {
     return {
         .name = "rebalance",
         .summary = "Move shards to match the weights",
         .examples = "  idgenctl rebalance --dry-run\n  idgenctl rebalance --by size --jobs 4",
-        .options = with_move_options({by_option(), jobs_option(options.jobs)}),
+        .options = with_move_options(settings, {by_option(), jobs_option(options.jobs)}),
         .run = run_rebalance,
     };
 }
 
-Command plan_command() {
+Command plan_command(Settings& settings) {
     return {
         .name = "plan",
         .summary = "Show the moves that rebalance would make",
         .examples = "  idgenctl plan\n  idgenctl plan --by size",
-        .options = {by_option(), json_option(options.json)},
+        .options = {by_option(), json_option(settings)},
         .run = run_plan,
     };
 }

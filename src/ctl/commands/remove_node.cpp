@@ -1,59 +1,44 @@
 // remove-node: takes a node with no shards off the map. It changes one node after another, and can
 // be run again.
-#include <optional>
-
 #include "ctl/commands/command.h"
-#include "ctl/db/db.h"
-#include "ctl/db/transaction.h"
-#include "ctl/fleet/fleet.h"
 #include "ctl/fleet/identity.h"
 #include "ctl/fleet/map_changes.h"
-#include "ctl/fleet/node.h"
 #include "ctl/move/protocol.h"
 #include "ctl/router/foreign_tables.h"
 #include "ctl/router/servers.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
-#include "ctl/util/settings.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 namespace {
 
-struct RemoveNodeArguments {
-    std::string name;
-    bool dry_run = false;
-};
+std::string name;
 
-Exit run(const Settings& settings, const RemoveNodeArguments& options) {
-    const Fleet fleet(settings, options.dry_run ? Access::read : Access::change,
-                      Fleet::Unverified{});
+Exit run(const Settings& settings) {
+    const Fleet fleet(settings, Access::change, Fleet::Unverified{});
     refuse_doubts(entry_doubts(fleet));
     // After a run that was cut short, some maps lack the node already.
     std::vector<Doubt> doubts = map_doubts(fleet);
     std::erase_if(doubts, [&](const Doubt& doubt) {
-        return doubt.kind == Doubt::Kind::unlisted && doubt.node == options.name;
+        return doubt.kind == Doubt::Kind::unlisted && doubt.node == name;
     });
     refuse_doubts(doubts);
 
-    const Node& node = fleet.node(options.name);
+    const Node& node = fleet.node(name);
     if (fleet.has_shards(node.name)) {
-        throw Error(Exit::refused, compose("node \"%s\" still has shards", node.name),
-                    compose(R"(Drain it: "idgenctl add-node %Q %Q --weight 0", then )"
-                            R"("idgenctl rebalance".)",
-                            node.name, node.conninfo));
+        throw Refusal(compose("node \"%s\" still has shards", node.name),
+                      compose(R"(Drain it: "idgenctl add-node %Q %Q --weight 0", then )"
+                              R"("idgenctl rebalance".)",
+                              node.name, node.conninfo));
     }
     // An unfinished move is an obstacle, unless this node is down and the move's other node owns
     // the shard. That exception lets a node that is gone for good be removed.
     for (const MoveRecord& move : fleet.unfinished_moves()) {
         if ((move.source == node.name || move.target == node.name) &&
             (node.is_up() || fleet.owners(move.shard).empty())) {
-            throw Error(Exit::refused, move.description(), move.advice());
+            throw Refusal(move.description(), move.advice());
         }
     }
     if (node.is_up() && !foreign_tables(node.db()).empty()) {
-        throw Error(
-            Exit::refused,
+        throw Refusal(
             compose("node \"%s\" has routers, which would no longer follow moves", node.name),
             "Drop their tables first.");
     }
@@ -66,17 +51,16 @@ Exit run(const Settings& settings, const RemoveNodeArguments& options) {
                           &other.db());
         }
     }
-    if (options.dry_run) {
-        say(compose("would remove node \"%s\"", node.name));
+    if (settings.dry_run) {
+        say("would remove node \"%s\"", node.name);
         return Exit::ok;
     }
 
-    const MoveOptions no_options;
     for (const MoveRecord& move : fleet.unfinished_moves()) {
         if (move.target == node.name) {
-            abort_move(fleet, move.shard, node.name, no_options);
+            abort_move(fleet, move.shard, node.name);
         } else if (move.source == node.name) {
-            finish_without_source({fleet, no_options, move.shard, node, fleet.node(move.target)});
+            finish_without_source({fleet, move.shard, node, fleet.node(move.target)});
         }
     }
     for (Db* db : others) {
@@ -95,27 +79,19 @@ Exit run(const Settings& settings, const RemoveNodeArguments& options) {
     } else {
         warn(compose("%s\nThat database was left as it is.", node.trouble));
     }
-    say(compose("removed node \"%s\"", node.name));
+    say("removed node \"%s\"", node.name);
     return Exit::ok;
 }
 
 }  // namespace
 
-Command remove_node_command() {
-    static RemoveNodeArguments options;
+Command remove_node_command(Settings& settings) {
     return {
         .name = "remove-node",
         .summary = "Remove a node that has no shards",
         .examples = "  idgenctl remove-node one",
-        .options =
-            {
-                dry_run_option(options.dry_run),
-                {.names = "NAME",
-                 .value = &options.name,
-                 .help = "The node's name",
-                 .required = true},
-            },
-        .run = [](const Settings& settings) { return run(settings, options); },
+        .options = {dry_run_option(settings), required({"NAME", &name, "The node's name"})},
+        .run = run,
     };
 }
 

@@ -1,12 +1,8 @@
 // router: partitioned tables over the shards' tables. By id there are two: TABLE finds a row by its
 // id, and TABLE_in sends a new row to the shard of its key. By key, TABLE does both. Running the
 // command again brings them up to date.
-#include <algorithm>
-
 #include "ctl/commands/command.h"
 #include "ctl/db/identifier.h"
-#include "ctl/db/transaction.h"
-#include "ctl/fleet/fleet.h"
 #include "ctl/router/design.h"
 #include "ctl/router/foreign_tables.h"
 #include "ctl/router/guards.h"
@@ -14,21 +10,11 @@
 #include "ctl/router/reach.h"
 #include "ctl/router/renewal.h"
 #include "ctl/router/servers.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
 
 namespace idgen::ctl {
 namespace {
 
-struct RouterArguments : RouterRequest {
-    bool dry_run = false;
-};
-
-void require_usage(bool holds, const char* rule) {
-    if (!holds) {
-        throw Error(Exit::usage, rule, "Try \"idgenctl router --help\".");
-    }
-}
+RouterRequest options;
 
 bool exists(Db& db, const Parent& parent) {
     return db.test("SELECT to_regclass($1) IS NOT NULL", parent.relation());
@@ -47,21 +33,16 @@ Parent as_named_now(Db& db, Parent parent) {
 void require_buildable(const Fleet& fleet, const Parent& wanted) {
     Db& db = fleet.entry_node().db();
     if (wanted.name.size() > max_identifier) {
-        throw Error(Exit::refused, compose("the name \"%s\" would be too long", wanted.name));
+        throw Refusal(compose("the name \"%s\" would be too long", wanted.name));
     }
     for (const Column& column : parent_columns(fleet, fleet.entry_node(), wanted)) {
-        try {
-            if (column.substitutes == "[]") {
-                db.query(Sql("EXPLAIN SELECT (%s)::%s%s",
-                             column.is_left_to_shard || column.default_value.empty()
-                                 ? "NULL"
-                                 : column.default_value,
-                             column.type, column.collate_clause));
-            }
-        } catch (const Error& error) {
-            throw Error(Exit::refused,
-                        compose("the router cannot have column %I: %s", column.name, error.what()),
-                        R"(Create what is missing with "idgenctl migrate --per-node".)");
+        const bool has_default = !column.is_left_to_shard && !column.default_value.empty();
+        const Sql trial("EXPLAIN SELECT (%s)::%s%s", has_default ? column.default_value : "NULL",
+                        column.type, column.collate_clause);
+        if (const auto error = column.substitutes == "[]" ? db.objection(trial) : std::nullopt) {
+            throw Refusal(
+                compose("the router cannot have column %I: %s", column.name, error->what()),
+                R"(Create what is missing with "idgenctl migrate --per-node".)");
         }
     }
     const Parent parent = as_named_now(db, wanted);
@@ -72,10 +53,10 @@ void require_buildable(const Fleet& fleet, const Parent& wanted) {
             return found.relation() == parent.relation() && found.route == parent.route &&
                    found.shard_table == parent.shard_table && found.is_hashed == parent.is_hashed;
         })) {
-        throw Error(Exit::refused,
-                    compose("%s exists, and is not a router with this key", parent.relation()),
-                    "Drop it if it is a router that you want to replace. If it holds data, rename "
-                    "it, or put the router on another node.");
+        throw Refusal(
+            compose("%s exists, and is not a router with this key", parent.relation()),
+            "Drop it if it is a router that you want to replace. If it holds data, rename "
+            "it, or put the router on another node.");
     }
     renew_parent(fleet, fleet.entry_node(), parent, true);
 }
@@ -127,17 +108,18 @@ void build(const Fleet& fleet, const ShardMap& map, const std::vector<Parent>& p
     }
 }
 
-Exit run(const Settings& settings, RouterArguments options) {
-    require_usage(options.by.empty() || options.by == "id" || options.by == "key",
+Exit run(const Settings& settings) {
+    require_usage("router", options.by.empty() || options.by == "id" || options.by == "key",
                   R"(--by takes "id" or "key")");
-    require_usage(!options.hash || !options.key_is_id, "--hash and --key-is-id exclude each other");
-    require_usage(options.by != "key" || options.id_column.empty(),
+    require_usage("router", !options.hash || !options.key_is_id,
+                  "--hash and --key-is-id exclude each other");
+    require_usage("router", options.by != "key" || options.id_column.empty(),
                   "--id is only for a router by id");
 
-    const Fleet fleet(settings, options.dry_run ? Access::read : Access::change);
+    const Fleet fleet(settings, Access::change);
     const ShardMap map = fleet.numbered_map("a router");
     follow_import(fleet.node(map.at(0)).db(), options);
-    require_usage(!options.key_column.empty(), "--key is required");
+    require_usage("router", !options.key_column.empty(), "--key is required");
     const std::vector<Parent> parents = design_router(fleet, map, options);
     Routes routes = {{options.table, read_routes(fleet)[options.table]}};
     for (const Parent& parent : parents) {
@@ -151,12 +133,12 @@ Exit run(const Settings& settings, RouterArguments options) {
             SELECT current_setting('is_superuser')::boolean OR EXISTS (
                 SELECT FROM pg_foreign_data_wrapper
                 WHERE fdwname = 'postgres_fdw' AND has_foreign_data_wrapper_privilege(oid, 'USAGE')))")) {
-        throw Error(
-            Exit::refused, "this user may not use postgres_fdw",
+        throw Refusal(
+            "this user may not use postgres_fdw",
             "Have a superuser run CREATE EXTENSION postgres_fdw, and GRANT USAGE ON FOREIGN "
             "DATA WRAPPER postgres_fdw to this user.");
     }
-    if (!options.dry_run) {
+    if (!settings.dry_run) {
         build(fleet, map, parents, routes);
     }
 
@@ -164,15 +146,14 @@ Exit run(const Settings& settings, RouterArguments options) {
     for (const Parent& parent : parents) {
         ways.push_back(compose(R"("%s" by "%s")", parent.name, parent.route.column));
     }
-    say(compose("%s %s to %s", options.dry_run ? "would route" : "routing", join(ways, " and "),
-                counted(map.size(), "shard")));
+    say("%s %s to %s", settings.dry_run ? "would route" : "routing", join(ways, " and "),
+        counted(map.size(), "shard"));
     return Exit::ok;
 }
 
 }  // namespace
 
-Command router_command() {
-    static RouterArguments options;
+Command router_command(Settings& settings) {
     return {
         .name = "router",
         .summary = "Make tables in this node that reach TABLE in every shard",
@@ -180,24 +161,18 @@ Command router_command() {
             "  idgenctl router photos --key user_id\n"
             "  idgenctl router orders --key user_id --by key\n"
             "  idgenctl router likes --key photo_id --key-is-id",
-        .options =
-            {
-                dry_run_option(options.dry_run),
-                {.names = "TABLE",
-                 .value = &options.table,
-                 .help = "A table that every shard has",
-                 .required = true},
-                {"--key", &options.key_column, "The column that chooses a new row's shard",
-                 "COLUMN"},
-                {"--by", &options.by, "Find rows by their id (the default), or by the key alone",
-                 "id|key"},
-                {"--hash", &options.hash, "Place an integer key by its text, as import does"},
-                {"--key-is-id", &options.key_is_id,
-                 "The key is an id, and the row goes to that id's shard"},
-                {"--id", &options.id_column,
-                 "The id column (default: the one filled by next_shard_id)", "COLUMN"},
-            },
-        .run = [](const Settings& settings) { return run(settings, options); },
+        .options = {dry_run_option(settings),
+                    required({"TABLE", &options.table, "A table that every shard has"}),
+                    {"--key", &options.key_column, "The column that chooses a new row's shard",
+                     "COLUMN"},
+                    {"--by", &options.by,
+                     "Find rows by their id (the default), or by the key alone", "id|key"},
+                    {"--hash", &options.hash, "Place an integer key by its text, as import does"},
+                    {"--key-is-id", &options.key_is_id,
+                     "The key is an id, and the row goes to that id's shard"},
+                    {"--id", &options.id_column,
+                     "The id column (default: the one filled by next_shard_id)", "COLUMN"}},
+        .run = run,
     };
 }
 

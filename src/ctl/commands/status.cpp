@@ -1,27 +1,13 @@
 // status: nodes, shards, sizes and unfinished moves.
-#include <algorithm>
-#include <map>
-
 #include "ctl/check/inspection.h"
 #include "ctl/commands/command.h"
-#include "ctl/db/db.h"
-#include "ctl/fleet/fleet.h"
 #include "ctl/fleet/identity.h"
-#include "ctl/fleet/node.h"
-#include "ctl/fleet/version.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
 #include "ctl/util/report.h"
-#include "ctl/util/settings.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 namespace {
 
-struct StatusArguments {
-    bool list_shards = false;
-    bool json = false;
-};
+bool list_shards = false;
 
 using Sizes = std::map<int, std::string>;
 
@@ -38,12 +24,7 @@ Sizes shard_sizes(const Node& node) {
     return sizes;
 }
 
-std::string writes_go_to(const Fleet& fleet, const MoveRecord& move) {
-    const Nodes owners = fleet.owners(move.shard);
-    return owners.empty() ? "" : owners.front()->name;
-}
-
-Exit run(const Settings& settings, const StatusArguments& options) {
+Exit run(const Settings& settings) {
     const Fleet fleet(settings, Access::inspect);
     const std::vector<Doubt> copies = signs_of_copies(fleet);
     for (const Doubt& doubt : copies) {
@@ -56,7 +37,7 @@ Exit run(const Settings& settings, const StatusArguments& options) {
                  {"shards", Kind::number},
                  {"bytes", Kind::bytes},
                  {"conninfo"}}};
-    if (options.json) {
+    if (settings.json) {
         nodes.fields.push_back({"version"});
     }
     Table shards{"shards", {{"shard", Kind::number}, {"node"}, {"bytes", Kind::bytes}}};
@@ -95,16 +76,18 @@ Exit run(const Settings& settings, const StatusArguments& options) {
     std::ranges::sort(shards.rows, {},
                       [](const std::vector<Text>& row) { return std::stoi(row.front().value); });
     for (const MoveRecord& move : unfinished) {
+        const Nodes owners = fleet.owners(move.shard);
         const int64_t log = log_bytes(fleet, move);
         moves.rows.push_back({move.shard, move.source, move.target, move.started_at,
-                              writes_go_to(fleet, move), log > 0 ? std::to_string(log) : ""});
+                              owners.empty() ? "" : owners.front()->name,
+                              log > 0 ? std::to_string(log) : ""});
     }
 
-    if (options.json) {
+    if (settings.json) {
         print_json({nodes, shards, moves});
     } else {
         print_table(nodes);
-        if (options.list_shards) {
+        if (list_shards) {
             say("");
             print_table(shards);
         }
@@ -113,25 +96,19 @@ Exit run(const Settings& settings, const StatusArguments& options) {
             print_table(moves);
         }
     }
-    const bool well =
-        copies.empty() && unfinished.empty() && fleet.reachable().size() == fleet.nodes().size();
+    const bool well = copies.empty() && unfinished.empty() && fleet.are_all_up();
     return well ? Exit::ok : Exit::problems;
 }
 
 }  // namespace
 
-Command status_command() {
-    static StatusArguments options;
+Command status_command(Settings& settings) {
     return {
         .name = "status",
         .summary = "Show nodes, shards, sizes and unfinished moves",
         .examples = "  idgenctl status\n  idgenctl status --json | jq '.shards | max_by(.bytes)'",
-        .options =
-            {
-                json_option(options.json),
-                {"--shards", &options.list_shards, "List every shard"},
-            },
-        .run = [](const Settings& settings) { return run(settings, options); },
+        .options = {json_option(settings), {"--shards", &list_shards, "List every shard"}},
+        .run = run,
         .takes_any_version = true,
     };
 }

@@ -2,23 +2,13 @@
 //
 // Each node is updated in one transaction, and applications work with any mix of versions. So a
 // run can stop anywhere, and the next one does the rest.
-#include <algorithm>
-
 #include "ctl/commands/command.h"
 #include "ctl/db/sqlstate.h"
-#include "ctl/db/transaction.h"
-#include "ctl/fleet/fleet.h"
-#include "ctl/fleet/version.h"
 #include "ctl/locking/locks.h"
 #include "ctl/router/renewal.h"
-#include "ctl/util/console.h"
 
 namespace idgen::ctl {
 namespace {
-
-struct UpgradeArguments {
-    bool dry_run = false;
-};
 
 enum class Ending { commit, roll_back };
 
@@ -51,13 +41,14 @@ Strings update(Db& db, const Settings& settings, Ending ending) {
 }
 
 // Runs the update and rolls it back, which is the only way to learn of every obstacle, such as a
-// user's function with the name of a new one. Returns the obstacle, or "" if there is none.
-std::string rehearse(Db& db, const Settings& settings) {
+// user's function with the name of a new one.
+void rehearse(Db& db, const Settings& settings, Obstacles& obstacles) {
     if (!db.test(R"(SELECT path IS NOT NULL FROM pg_extension_update_paths('idgen')
                     WHERE source = $1 AND target = $2)",
                  db.extension_version(), own_version())) {
-        return compose("%s: its server lacks the files of idgen %s: install the package there",
-                       db.label(), own_version());
+        obstacles.add("%s: its server lacks the files of idgen %s: install the package there",
+                      db.label(), own_version());
+        return;
     }
     try {
         const Strings tables = update(db, settings, Ending::roll_back);
@@ -72,32 +63,31 @@ std::string rehearse(Db& db, const Settings& settings) {
             throw;
         }
         const bool old_library = error.sqlstate == sqlstate::undefined_function;
-        return compose("%s%s", error.what(),
-                       old_library ? " (if the server preloads idgen, restart it)" : "");
+        obstacles.add("%s%s", error.what(),
+                      old_library ? " (if the server preloads idgen, restart it)" : "");
     }
-    return "";
 }
 
 // A subscriber stops at a change to a table that it does not have yet. So those that only subscribe
 // come first, and those that only publish come last.
-int replication_rank(Db& db) {
-    return std::stoi(db.value(R"(
+int64_t replication_rank(Db& db) {
+    return db.number(R"(
         SELECT EXISTS (SELECT FROM pg_publication)::int - EXISTS (
             SELECT FROM pg_subscription JOIN pg_database d ON d.oid = subdbid
-            WHERE datname = current_database())::int)"));
+            WHERE datname = current_database())::int)");
 }
 
 // Every node, or the database that -d names if that is not a node.
 std::vector<Db*> databases_in_order(Fleet& fleet) {
     if (fleet.nodes().empty()) {
         if (fleet.entry().extension_schema().empty()) {
-            throw Error(Exit::refused, "the database lacks the extension idgen",
-                        "Name a node, or another database that has it, with -d.");
+            throw Refusal("the database lacks the extension idgen",
+                          "Name a node, or another database that has it, with -d.");
         }
         return {&fleet.entry()};
     }
     fleet.require_all_nodes();
-    std::multimap<int, Db*> ranked;
+    std::multimap<int64_t, Db*> ranked;
     for (const Node& node : fleet.nodes()) {
         ranked.emplace(replication_rank(node.db()), &node.db());
     }
@@ -108,49 +98,44 @@ std::vector<Db*> databases_in_order(Fleet& fleet) {
     return databases;
 }
 
-Exit run(const Settings& settings, const UpgradeArguments& options) {
-    Fleet fleet(settings, options.dry_run ? Access::read : Access::change);
+Exit run(const Settings& settings) {
+    Fleet fleet(settings, Access::change);
     const std::vector<Db*> databases = databases_in_order(fleet);
 
-    Strings obstacles;
+    Obstacles obstacles;
     for (Db* db : databases) {
-        const std::string obstacle = needs_upgrade(*db) ? rehearse(*db, settings) : "";
-        if (!obstacle.empty()) {
-            obstacles.push_back(obstacle);
+        if (needs_upgrade(*db)) {
+            rehearse(*db, settings, obstacles);
         }
     }
-    if (!obstacles.empty()) {
-        throw Error(Exit::refused,
-                    compose("cannot upgrade to %s:\n  %s", own_version(), join(obstacles, "\n  ")));
-    }
+    obstacles.refuse(compose("cannot upgrade to %s", own_version()));
     require_upgradable_routers(fleet);
 
     for (Db* db : databases) {
         if (!needs_upgrade(*db)) {
-            say(compose("%s has %s already", db->label(), db->extension_version()));
+            say("%s has %s already", db->label(), db->extension_version());
             continue;
         }
-        if (!options.dry_run) {
+        if (!settings.dry_run) {
             update(*db, settings, Ending::commit);
             has_made_changes = true;
         }
-        say(compose("%s %s from %s to %s", options.dry_run ? "would upgrade" : "upgraded",
-                    db->label(), db->extension_version(), own_version()));
+        say("%s %s from %s to %s", settings.dry_run ? "would upgrade" : "upgraded", db->label(),
+            db->extension_version(), own_version());
     }
-    upgrade_routers(fleet, options.dry_run);
+    upgrade_routers(fleet);
     return Exit::ok;
 }
 
 }  // namespace
 
-Command upgrade_command() {
-    static UpgradeArguments options;
+Command upgrade_command(Settings& settings) {
     return {
         .name = "upgrade",
         .summary = "Update the extension on every node to this version",
         .examples = "  idgenctl upgrade --dry-run\n  idgenctl upgrade",
-        .options = {dry_run_option(options.dry_run)},
-        .run = [](const Settings& settings) { return run(settings, options); },
+        .options = {dry_run_option(settings)},
+        .run = run,
         .takes_any_version = true,
     };
 }

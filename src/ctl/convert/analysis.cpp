@@ -1,18 +1,8 @@
 // What "idgenctl convert" finds out before it changes anything.
-#include <algorithm>
-#include <set>
-
 #include "ctl/convert/steps.h"
-#include "ctl/copy/chores.h"
-#include "ctl/db/transaction.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 namespace {
-
-void append(Strings& to, const Strings& more) { to.insert(to.end(), more.begin(), more.end()); }
 
 // Makes the empty shadows with all their indexes, and rolls that back. Returns the statements that
 // give a subscriber the tables that it would hear of.
@@ -26,15 +16,9 @@ Strings rehearse_shadows(Db& db, const Scope& scope) {
         UNION ALL SELECT statements FROM pg_temp.shadow_indexes($2)
         UNION ALL SELECT pg_temp.shadow_views($2, $3))",
                                          scope.linked, scope.replaced, scope.early);
-    try {
-        run_all(db, statements);
-    } catch (const Error& error) {
-        if (error.code != Exit::failed || error.sqlstate.empty()) {
-            throw;
-        }
-        throw Error(Exit::refused,
-                    compose("the tables cannot be made with bigint columns: %s", error.what()),
-                    error.hint);
+    if (const auto error = db.objection(Sql("%s", join(statements, ";\n")))) {
+        throw Refusal(compose("the tables cannot be made with bigint columns: %s", error->what()),
+                      error->hint);
     }
     db.query("SELECT pg_temp.convert_refuse($1, ARRAY(SELECT pg_temp.misordered_tables($2)))",
              scope.linked, scope.replaced);
@@ -53,16 +37,15 @@ void check_subscribers(Db& db, const ConvertRequest& request, const Strings& nee
         "publication %s is for all tables, so its subscribers stop unless they have these:\n  %s;",
         join(names, ", "), join(needed, ";\n  "));
     if (!request.allow_publications) {
-        throw Error(Exit::refused, message,
-                    "Run that on each subscriber, without refreshing its subscription, and add "
-                    "--allow-publications. Drop those schemas afterwards.");
+        throw Refusal(message,
+                      "Run that on each subscriber, without refreshing its subscription, and add "
+                      "--allow-publications. Drop those schemas afterwards.");
     }
     findings.note(message);
 }
 
 void warn_of_long_swap(Db& db, const Scope& scope) {
-    const int tables =
-        db.row("SELECT cardinality($1::regclass[]) AS n", scope.replaced).integer("n");
+    const int64_t tables = db.number("SELECT cardinality($1::regclass[])", scope.replaced);
     if (tables > 30) {
         warn(compose("one swap will replace %s tables and partitions", tables),
              "Clients wait about 10 ms for each. A table's partitions share a swap, and so do the "
@@ -75,11 +58,10 @@ std::string disk_needs(Db& db, const std::vector<Scope>& scopes) {
     int64_t most = 0;
     int64_t total = 0;
     for (const Scope& scope : scopes) {
-        const int64_t bytes = db.row(R"(
-            SELECT coalesce(sum(pg_temp.shadow_bytes($1, rel)), 0) AS bytes
+        const int64_t bytes = db.number(R"(
+            SELECT coalesce(sum(pg_temp.shadow_bytes($1, rel)), 0)
             FROM unnest($2::regclass[] || $3::regclass[]) rel)",
-                                     scope.linked, scope.replaced, scope.early)
-                                  .bigint("bytes");
+                                        scope.linked, scope.replaced, scope.early);
         most = std::max(most, bytes);
         total += bytes;
     }
@@ -100,9 +82,8 @@ Strings obstacles_to(Db& db, const ConvertRequest& request, const Scope& scope) 
     return obstacles;
 }
 
-void analyze_conversion(Db& db, const ConvertRequest& request,
+void analyze_conversion(Db& db, const ConvertRequest& request, const Scope& whole,
                         const std::vector<ConvertRequest>& parts, Findings& findings) {
-    const Scope whole(db, request);
     std::vector<Scope> scopes;
     Strings obstacles = obstacles_to(db, request, whole);
     for (const ConvertRequest& part : parts) {

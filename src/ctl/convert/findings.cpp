@@ -1,6 +1,5 @@
 #include "ctl/convert/findings.h"
 
-#include "ctl/util/console.h"
 #include "ctl/util/report.h"
 
 namespace idgen::ctl {
@@ -17,16 +16,16 @@ Strings Findings::rehearse(const Scope& scope) {
 }
 
 void Findings::report(const ConvertRequest& request, const Scope& whole, const Strings& obstacles) {
-    add(db_.column(R"(
+    append(found_, db_.column(R"(
         SELECT pg_temp.finding('obstacle', unnest($3::text[]))
         UNION SELECT pg_temp.finding('might break', message, hint) FROM pg_temp.swap_hazards($1, $2))",
-                   whole.linked, whole.replaced, obstacles));
+                              whole.linked, whole.replaced, obstacles));
     if (request.keep_sequence) {
-        add(db_.column("SELECT pg_temp.convert_breakage($1, 2147483648)", whole.linked));
-        add(db_.column("SELECT pg_temp.lasting_limits($1)", whole.linked));
+        append(found_, db_.column("SELECT pg_temp.convert_breakage($1, 2147483648)", whole.linked));
+        append(found_, db_.column("SELECT pg_temp.lasting_limits($1)", whole.linked));
     } else {
-        add(db_.column("SELECT idgen_private.adoption_findings($1, $2, $3)", whole.linked,
-                       request.shard, request.layout));
+        append(found_, db_.column("SELECT idgen_private.adoption_findings($1, $2, $3)",
+                                  whole.linked, request.shard, request.layout));
     }
     has_refused_ = true;
     db_.query("SELECT pg_temp.convert_report($1, $2, $3)", whole.linked, found_, request.force);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "ctl/convert/request.h"
-#include "ctl/util/error.h"
 
 namespace idgen::ctl {
 
@@ -24,8 +23,6 @@ public:
     void finish(const Error* refusal = nullptr) const;
 
 private:
-    void add(const Strings& more) { found_.insert(found_.end(), more.begin(), more.end()); }
-
     Db& db_;
     bool as_json_;
     bool has_refused_ = false;

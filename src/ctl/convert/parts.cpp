@@ -1,7 +1,4 @@
 // Dividing a conversion into parts, each of which holds its locks only briefly.
-#include <algorithm>
-#include <map>
-
 #include "ctl/convert/request.h"
 
 namespace idgen::ctl {
@@ -72,8 +69,8 @@ std::vector<ConvertRequest> pack(ConvertRequest pattern, const Rows& columns, co
 
 }  // namespace
 
-std::vector<ConvertRequest> split_request(Db& db, const ConvertRequest& request, double pause) {
-    const Scope whole(db, request);
+std::vector<ConvertRequest> split_request(Db& db, const ConvertRequest& request, const Scope& whole,
+                                          double pause) {
     const double budget = std::min(pause * locks_a_second,
                                    db.row("SELECT pg_temp.lock_room() AS n").integer("n") / 2.0);
     Groups related;

@@ -1,7 +1,5 @@
 #include "ctl/convert/progress.h"
 
-#include "ctl/util/error.h"
-
 namespace idgen::ctl {
 namespace {
 
@@ -11,22 +9,22 @@ constexpr const char* schema = "idgen_convert_progress";
 
 void require_own_conversion(Db& db, const std::string& role) {
     if (!db.test("SELECT pg_has_role($1, current_user, 'MEMBER')", role)) {
-        throw Error(Exit::refused, compose("role \"%s\" has left a conversion unfinished", role),
-                    "Run its command again, as that role.");
+        throw Refusal(compose("role \"%s\" has left a conversion unfinished", role),
+                      "Run its command again, as that role.");
     }
 }
 
 // The record is a view, since a publication for all tables would send a table's rows.
 void record_progress(Db& db, const ConvertRequest& part) {
     Strings tables = swapped_tables(db);
-    tables.insert(tables.end(), part.tables.begin(), part.tables.end());
+    append(tables, part.tables);
     forget_progress(db);
     if (!part.is_last) {
         db.query(Sql(R"(
             CREATE SCHEMA %1$I;
             COMMENT ON SCHEMA %1$I IS 'what an unfinished "idgenctl convert" has done';
             CREATE VIEW %1$I.swapped AS SELECT DISTINCT unnest(%2$L::text[]) AS name)",
-                     schema, Parameter(tables).text.value_or("")));
+                     schema, array_text(tables)));
     }
 }
 

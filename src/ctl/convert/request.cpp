@@ -1,8 +1,5 @@
 #include "ctl/convert/request.h"
 
-#include "ctl/db/transaction.h"
-#include "ctl/util/error.h"
-
 namespace idgen::ctl {
 
 std::string linked_columns(Db& db, const ConvertRequest& request) {
@@ -34,8 +31,8 @@ void add_column(Db& db, ConvertRequest& request, const std::string& name) {
         FROM parse_ident($1) part)",
                              name);
     if (parts.is_null("table")) {
-        throw Error(Exit::usage, compose("\"%s\" does not name a table's column", name),
-                    "Write TABLE.COLUMN or SCHEMA.TABLE.COLUMN, as in users.id.");
+        throw Misuse(compose("\"%s\" does not name a table's column", name),
+                     "Write TABLE.COLUMN or SCHEMA.TABLE.COLUMN, as in users.id.");
     }
 
     const Transaction with_own_path(db);

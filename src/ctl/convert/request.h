@@ -1,11 +1,7 @@
 // What the user asked "idgenctl convert" to do, in the terms of the functions in src/sql.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "ctl/db/db.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 
@@ -51,7 +47,8 @@ void load_widening(Db& db);
 void add_column(Db& db, ConvertRequest& request, const std::string& name);
 
 // Splits a request into parts that should each hold clients up for much less than pause seconds.
-std::vector<ConvertRequest> split_request(Db& db, const ConvertRequest& request, double pause);
+std::vector<ConvertRequest> split_request(Db& db, const ConvertRequest& request, const Scope& whole,
+                                          double pause);
 
 // Runs the statements in one round trip.
 void run_all(Db& db, const Strings& statements);

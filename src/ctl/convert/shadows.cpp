@@ -1,11 +1,6 @@
 #include "ctl/convert/shadows.h"
 
-#include <cstdint>
-
 #include "ctl/copy/fingerprint.h"
-#include "ctl/db/transaction.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
 
 namespace idgen::ctl {
 namespace {
@@ -39,10 +34,8 @@ void fill_table(Db& db, const KeyedTable& table) {
     db.query(Sql(R"(SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL enable_seqscan = off;
                     LOCK TABLE ONLY %s IN ACCESS SHARE MODE)",
                  table.name));
-    const int64_t pages =
-        db.row("SELECT pg_relation_size($1) / current_setting('block_size')::integer AS pages",
-               table.oid)
-            .bigint("pages");
+    const int64_t pages = db.number(
+        "SELECT pg_relation_size($1) / current_setting('block_size')::integer", table.oid);
     const Stopwatch total;
     Stopwatch since_logged;
     for (int64_t done = 0; done < pages;) {
@@ -96,7 +89,7 @@ bool Shadows::update(Db& db, const Backlog& backlog) {
         db.query(Sql("SET LOCAL statement_timeout = %s",
                      std::max(1L, std::lround((deadline_ - age_.elapsed()) * 500))));
         if (age_.elapsed() > deadline_) {
-            throw Error(Exit::busy, "the last batch took too long");
+            throw Busy("the last batch took too long");
         }
     }
     if (backlog.is_whole) {

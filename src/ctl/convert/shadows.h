@@ -1,11 +1,7 @@
 // The rows of the shadow tables: copying them, keeping them up to date, and comparing them.
 #pragma once
 
-#include <cmath>
-#include <string>
-
 #include "ctl/copy/replay.h"
-#include "ctl/util/stopwatch.h"
 
 namespace idgen::ctl {
 

@@ -1,18 +1,10 @@
 #include "ctl/convert/steps.h"
 
-#include <cmath>
-#include <utility>
-
 #include "ctl/convert/progress.h"
 #include "ctl/convert/shadows.h"
 #include "ctl/copy/drop_schema.h"
 #include "ctl/copy/triggers.h"
 #include "ctl/db/sqlstate.h"
-#include "ctl/locking/waits.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
-#include "ctl/util/interrupt.h"
-#include "ctl/util/stopwatch.h"
 
 namespace idgen::ctl {
 namespace {
@@ -284,17 +276,17 @@ void attempt(Db& db, const ConvertRequest& request, const Settings& settings) {
 }
 
 // Drops the work of the part that was under way, and says what has become of the conversion.
-void undo(Db& db, const Settings& settings, bool dry_run) {
+void undo(Db& db, const Settings& settings) {
     const std::string names = db.value(
         "SELECT ' of ' || string_agg(DISTINCT tgrelid::regclass::text, ', ') FROM "
         "pg_temp.work_triggers()");
     const Strings swapped = swapped_tables(db);
-    if (!dry_run) {
+    if (!settings.dry_run) {
         drop_work(db, settings);
         forget_progress(db);
     }
     if (swapped.empty() || !names.empty()) {
-        say(compose("%s the conversion%s", dry_run ? "would undo" : "undid", names));
+        say("%s the conversion%s", settings.dry_run ? "would undo" : "undid", names);
     }
     if (!swapped.empty()) {
         warn("earlier swaps cannot be undone, so these tables stay as they made them: " +
@@ -310,7 +302,7 @@ bool tidy_up(Db& db, const Settings& settings) {
         if (!db.recover(5) || is_past_swap(db)) {
             return false;
         }
-        undo(db, settings, false);
+        undo(db, settings);
         return true;
     } catch (const Error&) {
         return false;
@@ -346,7 +338,7 @@ void convert_online(Db& db, const ConvertRequest& request, const Settings& setti
         } catch (Error& error) {
             if (attempts < most_attempts && dynamic_cast<const Spoiled*>(&error) != nullptr &&
                 db.recover(5) && !is_past_swap(db)) {
-                say(compose("starting again: %s", error.what()));
+                say("starting again: %s", error.what());
                 continue;
             }
             if (!tidy_up(db, settings)) {
@@ -366,20 +358,20 @@ void convert_online(Db& db, const ConvertRequest& request, const Settings& setti
     }
 }
 
-void abort_conversion(Db& db, const Settings& settings, bool dry_run) {
+void abort_conversion(Db& db, const Settings& settings) {
     const bool has_more_parts = !swapped_tables(db).empty();
     if (!has_more_parts && !db.has_schema(work_schema)) {
         say("there is no unfinished conversion");
         return;
     }
     if (is_past_swap(db) && !has_more_parts) {
-        throw Error(Exit::refused, "the conversion is past its swap, and cannot be undone",
-                    "Run the same command without --abort to finish it.");
+        throw Refusal("the conversion is past its swap, and cannot be undone",
+                      "Run the same command without --abort to finish it.");
     }
-    if (is_past_swap(db) && !dry_run) {
+    if (is_past_swap(db) && !settings.dry_run) {
         finish_conversion(db, settings);
     }
-    undo(db, patient(settings), dry_run);
+    undo(db, patient(settings));
 }
 
 }  // namespace idgen::ctl

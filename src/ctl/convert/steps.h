@@ -8,13 +8,8 @@
 // of the parts that are done, since it finds their columns wide.
 #pragma once
 
-#include <functional>
-#include <vector>
-
 #include "ctl/convert/findings.h"
-#include "ctl/convert/request.h"
 #include "ctl/copy/chores.h"
-#include "ctl/util/settings.h"
 
 namespace idgen::ctl {
 
@@ -24,7 +19,7 @@ Strings obstacles_to(Db& db, const ConvertRequest& request, const Scope& scope);
 // Refuses for all that can be foreseen: those obstacles, a failed rehearsal, rows that break a
 // constraint, what will break, and old ids that do not fit the layout. It also prints the warnings,
 // and how much disk the conversion needs. The request is to be carried out in these parts.
-void analyze_conversion(Db& db, const ConvertRequest& request,
+void analyze_conversion(Db& db, const ConvertRequest& request, const Scope& whole,
                         const std::vector<ConvertRequest>& parts, Findings& findings);
 
 // What a dry run prints besides.
@@ -45,6 +40,6 @@ void finish_conversion(Db& db, const Settings& settings);
 void convert_online(Db& db, const ConvertRequest& request, const Settings& settings);
 
 // Drops the work of the database's unfinished conversion. The parts that are done stay.
-void abort_conversion(Db& db, const Settings& settings, bool dry_run);
+void abort_conversion(Db& db, const Settings& settings);
 
 }  // namespace idgen::ctl

@@ -1,13 +1,8 @@
 // The statements of a conversion's swap, and running them.
-#include <optional>
-
 #include "ctl/convert/progress.h"
 #include "ctl/convert/steps.h"
 #include "ctl/copy/constraints.h"
 #include "ctl/copy/definitions.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
-#include "ctl/util/stopwatch.h"
 
 namespace idgen::ctl {
 namespace {
@@ -51,7 +46,7 @@ Strings adoption_statements(Db& db, const ConvertRequest& request, const std::st
 
 void say_statements(const Strings& statements) {
     for (const std::string& statement : statements) {
-        say(compose("  %s%s", statement, statement.ends_with(';') ? "" : ";"));
+        say("  %s%s", statement, statement.ends_with(';') ? "" : ";");
     }
 }
 
@@ -79,10 +74,10 @@ SwapPlan plan_swap(Db& db, const ConvertRequest& request, const Scope& scope) {
              db.column("SELECT pg_temp.swap_dependents($1, $2, $3)", scope.linked, scope.replaced,
                        scope.early),
          }) {
-        widening.insert(widening.end(), part.begin(), part.end());
+        append(widening, part);
     }
 
-    // A chore that takes locks makes foreign keys anew.
+    // A chore that takes locks makes foreign keys anew, which must then get their places again.
     std::vector<Chore> chores = keys.chores;
     for (Chore& chore : chores) {
         chore.statement += chore.locks.empty() ? "" : join(places, ";");
@@ -91,16 +86,13 @@ SwapPlan plan_swap(Db& db, const ConvertRequest& request, const Scope& scope) {
 }
 
 void require_same_outline(Db& db, const Scope& scope, const std::string& outline) {
-    const Strings differences = db.column(R"(
+    const Obstacles differences{db.column(R"(
         SELECT coalesce('lost ' || was, 'gained ' || now)
         FROM unnest($1::text[]) was FULL JOIN pg_temp.outline($2) now ON was = now
         WHERE was IS NULL OR now IS NULL ORDER BY coalesce(was, now))",
-                                          outline, scope.replaced);
-    if (!differences.empty()) {
-        throw Error(Exit::failed,
-                    "the swap would have changed more than types:\n  " + join(differences, "\n  "),
-                    "Look for an event trigger that alters new tables.");
-    }
+                                          outline, scope.replaced)};
+    differences.fail("the swap would have changed more than types",
+                     "Look for an event trigger that alters new tables.");
 }
 
 }  // namespace
@@ -146,12 +138,8 @@ void swap_shadows(Db& db, const ConvertRequest& request, const LockLimits& limit
             const std::vector<Chore> first = prepare();
             version = tables_version(db, watched);
             scope = Scope(db, request);
-            const Strings obstacles = obstacles_to(db, request, scope);
-            if (!obstacles.empty()) {
-                throw Error(Exit::failed,
-                            "obstacles have arisen during the run:\n  " + join(obstacles, "\n  "),
-                            "Remove them, and convert again.");
-            }
+            Obstacles{obstacles_to(db, request, scope)}.fail("obstacles have arisen during the run",
+                                                             "Remove them, and convert again.");
             outline = db.value("SELECT ARRAY(SELECT pg_temp.outline($1))", scope.replaced);
             plan = plan_swap(db, request, scope);
             if (scope.has_shadows()) {
@@ -169,7 +157,7 @@ void swap_shadows(Db& db, const ConvertRequest& request, const LockLimits& limit
             // A view can be created, or a privilege granted, without a lock that conflicts with
             // ours.
             if (tables_version(db, watched) != version) {
-                throw Error(Exit::busy, "the tables' definitions have changed");
+                throw Busy("the tables' definitions have changed");
             }
             // The analysis has warned already. If this program stalls now, the server ends its
             // session.
@@ -187,8 +175,8 @@ void swap_shadows(Db& db, const ConvertRequest& request, const LockLimits& limit
         held = with_locks(db, {locked, Excludes::everyone, Reach::families}, limits, work, ready);
     }
     // The commit releases the locks, and then spends most of its time deleting the old files.
-    say(compose("%s, with the tables locked for %s before the commit",
-                is_adoption ? "switched" : "swapped", seconds(*held - committing.elapsed())));
+    say("%s, with the tables locked for %s before the commit", is_adoption ? "switched" : "swapped",
+        seconds(*held - committing.elapsed()));
 }
 
 }  // namespace idgen::ctl

@@ -1,11 +1,6 @@
 #include "ctl/copy/change_log.h"
 
-#include <functional>
-#include <utility>
-
 #include "ctl/copy/triggers.h"
-#include "ctl/db/transaction.h"
-#include "ctl/util/error.h"
 
 namespace idgen::ctl {
 namespace {
@@ -179,13 +174,10 @@ void ChangeLog::shrink() {
 }
 
 int64_t ChangeLog::bytes() const {
-    return db_
-        .row(R"(
-        SELECT coalesce(sum(pg_table_size(c.oid)), 0) AS bytes
-        FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-        WHERE nspname = $1 AND relkind = 'r')",
-             schema_)
-        .bigint("bytes");
+    return db_.number(R"(
+        SELECT coalesce(sum(pg_table_size(c.oid)), 0)
+        FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1 AND relkind = 'r')",
+                      schema_);
 }
 
 }  // namespace idgen::ctl

@@ -6,13 +6,7 @@
 // names, which begin with idgen_log.
 #pragma once
 
-#include <cstdint>
-#include <map>
-#include <string>
-
 #include "ctl/copy/keyed_table.h"
-#include "ctl/db/db.h"
-#include "ctl/util/settings.h"
 
 namespace idgen::ctl {
 

@@ -1,11 +1,6 @@
 #include "ctl/copy/chores.h"
 
-#include <algorithm>
-#include <array>
-
 #include "ctl/db/sqlstate.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
 
 namespace idgen::ctl {
 namespace {
@@ -75,7 +70,7 @@ void Chores::run(const std::string& setup, const LockLimits& limits,
                            work);
             }
         } catch (Error& error) {
-            if (error.code != Exit::failed || error.sqlstate.empty() || !db_.is_connected()) {
+            if (!db_.is_objection(error)) {
                 throw;
             }
             if (!can_be_left(db_, chore, error)) {

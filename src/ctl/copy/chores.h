@@ -2,10 +2,6 @@
 // so that a later run can finish them.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "ctl/db/db.h"
 #include "ctl/locking/locks.h"
 
 namespace idgen::ctl {

@@ -7,11 +7,7 @@
 // not, that order decides whether a DELETE works, so they are added back in it.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "ctl/copy/chores.h"
-#include "ctl/db/db.h"
 
 namespace idgen::ctl {
 

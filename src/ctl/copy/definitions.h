@@ -1,8 +1,6 @@
 // Noticing DDL on a schema or on tables, which no lock or trigger of ours can stop.
 #pragma once
 
-#include <string>
-
 #include "ctl/db/db.h"
 
 namespace idgen::ctl {

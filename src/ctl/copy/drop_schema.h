@@ -1,8 +1,6 @@
 // Dropping a copy of a shard, however many tables it has.
 #pragma once
 
-#include <string>
-
 #include "ctl/db/db.h"
 
 namespace idgen::ctl {

@@ -1,8 +1,5 @@
 #include "ctl/copy/dump_reader.h"
 
-#include <algorithm>
-#include <string_view>
-
 namespace idgen::ctl {
 namespace {
 

@@ -1,8 +1,7 @@
 // Reading a script from pg_dump, so that statements can be put between its entries.
 #pragma once
 
-#include <functional>
-#include <string>
+#include "ctl/common.h"
 
 namespace idgen::ctl {
 

@@ -1,11 +1,7 @@
 // Proving that two copies of a schema are equal.
 #pragma once
 
-#include <map>
-#include <string>
-
 #include "ctl/db/db.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 

@@ -1,10 +1,6 @@
 // What it takes to log a table's changes, and to copy its rows by their keys.
 #pragma once
 
-#include <map>
-#include <string>
-#include <vector>
-
 #include "ctl/db/db.h"
 
 namespace idgen::ctl {

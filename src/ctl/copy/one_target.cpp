@@ -2,7 +2,6 @@
 
 #include "ctl/copy/fingerprint.h"
 #include "ctl/util/background.h"
-#include "ctl/util/error.h"
 
 namespace idgen::ctl {
 namespace {
@@ -38,10 +37,9 @@ bool compare(const Side& source, const Side& target, bool all) {
             table.oid)) {
         return false;
     }
-    throw Error(Exit::failed,
-                compose("the copy of %s differs from the original:\n  %s: %s\n  %s: %s", table.name,
-                        source.db.label(), original, target.db.label(), copy),
-                "Look for DDL during the copy, and for event triggers on the target.");
+    throw Failure(compose("the copy of %s differs from the original:\n  %s: %s\n  %s: %s",
+                          table.name, source.db.label(), original, target.db.label(), copy),
+                  "Look for DDL during the copy, and for event triggers on the target.");
 }
 
 }  // namespace

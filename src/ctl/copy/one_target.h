@@ -2,8 +2,6 @@
 // comparing the rows that it wrote.
 #pragma once
 
-#include <string>
-
 #include "ctl/copy/replay.h"
 
 namespace idgen::ctl {

@@ -1,13 +1,6 @@
 #include "ctl/copy/pause.h"
 
-#include <algorithm>
-#include <exception>
-
 #include "ctl/db/sqlstate.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
-#include "ctl/util/interrupt.h"
-#include "ctl/util/stall.h"
 
 namespace idgen::ctl {
 namespace {
@@ -40,19 +33,18 @@ void Pause::begin(Replay& replay, const PauseSteps& steps, const PauseLimits& li
             const double taken = budget_ - left();
             end();
             steps.resume();
-            say(compose("%sa pause of %s was not enough; writes go on until the next attempt",
-                        replay.label(), seconds(taken)));
+            say("%sa pause of %s was not enough; writes go on until the next attempt",
+                replay.label(), seconds(taken));
             growth = std::min(growth * 1.5, 1e4);
             attempts++;
         }
         const bool is_capped = budget_ >= limits.most;
         if (attempts == limits.attempts ||
             (is_capped && --tries_at_most <= 0 && trying.elapsed() > limits.patience)) {
-            throw Error(Exit::busy,
-                        compose("%scould not finish within a pause of %s", replay.label(),
-                                seconds(budget_)),
-                        compose("Try again when the tables are less busy%s.",
-                                is_capped ? ", or raise --max-pause" : ""));
+            throw Busy(compose("%scould not finish within a pause of %s", replay.label(),
+                               seconds(budget_)),
+                       compose("Try again when the tables are less busy%s.",
+                               is_capped ? ", or raise --max-pause" : ""));
         }
         sleep_ms(static_cast<int>(std::min(2 * budget_, 1.0) * 1000));
     }
@@ -91,7 +83,7 @@ double Pause::end() {
 // A busy server can take a while to cancel a statement.
 void recover_from_attempt(Db& db) {
     if (!db.recover(stall_timeout())) {
-        throw Error(Exit::failed, compose("%s: the connection was lost", db.label()));
+        throw Failure(compose("%s: the connection was lost", db.label()));
     }
 }
 

@@ -5,12 +5,8 @@
 #pragma once
 
 #include <climits>
-#include <cmath>
-#include <functional>
-#include <optional>
 
 #include "ctl/copy/replay.h"
-#include "ctl/util/stopwatch.h"
 
 namespace idgen::ctl {
 

@@ -1,12 +1,5 @@
 #include "ctl/copy/replay.h"
 
-#include <cmath>
-#include <map>
-
-#include "ctl/db/transaction.h"
-#include "ctl/util/console.h"
-#include "ctl/util/stopwatch.h"
-
 namespace idgen::ctl {
 
 std::string Backlog::entries() const {

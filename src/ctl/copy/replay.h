@@ -8,14 +8,7 @@
 // No trigger, rule or foreign key may act on the copy.
 #pragma once
 
-#include <cstdint>
-#include <functional>
-#include <set>
-#include <string>
-
 #include "ctl/copy/change_log.h"
-#include "ctl/copy/keyed_table.h"
-#include "ctl/db/db.h"
 
 namespace idgen::ctl {
 

@@ -1,12 +1,7 @@
 // Putting idgenctl's triggers on tables that are in use, and taking them off again.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "ctl/db/db.h"
-#include "ctl/util/settings.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 

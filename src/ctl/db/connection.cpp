@@ -3,18 +3,12 @@
 #include <libpq-fe.h>
 #include <poll.h>
 
-#include <future>
 #include <thread>
-#include <utility>
 
 #include "ctl/db/conninfo.h"
 #include "ctl/db/sqlstate.h"
 #include "ctl/util/background.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
 #include "ctl/util/file.h"
-#include "ctl/util/interrupt.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 namespace {
@@ -52,8 +46,8 @@ Error server_error(const std::string& label, const PGconn* connection, const PGr
                 detail.empty() ? "" : "\n" + detail),
         field(result, PG_DIAG_MESSAGE_HINT));
     if (state == sqlstate::lock_not_available || state == sqlstate::deadlock_detected) {
-        error = Error(Exit::busy, compose("%s: gave up waiting for a lock", label),
-                      "Look for a long transaction in pg_stat_activity, or raise --lock-timeout.");
+        error = Busy(compose("%s: gave up waiting for a lock", label),
+                     "Look for a long transaction in pg_stat_activity, or raise --lock-timeout.");
     }
     error.sqlstate = state;
     return error;
@@ -108,7 +102,7 @@ Rows Connection::execute(const std::string& sql, const std::vector<const char*>&
     PGconn* libpq = handle_->libpq.get();
     if (abandoned_) {
         check_interrupt();
-        throw Error(Exit::failed, compose("%s: an earlier statement got no answer", label_));
+        throw Failure(compose("%s: an earlier statement got no answer", label_));
     }
     std::shared_ptr<PGresult> result;
     try {

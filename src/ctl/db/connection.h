@@ -1,14 +1,7 @@
 // libpq's calls, in forms that can be interrupted and that give up on a silent server.
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "ctl/db/row.h"
-#include "ctl/util/stall.h"
 
 struct pg_conn;
 

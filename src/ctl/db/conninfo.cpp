@@ -2,14 +2,6 @@
 
 #include <libpq-fe.h>
 
-#include <cstdlib>
-#include <memory>
-#include <set>
-
-#include "ctl/util/error.h"
-#include "ctl/util/stall.h"
-#include "ctl/util/text.h"
-
 namespace idgen::ctl {
 namespace {
 
@@ -47,8 +39,8 @@ std::string to_conninfo(const Keywords& keywords) {
 }
 
 void refuse_password() {
-    throw Error(Exit::usage, "a connection string must not hold a password",
-                "Put it in the password file (~/.pgpass), a service file or PGPASSWORD.");
+    throw Misuse("a connection string must not hold a password",
+                 "Put it in the password file (~/.pgpass), a service file or PGPASSWORD.");
 }
 
 Keywords parse_conninfo(const std::string& conninfo) {
@@ -57,9 +49,8 @@ Keywords parse_conninfo(const std::string& conninfo) {
     if (is_uri(conninfo) ? has_stray_at_sign(conninfo)
                          : conninfo.find("://") < conninfo.find('=') ||
                                (is_bare_name(conninfo) && may_hold_password(conninfo))) {
-        throw Error(Exit::usage,
-                    "invalid connection string, which is not shown in case it holds a password",
-                    hint);
+        throw Misuse("invalid connection string, which is not shown in case it holds a password",
+                     hint);
     }
     if (is_bare_name(conninfo)) {
         return {{"dbname", conninfo}};
@@ -74,7 +65,7 @@ Keywords parse_conninfo(const std::string& conninfo) {
             complaint != nullptr && !is_uri(conninfo) && !may_hold_password(conninfo);
         const std::string reason = quotable ? ": " + trim(complaint) : "";
         PQfreemem(complaint);
-        throw Error(Exit::usage, "invalid connection string" + reason, hint);
+        throw Misuse("invalid connection string" + reason, hint);
     }
 
     Keywords keywords;

@@ -1,8 +1,7 @@
 // Connection strings, parsed by libpq.
 #pragma once
 
-#include <map>
-#include <string>
+#include "ctl/common.h"
 
 namespace idgen::ctl {
 

@@ -2,11 +2,6 @@
 
 #include <libpq-fe.h>
 
-#include <vector>
-
-#include "ctl/util/error.h"
-#include "ctl/util/stall.h"
-
 namespace idgen::ctl {
 namespace {
 
@@ -60,9 +55,9 @@ void refuse_transaction_pooler(const std::string& label, Connection& first,
         if (of_first == of_second || backend_of(second) != of_second ||
             backend_of(first) != of_first || backend_of(first) != of_first ||
             backend_of(second) != of_second) {
-            throw Error(Exit::refused,
-                        compose("%s: the connection leads to a pooler in transaction mode", label),
-                        "Connect to the server itself, or to a pooler in session mode.");
+            throw Refusal(
+                compose("%s: the connection leads to a pooler in transaction mode", label),
+                "Connect to the server itself, or to a pooler in session mode.");
         }
     }
 }
@@ -141,6 +136,12 @@ bool Db::has_schema(const std::string& name) {
 
 bool Db::is_read_only() { return test("SELECT current_setting('transaction_read_only')::boolean"); }
 
+bool Db::is_superuser() { return test("SELECT current_setting('is_superuser')::boolean"); }
+
+bool Db::may_create_schema() {
+    return test("SELECT has_database_privilege(current_database(), 'CREATE')");
+}
+
 std::string Db::encoding() { return value("SHOW server_encoding"); }
 
 void Db::find_extension() {
@@ -170,6 +171,23 @@ Keywords Db::address() const {
     const PGconn* connection = connection_->get();
     return {
         {"host", PQhost(connection)}, {"port", PQport(connection)}, {"dbname", PQdb(connection)}};
+}
+
+Transaction::Transaction(Db& db) : db_(db) { db_.query("BEGIN"); }
+
+Transaction::~Transaction() {
+    try {
+        if (open_) {
+            db_.query("ROLLBACK");
+        }
+    } catch (const std::exception&) {
+        // The connection now takes no statement, so the transaction cannot commit.
+    }
+}
+
+void Transaction::commit() {
+    open_ = false;
+    db_.query("COMMIT");
 }
 
 }  // namespace idgen::ctl

@@ -2,16 +2,10 @@
 #pragma once
 
 #include <initializer_list>
-#include <memory>
-#include <optional>
-#include <string>
 
-#include "ctl/db/connection.h"
 #include "ctl/db/conninfo.h"
-#include "ctl/db/row.h"
 #include "ctl/db/sql.h"
 #include "ctl/db/witness.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 
@@ -57,6 +51,29 @@ public:
         return value(sql, parameters...) == "t";
     }
 
+    template <typename... Values>
+    int64_t number(const Sql& sql, const Values&... parameters) {
+        return std::stoll(row(sql, parameters...).first());
+    }
+
+    // Runs a statement that may well fail, and returns the server's error if it does. Any other
+    // failure, such as a lost connection or a wait for a lock, is thrown as usual.
+    template <typename... Values>
+    std::optional<Error> objection(const Sql& sql, const Values&... parameters) {
+        try {
+            query(sql, parameters...);
+            return std::nullopt;
+        } catch (const Error& error) {
+            if (!is_objection(error)) {
+                throw;
+            }
+            return error;
+        }
+    }
+    bool is_objection(const Error& error) const {
+        return error.code == Exit::failed && !error.sqlstate.empty() && is_connected();
+    }
+
     // Runs a COPY TO STDOUT here, and feeds its rows to a COPY FROM STDIN in another session.
     void pipe(const Sql& copy_out, Db& to, const Sql& copy_in);
 
@@ -69,6 +86,8 @@ public:
 
     bool has_schema(const std::string& name);
     bool is_read_only();
+    bool is_superuser();
+    bool may_create_schema();
     std::string encoding();
 
     // Looks the extension up again. Its schema and version are "" if it is not installed.
@@ -121,6 +140,21 @@ private:
     std::string extension_schema_;
     std::string extension_version_;
     std::string default_schema_;
+};
+
+// A transaction that lasts for a scope, and rolls back unless it is committed.
+class Transaction {
+public:
+    explicit Transaction(Db& db);
+    Transaction(const Transaction&) = delete;
+    Transaction& operator=(const Transaction&) = delete;
+    ~Transaction();
+
+    void commit();
+
+private:
+    Db& db_;
+    bool open_ = true;
 };
 
 }  // namespace idgen::ctl

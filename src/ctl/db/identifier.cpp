@@ -1,7 +1,5 @@
 #include "ctl/db/identifier.h"
 
-#include <array>
-#include <cstdint>
 #include <cstdio>
 
 namespace idgen::ctl {

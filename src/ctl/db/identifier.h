@@ -1,7 +1,7 @@
 // Making names that fit in PostgreSQL's identifiers.
 #pragma once
 
-#include <string>
+#include "ctl/common.h"
 
 namespace idgen::ctl {
 

@@ -2,8 +2,6 @@
 
 #include <libpq-fe.h>
 
-#include <stdexcept>
-
 namespace idgen::ctl {
 
 bool Row::is_null(const char* name) const {

@@ -1,12 +1,9 @@
 // One row of a query's result, read by the names of its columns.
 #pragma once
 
-#include <cstdint>
-#include <memory>
-#include <string>
-#include <vector>
-
 struct pg_result;
+
+#include "ctl/common.h"
 
 namespace idgen::ctl {
 

@@ -11,13 +11,12 @@ std::string Sql::text(const std::string& extension_schema) const {
     return compose_list(replace_all(text_, "@idgen@", replace_all(schema, "%", "%%")), pieces_);
 }
 
-Parameter::Parameter(const Strings& array) {
-    Strings elements;
-    for (const std::string& element : array) {
-        elements.push_back('"' + replace_all(replace_all(element, "\\", "\\\\"), "\"", "\\\"") +
-                           '"');
+std::string array_text(const Strings& elements) {
+    Strings quoted;
+    for (const std::string& element : elements) {
+        quoted.push_back('"' + replace_all(replace_all(element, "\\", "\\\\"), "\"", "\\\"") + '"');
     }
-    text = '{' + join(elements, ",") + '}';
+    return '{' + join(quoted, ",") + '}';
 }
 
 }  // namespace idgen::ctl

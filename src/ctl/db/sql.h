@@ -5,11 +5,7 @@
 //     db.query(Sql("SELECT max(%I) FROM %s WHERE key = $1", column, table), key);
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "ctl/util/text.h"
+#include "ctl/common.h"
 
 namespace idgen::ctl {
 
@@ -32,11 +28,14 @@ private:
     std::vector<Text> pieces_;
 };
 
+// As in {"one","two"}.
+std::string array_text(const Strings& elements);
+
 // The server infers a parameter's type, as it does that of a quoted literal.
 struct Parameter {
     template <typename Value>
     Parameter(const Value& value) : text(Text(value).value) {}
-    Parameter(const Strings& array);
+    Parameter(const Strings& array) : text(array_text(array)) {}
     Parameter(const std::optional<std::string>& value_or_null) : text(value_or_null) {}
     Parameter(std::nullopt_t) {}
 

@@ -1,7 +1,7 @@
 // The servers' error codes that idgenctl tells apart. Messages depend on the server's language.
 #pragma once
 
-#include "ctl/util/error.h"
+#include "ctl/common.h"
 
 namespace idgen::ctl {
 
@@ -12,7 +12,7 @@ constexpr const char* integrity_violations = "23";  // a class
 constexpr const char* active_sql_transaction = "25001";
 constexpr const char* invalid_transaction_termination = "2D000";
 constexpr const char* deadlock_detected = "40P01";
-constexpr const char* insufficient_privilege = "42501";
+
 constexpr const char* datatype_mismatch = "42804";
 constexpr const char* undefined_function = "42883";
 constexpr const char* lock_not_available = "55P03";

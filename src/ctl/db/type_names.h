@@ -1,7 +1,7 @@
 // What a type's name, as format_type() prints it, says about the type.
 #pragma once
 
-#include <string>
+#include "ctl/common.h"
 
 namespace idgen::ctl {
 

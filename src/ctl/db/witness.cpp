@@ -1,11 +1,5 @@
 #include "ctl/db/witness.h"
 
-#include <utility>
-
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
-#include "ctl/util/text.h"
-
 namespace idgen::ctl {
 namespace {
 

@@ -7,11 +7,7 @@
 // has a commit that waits for a standby.
 #pragma once
 
-#include <memory>
-#include <string>
-
 #include "ctl/db/connection.h"
-#include "ctl/util/stall.h"
 
 namespace idgen::ctl {
 

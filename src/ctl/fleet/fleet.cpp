@@ -1,12 +1,6 @@
 #include "ctl/fleet/fleet.h"
 
-#include <algorithm>
-#include <set>
-
 #include "ctl/fleet/identity.h"
-#include "ctl/fleet/version.h"
-#include "ctl/util/error.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 
@@ -54,7 +48,7 @@ Fleet::Fleet(const Settings& settings)
 }
 
 void Fleet::lock(Access access, int shard) {
-    if (access == Access::read || entry_name_.empty()) {
+    if (access == Access::read || settings_.dry_run || entry_name_.empty()) {
         return;
     }
     // All runs lock the nodes in the order of their names, so that two cannot deadlock.
@@ -64,8 +58,7 @@ void Fleet::lock(Access access, int shard) {
     }
     entry_.find_extension();
     if (listed_nodes(entry_) != std::vector<NodeEntry>(nodes_.begin(), nodes_.end())) {
-        throw Error(Exit::busy, "another idgenctl has just changed the list of nodes",
-                    "Run the command again.");
+        throw Busy("another idgenctl has just changed the list of nodes", "Run the command again.");
     }
 }
 
@@ -78,11 +71,10 @@ const Node& Fleet::entry_node() const {
         compose("database \"%s\" is not a node", entry_.address().at("dbname"));
     if (entry_name_.empty() && !entry_.extension_schema().empty() &&
         !listed_nodes(entry_).empty()) {
-        throw Error(Exit::refused, message + ": it has a map but no name, as a restored copy has",
-                    compose("Name a node with -d. %s", detach_advice));
+        throw Refusal(message + ": it has a map but no name, as a restored copy has",
+                      compose("Name a node with -d. %s", detach_advice));
     }
-    throw Error(Exit::refused, message,
-                "Name a node with -d, or add this database with \"idgenctl add-node\".");
+    throw Refusal(message, "Name a node with -d, or add this database with \"idgenctl add-node\".");
 }
 
 const Node* Fleet::find(const std::string& name) const {
@@ -94,8 +86,8 @@ const Node& Fleet::node(const std::string& name) const {
     entry_node();  // fails outside a map
     const Node* node = find(name);
     if (node == nullptr) {
-        throw Error(Exit::refused, compose("node \"%s\" is not in the map", name),
-                    "\"idgenctl status\" lists the nodes, and \"idgenctl add-node\" adds one.");
+        throw Refusal(compose("node \"%s\" is not in the map", name),
+                      "\"idgenctl status\" lists the nodes, and \"idgenctl add-node\" adds one.");
     }
     return *node;
 }
@@ -157,9 +149,9 @@ void Fleet::require_all_nodes() const {
     entry_node();  // fails outside a map
     for (const Node& node : nodes_) {
         if (!node.connection) {
-            throw Error(Exit::refused, node.trouble,
-                        "This command needs every node. If the node has a new address, or is a "
-                        "database that was made anew, run \"idgenctl add-node\" for it again.");
+            throw Refusal(node.trouble,
+                          "This command needs every node. If the node has a new address, or is a "
+                          "database that was made anew, run \"idgenctl add-node\" for it again.");
         }
     }
 }
@@ -168,14 +160,13 @@ ShardMap Fleet::settled_map() const {
     require_all_nodes();
     const std::vector<MoveRecord> moves = unfinished_moves();
     if (!moves.empty()) {
-        throw Error(Exit::refused, moves.front().description(), moves.front().advice());
+        throw Refusal(moves.front().description(), moves.front().advice());
     }
     ShardMap map = entry_node().shard_map();
     for (const Node& node : nodes_) {
         if (node.shard_map() != map) {
-            throw Error(Exit::refused,
-                        compose("the maps of %s differ", quoted_names({&entry_node(), &node})),
-                        "\"idgenctl check\" says how to mend them.");
+            throw Refusal(compose("the maps of %s differ", quoted_names({&entry_node(), &node})),
+                          "\"idgenctl check\" says how to mend them.");
         }
     }
     return map;
@@ -184,8 +175,8 @@ ShardMap Fleet::settled_map() const {
 ShardMap Fleet::numbered_map(const char* purpose) const {
     ShardMap map = settled_map();
     if (!is_numbered(map)) {
-        throw Error(Exit::refused, compose("%s needs shards numbered from 0 without gaps", purpose),
-                    "\"idgenctl init\" makes them.");
+        throw Refusal(compose("%s needs shards numbered from 0 without gaps", purpose),
+                      "\"idgenctl init\" makes them.");
     }
     return map;
 }

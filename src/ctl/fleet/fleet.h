@@ -1,14 +1,7 @@
 // The nodes that the map lists, a connection to each, and what they say about shards.
 #pragma once
 
-#include <map>
-#include <string>
-#include <vector>
-
-#include "ctl/db/db.h"
 #include "ctl/fleet/locks.h"
-#include "ctl/fleet/node.h"
-#include "ctl/util/settings.h"
 
 namespace idgen::ctl {
 
@@ -26,8 +19,8 @@ struct MoveRecord {
 class Fleet {
 public:
     // Connects to every node that it can reach, and on each takes the advisory locks that access
-    // needs. shard matters only for Access::move_one. Except with Access::inspect, it refuses if
-    // some of the databases may be copies of nodes: see identity.h.
+    // needs, or none in a dry run. shard matters only for Access::move_one. Except with
+    // Access::inspect, it refuses if some of the databases may be copies of nodes: see identity.h.
     Fleet(const Settings& settings, Access access, int shard = 0);
 
     // Leaves out the check for copies. This is for the commands that change the list of nodes,
@@ -55,6 +48,7 @@ public:
 
     std::vector<MoveRecord> unfinished_moves() const;
 
+    bool are_all_up() const { return std::ranges::all_of(nodes_, &Node::is_up); }
     void require_all_nodes() const;
 
     // Each shard's owner. Refuses unless all nodes are up, agree, and no move is unfinished.

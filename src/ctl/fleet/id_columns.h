@@ -2,10 +2,6 @@
 // of imported tables.
 #pragma once
 
-#include <map>
-#include <string>
-#include <vector>
-
 #include "ctl/db/db.h"
 
 namespace idgen::ctl {

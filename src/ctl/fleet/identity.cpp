@@ -1,11 +1,5 @@
 #include "ctl/fleet/identity.h"
 
-#include <set>
-#include <utility>
-
-#include "ctl/util/error.h"
-#include "ctl/util/text.h"
-
 namespace idgen::ctl {
 namespace {
 
@@ -117,7 +111,7 @@ std::vector<Doubt> signs_of_copies(const Fleet& fleet) {
 
 void refuse_doubts(const std::vector<Doubt>& doubts) {
     if (!doubts.empty()) {
-        throw Error(Exit::refused, doubts.front().message, doubts.front().advice);
+        throw Refusal(doubts.front().message, doubts.front().advice);
     }
 }
 

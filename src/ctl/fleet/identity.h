@@ -6,12 +6,7 @@
 // database.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "ctl/db/db.h"
 #include "ctl/fleet/fleet.h"
-#include "ctl/fleet/node.h"
 
 namespace idgen::ctl {
 

@@ -1,9 +1,5 @@
 #include "ctl/fleet/locks.h"
 
-#include "ctl/db/db.h"
-#include "ctl/util/error.h"
-#include "ctl/util/text.h"
-
 namespace idgen::ctl {
 namespace {
 
@@ -27,8 +23,8 @@ void take(Db& db, int key, Mode mode, const std::string& activity) {
         if (error.code != Exit::busy) {
             throw;
         }
-        throw Error(Exit::busy, "another idgenctl is " + activity,
-                    "Wait for it to end. Its sessions show in pg_stat_activity as \"idgenctl\".");
+        throw Busy("another idgenctl is " + activity,
+                   "Wait for it to end. Its sessions show in pg_stat_activity as \"idgenctl\".");
     }
 }
 

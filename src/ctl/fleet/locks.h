@@ -9,7 +9,7 @@ namespace idgen::ctl {
 // What a command does to the fleet, which decides the locks that it takes.
 enum class Access {
     inspect,   // only reports, and so may be pointed at a copy
-    read,      // a dry run: takes no locks, and refuses what a change would refuse
+    read,      // takes no locks, but refuses what a change would refuse
     use,       // needs the fleet to stay as it is, but lets single shards move
     change,    // changes the map or the shards' schemas
     move_one,  // moves one shard; other shards may move meanwhile

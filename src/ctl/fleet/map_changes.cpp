@@ -59,7 +59,7 @@ void replace_shards(Db& db, const ShardMap& map) {
     }
     db.query(Sql(R"(DELETE FROM @idgen@.idgen_shards;
                     INSERT INTO @idgen@.idgen_shards SELECT * FROM unnest(%L::integer[], %L::text[]))",
-                 Parameter(shards).text.value_or(""), Parameter(owners).text.value_or("")));
+                 array_text(shards), array_text(owners)));
 }
 
 void assign_free_shards(Db& db, const std::set<int>& shards, const NodeEntry& owner) {

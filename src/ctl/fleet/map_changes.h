@@ -1,11 +1,6 @@
 // Changing one database's copy of the map.
 #pragma once
 
-#include <optional>
-#include <set>
-#include <string>
-
-#include "ctl/db/db.h"
 #include "ctl/fleet/node.h"
 
 namespace idgen::ctl {

@@ -1,10 +1,17 @@
 #include "ctl/fleet/node.h"
 
-#include "ctl/fleet/shard_names.h"
-#include "ctl/util/error.h"
-#include "ctl/util/text.h"
-
 namespace idgen::ctl {
+namespace {
+
+std::set<int> as_numbers(const Strings& texts) {
+    std::set<int> numbers;
+    for (const std::string& text : texts) {
+        numbers.insert(std::stoi(text));
+    }
+    return numbers;
+}
+
+}  // namespace
 
 bool is_numbered(const ShardMap& map) {
     return !map.empty() && static_cast<size_t>(map.rbegin()->first) == map.size() - 1;
@@ -12,7 +19,7 @@ bool is_numbered(const ShardMap& map) {
 
 Db& Node::db() const {
     if (!connection) {
-        throw Error(Exit::failed, trouble, "Run the command again when the node is back.");
+        throw Failure(trouble, "Run the command again when the node is back.");
     }
     return *connection;
 }
@@ -25,14 +32,13 @@ ShardMap shard_map(Db& db) {
     return map;
 }
 
+std::set<int> Node::shards() const {
+    return as_numbers(db().column("SELECT shard FROM @idgen@.idgen_shards WHERE node = $1", name));
+}
+
 std::set<int> Node::shard_schemas() const {
-    std::set<int> shards;
-    for (const std::string& number :
-         db().column("SELECT substr(nspname, 7) FROM pg_namespace WHERE nspname ~ $1",
-                     shard_schema_pattern)) {
-        shards.insert(std::stoi(number));
-    }
-    return shards;
+    return as_numbers(db().column("SELECT substr(nspname, 7) FROM pg_namespace WHERE nspname ~ $1",
+                                  shard_schema_pattern));
 }
 
 std::map<int, int64_t> Node::shard_sizes() const {
@@ -60,8 +66,8 @@ std::unique_ptr<Db> connect_node(const NodeEntry& node, const Settings& settings
     auto db = std::make_unique<Db>(compose("node \"%s\"", node.name), node.conninfo,
                                    settings.lock_timeout_ms());
     if (is_standby(*db)) {
-        throw Error(Exit::refused, compose("node \"%s\" is a standby", node.name),
-                    "Give the primary's connection string.");
+        throw Refusal(compose("node \"%s\" is a standby", node.name),
+                      "Give the primary's connection string.");
     }
     return db;
 }
@@ -109,6 +115,27 @@ std::string quoted_names(const Nodes& nodes) {
         names.push_back(compose("\"%s\"", node->name));
     }
     return join(names, " and ");
+}
+
+void require_own_version(const Db& db, const Settings& settings) {
+    if (db.extension_version().empty() || db.extension_version() == own_version()) {
+        return;
+    }
+    const std::string message = compose("%s has idgen %s, and this is idgenctl %s", db.label(),
+                                        db.extension_version(), own_version());
+    if (!settings.takes_any_version) {
+        throw Refusal(
+            message, needs_upgrade(db)
+                         ? R"(Run "idgenctl upgrade" first, or ALTER EXTENSION idgen UPDATE there.)"
+                         : "Use the idgenctl of that release.");
+    }
+    if (!needs_upgrade(db)) {
+        warn(message);
+    }
+}
+
+bool needs_upgrade(const Db& db) {
+    return parse_version(db.extension_version()) < parse_version(own_version());
 }
 
 }  // namespace idgen::ctl

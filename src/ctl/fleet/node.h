@@ -1,15 +1,9 @@
 // One node: its row in the map, a connection to it, and what its own map says.
 #pragma once
 
-#include <cstdint>
-#include <map>
-#include <memory>
-#include <set>
-#include <string>
-#include <vector>
-
 #include "ctl/db/db.h"
-#include "ctl/util/settings.h"
+#include "ctl/fleet/shard_names.h"
+#include "ctl/util/version.h"
 
 namespace idgen::ctl {
 
@@ -44,6 +38,7 @@ struct Node : NodeEntry {
     }
 
     ShardMap shard_map() const { return ctl::shard_map(db()); }
+    std::set<int> shards() const;  // those that it owns
     std::set<int> shard_schemas() const;
     std::map<int, int64_t> shard_sizes() const;  // of those schemas, in bytes
 
@@ -70,5 +65,12 @@ bool lists_node(Db& db, const std::string& name);
 
 // The nodes' names for a message, as in: "one" and "two"
 std::string quoted_names(const Nodes& nodes);
+
+// Refuses a database that has another version of the extension, and names the step to take, unless
+// the command takes any version. So only such commands need to know what older releases lack.
+void require_own_version(const Db& db, const Settings& settings);
+
+// Whether the database's extension is older than idgenctl.
+bool needs_upgrade(const Db& db);
 
 }  // namespace idgen::ctl

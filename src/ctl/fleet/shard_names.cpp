@@ -1,11 +1,6 @@
 #include "ctl/fleet/shard_names.h"
 
-#include <algorithm>
-#include <array>
 #include <cstdio>
-
-#include "ctl/util/error.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 
@@ -54,8 +49,7 @@ std::set<int> parse_shards(const std::string& list) {
         const int first = number(ends.front());
         const int last = number(ends.back());
         if (ends.size() > 2 || first < 0 || last < first) {
-            throw Error(Exit::usage, compose("\"%s\" is not a list of shards", list),
-                        "Write it as in 0-3,7.");
+            throw Misuse(compose("\"%s\" is not a list of shards", list), "Write it as in 0-3,7.");
         }
         for (int shard = first; shard <= last; shard++) {
             shards.insert(shard);

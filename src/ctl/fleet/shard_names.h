@@ -1,9 +1,7 @@
 // How shards are named: as schemas, and in messages.
 #pragma once
 
-#include <set>
-#include <string>
-#include <vector>
+#include "ctl/common.h"
 
 namespace idgen::ctl {
 

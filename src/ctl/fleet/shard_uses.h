@@ -2,11 +2,6 @@
 // work only while their node owns that shard, and so keep it from leaving.
 #pragma once
 
-#include <optional>
-#include <set>
-#include <string>
-#include <vector>
-
 #include "ctl/db/db.h"
 
 namespace idgen::ctl {

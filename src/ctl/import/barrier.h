@@ -8,8 +8,6 @@
 // publishes all its tables would send a new one to subscribers that lack it.
 #pragma once
 
-#include <string>
-
 #include "ctl/import/import.h"
 
 namespace idgen::ctl {

@@ -1,13 +1,8 @@
 #include "ctl/import/import.h"
 
-#include <algorithm>
-#include <list>
-
 #include "ctl/copy/keyed_table.h"
 #include "ctl/db/identifier.h"
-#include "ctl/fleet/shard_names.h"
 #include "ctl/util/background.h"
-#include "ctl/util/error.h"
 
 namespace idgen::ctl {
 
@@ -22,14 +17,14 @@ void Import::add_table(const std::string& argument) {
     const Strings parts = source.column(
         R"(SELECT unnest(regexp_match($1, '^((?:[^":]|"[^"]*")+):(.+)$')))", argument);
     if (parts.empty()) {
-        throw Error(Exit::usage, compose("\"%s\" does not name a table and its key", argument),
-                    "Write TABLE:KEY or SCHEMA.TABLE:KEY, as in orders:customer_id.");
+        throw Misuse(compose("\"%s\" does not name a table and its key", argument),
+                     "Write TABLE:KEY or SCHEMA.TABLE:KEY, as in orders:customer_id.");
     }
     const std::string oid = source.value(
         Sql("SET LOCAL search_path TO DEFAULT; SELECT pg_catalog.to_regclass(%L)::pg_catalog.oid",
             parts[0]));
     if (oid.empty()) {
-        throw Error(Exit::refused, compose("the source has no table %s", parts[0]));
+        throw Refusal(compose("the source has no table %s", parts[0]));
     }
     const Row found = source.row(R"(
         SELECT relname, oid::regclass AS relation, array_to_string(parse_ident($2), '.') AS key
@@ -37,7 +32,7 @@ void Import::add_table(const std::string& argument) {
                                  oid, parts[1]);
     const std::string name = found.text("relname");
     if (find(name) != nullptr) {
-        throw Error(Exit::usage, compose("two tables are named \"%s\"", name));
+        throw Misuse(compose("two tables are named \"%s\"", name));
     }
 
     // The lists of columns come from a shard's table, so that a column that is generated there is
@@ -46,8 +41,8 @@ void Import::add_table(const std::string& argument) {
         keyed_tables(owner(0), owner(0).value("SELECT ARRAY[to_regclass($1)::oid]",
                                               compose("%s.%I", shard_schema(0), name)));
     if (copy.empty()) {
-        throw Error(Exit::refused, compose("shard 0 has no table \"%s\"", name),
-                    R"(Create it with "idgenctl init" or "idgenctl migrate".)");
+        throw Refusal(compose("shard 0 has no table \"%s\"", name),
+                      R"(Create it with "idgenctl init" or "idgenctl migrate".)");
     }
     tables.push_back(
         {name, found.text("key"), oid, found.text("relation"), copy[0].columns, copy[0].hashed});

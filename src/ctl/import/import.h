@@ -1,13 +1,7 @@
 // What every part of an import needs to know about it. To learn how one works, read protocol.h.
 #pragma once
 
-#include <functional>
-#include <string>
-#include <vector>
-
-#include "ctl/db/db.h"
 #include "ctl/fleet/fleet.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 
@@ -37,6 +31,7 @@ struct Import {
     void add_table(const std::string& argument);
     const SourceTable* find(const std::string& name) const;
 
+    const Settings& settings() const { return fleet.settings(); }
     Db& owner(int shard) const { return fleet.node(map.at(shard)).db(); }
 
     // The tables in the source, and in a node's shards. Each is fit to be a regclass[].
@@ -46,6 +41,7 @@ struct Import {
     // SQL for the shard of a key, given as an expression. It computes what shard_for_text() does,
     // since the source may not have idgen.
     std::string home(const std::string& key) const;
+    std::string home(const SourceTable& table) const { return home(compose("%I", table.key)); }
 
     // Runs query(shard) for every shard where it is not "", a hundred to a statement. Each node has
     // its own thread.

@@ -1,14 +1,10 @@
 #include "ctl/import/loader.h"
 
 #include <charconv>
-#include <map>
 
 #include "ctl/copy/fingerprint.h"
 #include "ctl/db/sqlstate.h"
 #include "ctl/util/background.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
-#include "ctl/util/stopwatch.h"
 
 namespace idgen::ctl {
 namespace {
@@ -32,7 +28,7 @@ std::string rows_for(const Import& import, const SourceTable& table, const Shard
     return shards.size() == import.map.size()
                ? table.relation
                : compose("%s WHERE %s IN (SELECT unnest('{%s}'::bigint[]))", table.relation,
-                         import.home(compose("%I", table.key)), join(numbers, ","));
+                         import.home(table), join(numbers, ","));
 }
 
 }  // namespace
@@ -77,9 +73,9 @@ void load_rows(const Import& import, const SourceTable& table, const std::string
             flush();
         }
     };
-    const std::string home = import.home(compose("%I", table.key));
-    import.source.copy_out(Sql("COPY (SELECT %s, %s FROM %s) TO STDOUT", home, table.columns, rows),
-                           take);
+    import.source.copy_out(
+        Sql("COPY (SELECT %s, %s FROM %s) TO STDOUT", import.home(table), table.columns, rows),
+        take);
     flush();
 }
 
@@ -88,7 +84,7 @@ void compare_and_mend(const Import& import, const SourceTable& table, ShardMap s
     Background<Sums> reading([&, rows = rows_for(import, table, shards)] {
         return by_shard(import.source.query(
             Sql("SELECT coalesce(%s, -1) AS shard, %s AS sum FROM %s GROUP BY 1",
-                import.home(compose("%I", table.key)), checksum(table.hashed), rows)));
+                import.home(table), checksum(table.hashed), rows)));
     });
     Sums originals;
     Sums copies;
@@ -106,9 +102,8 @@ void compare_and_mend(const Import& import, const SourceTable& table, ShardMap s
     };
     keep_differing();
     if (originals.contains(-1)) {
-        throw Error(Exit::failed,
-                    compose(R"(%s has rows whose key "%s" is null)", table.relation, table.key),
-                    "Give them a key, and run the command again.");
+        throw Failure(compose(R"(%s has rows whose key "%s" is null)", table.relation, table.key),
+                      "Give them a key, and run the command again.");
     }
     if (shards.empty()) {
         return;
@@ -121,9 +116,8 @@ void compare_and_mend(const Import& import, const SourceTable& table, ShardMap s
         }
         rows += std::stoul("0" + originals[shard]);  // a sum begins with the count
     }
-    say(compose("%s: %s %s to %s", table.name,
-                table.is_rehearsed ? "rehearsing the copy of" : "copying", counted(rows, "row"),
-                counted(shards.size(), "shard")));
+    say("%s: %s %s to %s", table.name, table.is_rehearsed ? "rehearsing the copy of" : "copying",
+        counted(rows, "row"), counted(shards.size(), "shard"));
     load_rows(import, table, rows_for(import, table, shards), Conflict::fails,
               static_cast<int64_t>(rows));
 
@@ -133,10 +127,9 @@ void compare_and_mend(const Import& import, const SourceTable& table, ShardMap s
     }
     keep_differing();
     if (!shards.empty()) {
-        throw Error(Exit::failed,
-                    compose(R"(table "%s" of shard %s differs from its rows in the source)",
-                            table.name, shards.begin()->first),
-                    "Look for generated columns and types that the shards define differently.");
+        throw Failure(compose(R"(table "%s" of shard %s differs from its rows in the source)",
+                              table.name, shards.begin()->first),
+                      "Look for generated columns and types that the shards define differently.");
     }
 }
 

@@ -1,8 +1,6 @@
 // Spreading a table's rows over the shards, in bounded memory.
 #pragma once
 
-#include <string>
-
 #include "ctl/import/import.h"
 
 namespace idgen::ctl {

@@ -1,15 +1,9 @@
 #include "ctl/import/marks.h"
 
-#include <algorithm>
-
 #include "ctl/db/sqlstate.h"
-#include "ctl/db/transaction.h"
 #include "ctl/fleet/id_columns.h"
-#include "ctl/fleet/version.h"
 #include "ctl/import/barrier.h"
 #include "ctl/locking/waits.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
 
 namespace idgen::ctl {
 namespace {
@@ -73,11 +67,11 @@ void check_unused(const Import& import, const Mark& mark) {
                              import_check + mark.token, import_check)) {
             const std::string name = part.text("name");
             if (part.flag("is_imported")) {
-                throw Error(Exit::refused, compose("%s has been imported already", name));
+                throw Refusal(compose("%s has been imported already", name));
             }
             if (node.db().test(Sql("SELECT true FROM ONLY %s LIMIT 1", name))) {
-                throw Error(
-                    Exit::refused, compose("%s is not empty", name),
+                throw Refusal(
+                    compose("%s is not empty", name),
                     "The import would delete its rows. Move them to the source, and empty it.");
             }
         }
@@ -107,7 +101,7 @@ void mark_nodes(const Import& import, const Mark& mark) {
             WHERE confrelid IN (TABLE copies) AND conrelid NOT IN (TABLE copies) AND conparentid = 0)",
                                                     family_query),
                                                 import.copies(node));
-        embargo.cover(tables, import.fleet.settings());
+        embargo.cover(tables, import.settings());
         for (const std::string& table : node.db().column(Sql(unchecked_query, family_query),
                                                          import.copies(node), embargo.trigger)) {
             embargo.add_check(table);
@@ -179,15 +173,7 @@ void discard_copies(const Fleet& fleet, const Mark& mark) {
 }
 
 bool silence_triggers(Db& node) {
-    try {
-        node.query("SET session_replication_role = replica");
-        return true;
-    } catch (const Error& error) {
-        if (error.sqlstate != sqlstate::insufficient_privilege) {
-            throw;
-        }
-        return false;
-    }
+    return !node.objection("SET session_replication_role = replica");
 }
 
 }  // namespace idgen::ctl

@@ -6,9 +6,6 @@
 // may idgenctl delete rows from those tables.
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "ctl/import/import.h"
 
 namespace idgen::ctl {

@@ -1,7 +1,5 @@
 #include "ctl/import/old_ids.h"
 
-#include <algorithm>
-
 #include "ctl/fleet/id_columns.h"
 
 namespace idgen::ctl {
@@ -78,11 +76,9 @@ void OldIds::observe(const SourceTable& table, const std::string& rows) {
 
 // The source may have handed out greater values to rows that are gone.
 int64_t OldIds::greatest(const Column& column) const {
-    return import_.source
-        .row(
-            "SELECT greatest(max(pg_sequence_last_value(s)), $2) AS value FROM unnest($1::oid[]) s",
-            column.source_sequences, column.greatest)
-        .bigint("value");
+    return import_.source.number(
+        "SELECT greatest(max(pg_sequence_last_value(s)), $2) FROM unnest($1::oid[]) s",
+        column.source_sequences, column.greatest);
 }
 
 // The time that all the shards' new ids must come after.

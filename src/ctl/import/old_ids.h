@@ -1,11 +1,6 @@
 // Making sure that every id and sequence value that the shards issue is greater than the source's.
 #pragma once
 
-#include <cstdint>
-#include <map>
-#include <string>
-#include <vector>
-
 #include "ctl/import/import.h"
 
 namespace idgen::ctl {

@@ -1,16 +1,10 @@
 #include "ctl/import/preflight.h"
 
-#include <algorithm>
-#include <map>
-#include <set>
-
 #include "ctl/db/type_names.h"
 #include "ctl/import/marks.h"
 #include "ctl/import/old_ids.h"
 #include "ctl/import/references.h"
 #include "ctl/router/routes.h"
-#include "ctl/util/console.h"
-#include "ctl/util/obstacles.h"
 
 namespace idgen::ctl {
 namespace {
@@ -193,17 +187,17 @@ void check_unique_keys(const Import& import, Obstacles& obstacles) {
 }
 
 void report_spread(const Import& import, const SourceTable& table) {
-    const Row spread = import.source.row(
-        Sql(R"(
+    const Row spread =
+        import.source.row(Sql(R"(
         SELECT coalesce(sum(rows), 0) AS total, coalesce(max(rows), 0) AS most,
             CASE count(*) WHEN %s THEN min(rows) ELSE 0 END AS fewest,
             (array_agg(shard ORDER BY rows DESC))[1] AS fullest
         FROM (SELECT %s AS shard, count(*) AS rows FROM %s GROUP BY 1) shards)",
-            import.map.size(), import.home(compose("%I", table.key)), table.relation));
+                              import.map.size(), import.home(table), table.relation));
     const auto total = static_cast<size_t>(spread.bigint("total"));
     const auto most = static_cast<size_t>(spread.bigint("most"));
-    say(compose("%s: %s, from %s to %s in a shard", table.name, counted(total, "row"),
-                spread.text("fewest"), most));
+    say("%s: %s, from %s to %s in a shard", table.name, counted(total, "row"),
+        spread.text("fewest"), most);
     if (most > 1000 && most * import.map.size() > 2 * total) {
         warn(compose(R"(shard %s would get %s%% of "%s", over twice its share)",
                      spread.text("fullest"), most * 100 / total, table.name),
@@ -214,10 +208,7 @@ void report_spread(const Import& import, const SourceTable& table) {
 }  // namespace
 
 void check_definitions(const Import& import, bool finishing) {
-    const auto may_create = [](Db& db) {
-        return !db.is_read_only() &&
-               db.test("SELECT has_database_privilege(current_database(), 'CREATE')");
-    };
+    const auto may_create = [](Db& db) { return !db.is_read_only() && db.may_create_schema(); };
     Obstacles obstacles;
     Db& source = import.source;
     obstacles.add_if(!may_create(source), "this user cannot create a schema in the source");

@@ -1,7 +1,5 @@
 #include "ctl/import/protocol.h"
 
-#include <algorithm>
-
 #include "ctl/copy/pause.h"
 #include "ctl/fleet/id_columns.h"
 #include "ctl/import/barrier.h"
@@ -9,10 +7,6 @@
 #include "ctl/import/preflight.h"
 #include "ctl/import/sync.h"
 #include "ctl/locking/waits.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
-#include "ctl/util/interrupt.h"
-#include "ctl/util/stall.h"
 
 namespace idgen::ctl {
 namespace {
@@ -30,7 +24,7 @@ void stop_writers(const Import& import, Sync& sync, const Barrier& seal, Pause& 
     const auto outwait_writers = [&](double limit) {
         outwait_holders(import.source, sync.oids(), Excludes::writers, limit);
     };
-    const auto outwait = [&] { outwait_writers(import.fleet.settings().lock_timeout); };
+    const auto outwait = [&] { outwait_writers(import.settings().lock_timeout); };
     const auto attempt = [&](double seconds) {
         seal.define(true);
         outwait_writers(seconds);
@@ -45,7 +39,7 @@ void stop_writers(const Import& import, Sync& sync, const Barrier& seal, Pause& 
 
 // After this, no failover can lose the seal, or a row of the shards'.
 void outlast_failovers(const Import& import) {
-    await_standbys(import.source, import.fleet.settings().lock_timeout);
+    await_standbys(import.source, import.settings().lock_timeout);
     secure_copies(import.fleet);
 }
 
@@ -74,17 +68,16 @@ void finish(const Import& import, Sync& sync, const Barrier& seal, const Mark& m
     }
     const Grace grace;
     release_nodes(import.fleet, mark);
-    say(compose("the shards are ready, %s after the source became read-only",
-                seconds(pause.end())));
+    say("the shards are ready, %s after the source became read-only", seconds(pause.end()));
 }
 
 // The log goes only once no failover can bring a node's mark back: see require_unfinished().
 void tidy_up(const Import& import, const std::string& token) {
     try {
         secure_copies(import.fleet);
-        ChangeLog(import.source, import_log).remove(import.fleet.settings());
+        ChangeLog(import.source, import_log).remove(import.settings());
         for (const Node& node : import.fleet.nodes()) {
-            Barrier::embargo(node.db(), token).remove(import.fleet.settings());
+            Barrier::embargo(node.db(), token).remove(import.settings());
         }
     } catch (Error& error) {
         error.hint = trim(
@@ -122,20 +115,20 @@ std::string finished_token(const Import& import) {
 // so their rows must not be replaced.
 void require_unfinished(const Fleet& fleet, Db& source, const Mark& mark) {
     if (has_begun_release(fleet, mark)) {
-        throw Error(Exit::refused, "some nodes have finished this import, and may have newer rows",
-                    "Run it again with --finish, and with the same source and tables.");
+        throw Refusal("some nodes have finished this import, and may have newer rows",
+                      "Run it again with --finish, and with the same source and tables.");
     }
     if (Barrier::seal(source, mark.token).is_closed() && !source.has_schema(import_log)) {
-        throw Error(
-            Exit::refused, "the source has finished this import, but a node has not",
+        throw Refusal(
+            "the source has finished this import, but a node has not",
             "If its shards have all the rows, upgrade it, and there run DELETE FROM idgen_imports "
             "and DROP SCHEMA IF EXISTS idgen_embargo CASCADE.");
     }
 }
 
 [[noreturn]] void refuse_other_source() {
-    throw Error(Exit::refused, "the unfinished import is from another source",
-                "Correct --from. If the source has failed over, use --abort, and begin again.");
+    throw Refusal("the unfinished import is from another source",
+                  "Correct --from. If the source has failed over, use --abort, and begin again.");
 }
 
 void require_own_source(const Import& import, const Mark& mark) {
@@ -148,15 +141,16 @@ void require_own_source(const Import& import, const Mark& mark) {
         [&](const std::string& token) { return !token.empty() && token != mark.token; });
     if (has_others_seal || (import.source.has_schema(import_log) &&
                             !Barrier::seal(import.source, mark.token).exists())) {
-        throw Error(
-            Exit::refused, "the source takes part in another import",
+        throw Refusal(
+            "the source takes part in another import",
             "Finish or abort that one. A table that it has finished cannot be imported again.");
     }
 }
 
 }  // namespace
 
-void run_import(const Import& import, bool finish_now, bool dry_run) {
+void run_import(const Import& import, bool finish_now) {
+    const bool dry_run = import.settings().dry_run;
     const std::optional<Mark> found = find_mark(import.fleet);
     if (const std::string token = finished_token(import);
         !token.empty() &&
@@ -170,9 +164,8 @@ void run_import(const Import& import, bool finish_now, bool dry_run) {
     const Mark wanted = new_mark(import);
     const Mark mark = found.value_or(wanted);
     if (mark.tables != wanted.tables) {
-        throw Error(Exit::refused,
-                    compose("an import of other tables is unfinished: %s", mark.tables),
-                    "Finish it first, or undo it with --abort.");
+        throw Refusal(compose("an import of other tables is unfinished: %s", mark.tables),
+                      "Finish it first, or undo it with --abort.");
     }
     check_unused(import, mark);
     require_own_source(import, mark);
@@ -186,9 +179,9 @@ void run_import(const Import& import, bool finish_now, bool dry_run) {
         if (finish_now) {
             outlast_failovers(import);
         }
-        say(compose("would import %s into %s%s", counted(import.tables.size(), "table"),
-                    counted(import.map.size(), "shard"),
-                    finish_now ? ", and make the source's tables read-only" : ""));
+        say("would import %s into %s%s", counted(import.tables.size(), "table"),
+            counted(import.map.size(), "shard"),
+            finish_now ? ", and make the source's tables read-only" : "");
         return;
     }
 
@@ -197,14 +190,14 @@ void run_import(const Import& import, bool finish_now, bool dry_run) {
     const Barrier seal = Barrier::seal(import.source, mark.token);
     seal.define(seal.is_closed());
     if (!seal.is_closed()) {
-        seal.drop_checks(import.fleet.settings());  // of a --finish that failed
+        seal.drop_checks(import.settings());  // of a --finish that failed
     }
-    seal.cover(import.originals(), import.fleet.settings());
+    seal.cover(import.originals(), import.settings());
     Sync sync(import);
     if (finish_now) {
         // A prepared transaction outlives a crash, and its entries in the log do not.
         outwait_holders(import.source, sync.oids(), Excludes::writers,
-                        import.fleet.settings().lock_timeout);
+                        import.settings().lock_timeout);
     }
     sync.replay().run_batch();
     sync.old_ids().advance_shards();  // now, so that a failure shows before the pause
@@ -217,12 +210,13 @@ void run_import(const Import& import, bool finish_now, bool dry_run) {
     }
 }
 
-void abort_import(const Fleet& fleet, Db& source, bool dry_run) {
+void abort_import(const Fleet& fleet, Db& source) {
+    const bool dry_run = fleet.settings().dry_run;
     const std::optional<Mark> mark = find_mark(fleet);
     if (!mark) {
         if (source.has_schema(seal_schema)) {
-            throw Error(Exit::refused, "these nodes have no unfinished import",
-                        "A finished one cannot be undone, since the shards may have newer rows.");
+            throw Refusal("these nodes have no unfinished import",
+                          "A finished one cannot be undone, since the shards may have newer rows.");
         }
         say("no import is unfinished");
         return;
@@ -240,7 +234,7 @@ void abort_import(const Fleet& fleet, Db& source, bool dry_run) {
         }
         discard_copies(fleet, *mark);
     }
-    say(compose("%s the import of %s", dry_run ? "would undo" : "undid", mark->tables));
+    say("%s the import of %s", dry_run ? "would undo" : "undid", mark->tables);
 }
 
 }  // namespace idgen::ctl

@@ -14,7 +14,7 @@
 
 namespace idgen::ctl {
 
-void run_import(const Import& import, bool finish, bool dry_run);
-void abort_import(const Fleet& fleet, Db& source, bool dry_run);
+void run_import(const Import& import, bool finish);
+void abort_import(const Fleet& fleet, Db& source);
 
 }  // namespace idgen::ctl

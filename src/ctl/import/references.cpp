@@ -1,11 +1,5 @@
 #include "ctl/import/references.h"
 
-#include <algorithm>
-#include <set>
-
-#include "ctl/fleet/shard_names.h"
-#include "ctl/util/error.h"
-
 namespace idgen::ctl {
 namespace {
 
@@ -140,8 +134,7 @@ void References::verify() {
             return join(parts, " UNION ALL ");
         });
         if (!orphans.empty()) {
-            throw Error(
-                Exit::failed,
+            throw Failure(
                 compose(R"(rows of "%s" in shard %s break foreign key "%s", for example where %s)",
                         sql.text("child"), orphans[0].text("shard"), sql.text("conname"),
                         orphans[0].text("example")),

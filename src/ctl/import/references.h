@@ -2,10 +2,6 @@
 // for the rows that an import writes, because its sessions silence triggers.
 #pragma once
 
-#include <map>
-#include <string>
-#include <vector>
-
 #include "ctl/import/import.h"
 
 namespace idgen::ctl {

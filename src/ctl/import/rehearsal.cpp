@@ -1,10 +1,7 @@
-#include <list>
 
-#include "ctl/db/transaction.h"
 #include "ctl/import/loader.h"
 #include "ctl/import/preflight.h"
 #include "ctl/import/references.h"
-#include "ctl/util/error.h"
 
 namespace idgen::ctl {
 namespace {

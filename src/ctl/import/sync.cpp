@@ -1,12 +1,8 @@
 #include "ctl/import/sync.h"
 
-#include <algorithm>
-
 #include "ctl/copy/definitions.h"
 #include "ctl/import/loader.h"
 #include "ctl/locking/locks.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
 
 namespace idgen::ctl {
 namespace {
@@ -41,8 +37,8 @@ Sync::Sync(const Import& import)
         }
     }
     if (!log_.resume(tables_)) {
-        log_.remove(import.fleet.settings());
-        log_.start(tables_, import.fleet.settings());
+        log_.remove(import.settings());
+        log_.start(tables_, import.settings());
     }
     // A partition that was made while the log was started has no triggers. No table has the empty
     // version, so the first batch then fails.
@@ -54,14 +50,14 @@ Sync::Sync(const Import& import)
 
 void Sync::require_unaltered() const {
     if (tables_version(import_.source, oids_) != version_) {
-        throw Error(Exit::failed, "a table of the source was altered during the import",
-                    "Alter the shards' tables alike, if need be, and run the command again.");
+        throw Failure("a table of the source was altered during the import",
+                      "Alter the shards' tables alike, if need be, and run the command again.");
     }
 }
 
 void Sync::alter_source(const std::function<void()>& work) {
     with_locks(import_.source, LockSet(oids_, Excludes::everyone),
-               {.total = import_.fleet.settings().lock_timeout}, [&] {
+               {.total = import_.settings().lock_timeout}, [&] {
                    require_unaltered();
                    work();
                    version_ = tables_version(import_.source, oids_);
@@ -86,7 +82,7 @@ bool Sync::update(Db& source, const Backlog& backlog) {
         source.query(Sql("%s", backlog.planning(true)));
         compare_and_mend(import_, table, import_.map);
         old_ids_.observe(table, table.relation);
-        say(compose("%s: every row is equal", table.name));
+        say("%s: every row is equal", table.name);
     }
     return true;
 }

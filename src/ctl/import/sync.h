@@ -5,11 +5,7 @@
 // lost log has left. So no run has to rely on an earlier one.
 #pragma once
 
-#include <functional>
-#include <string>
-
 #include "ctl/copy/replay.h"
-#include "ctl/import/import.h"
 #include "ctl/import/old_ids.h"
 #include "ctl/import/references.h"
 

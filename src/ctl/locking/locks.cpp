@@ -1,15 +1,6 @@
 #include "ctl/locking/locks.h"
 
-#include <algorithm>
-#include <map>
-#include <memory>
-
 #include "ctl/db/sqlstate.h"
-#include "ctl/db/transaction.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
-#include "ctl/util/stall.h"
-#include "ctl/util/stopwatch.h"
 #include "ctl/util/version.h"
 
 namespace idgen::ctl {
@@ -108,7 +99,7 @@ void LockSet::approach(Db& db) {
         db.value(Sql("%s SELECT current_setting('lock_timeout')", hastened_deadlock_check(db)));
     if (!lock_in_order(db, statements("SHARE UPDATE EXCLUSIVE") + " WHERE relkind IN ('r', 'p')",
                        timeout, most_later_ms)) {
-        throw Error(Exit::busy, compose("%s: gave up waiting for a lock", db.label()));
+        throw Busy(compose("%s: gave up waiting for a lock", db.label()));
     }
     db.query(Sql("SET LOCAL lock_timeout = %L", timeout));
 }
@@ -194,8 +185,8 @@ std::optional<double> with_locks(Db& db, LockSet locks, const LockLimits& limits
         const std::string names = order.substr(1, order.size() - 2);
         const std::string waiting = "waiting for a lock" + (names.empty() ? "" : " on " + names);
         if (trying.elapsed() > limits.total) {
-            throw Error(Exit::busy, compose("%s: gave up %s", db.label(), waiting),
-                        "Try again when the tables are less busy, or raise --lock-timeout.");
+            throw Busy(compose("%s: gave up %s", db.label(), waiting),
+                       "Try again when the tables are less busy, or raise --lock-timeout.");
         }
         show_progress(compose("%s: %s", db.label(), waiting));
         locks.outwait_holders(db, limits.total - trying.elapsed());

@@ -5,13 +5,6 @@
 // application locks them. None of this needs the extension.
 #pragma once
 
-#include <cmath>
-#include <functional>
-#include <list>
-#include <optional>
-#include <string>
-
-#include "ctl/db/db.h"
 #include "ctl/locking/waits.h"
 #include "ctl/util/background.h"
 
@@ -48,7 +41,7 @@ public:
     LockSet(std::string relations, Excludes excludes, Reach reach = Reach::tables)
         : order_(std::move(relations)), excludes_(excludes), reach_(reach) {}
     LockSet(const Strings& relations, Excludes excludes)
-        : LockSet(Parameter(relations).text.value_or(""), excludes) {}
+        : LockSet(array_text(relations), excludes) {}
 
     // Begins an attempt, in the caller's transaction. This locks the tables only against DDL and
     // VACUUM. No reader or writer queues behind such a request, so it may wait for the session's

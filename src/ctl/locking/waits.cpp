@@ -1,15 +1,5 @@
 #include "ctl/locking/waits.h"
 
-#include <algorithm>
-#include <cmath>
-#include <functional>
-#include <optional>
-#include <set>
-
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
-#include "ctl/util/interrupt.h"
-#include "ctl/util/stopwatch.h"
 #include "ctl/util/version.h"
 
 namespace idgen::ctl {
@@ -55,7 +45,7 @@ void wait_for(Db& db, const std::function<Strings()>& awaited, const char* goal,
     for (Strings names = awaited(); !names.empty(); names = awaited()) {
         const std::string waiting = compose("waiting for %s %s", join(names, ", "), goal);
         if (waited.elapsed() > limit) {
-            throw Error(Exit::busy, compose("%s: gave up %s", db.label(), waiting), hint);
+            throw Busy(compose("%s: gave up %s", db.label(), waiting), hint);
         }
         if (!told && waited.elapsed() > 1) {
             say(waiting);

@@ -2,8 +2,6 @@
 // Each wait gives up after limit seconds, with Exit::busy.
 #pragma once
 
-#include <string>
-
 #include "ctl/db/db.h"
 
 namespace idgen::ctl {

@@ -1,16 +1,8 @@
 #include "ctl/membership/detach.h"
 
-#include <algorithm>
-#include <map>
-#include <set>
-#include <string>
-
-#include "ctl/db/transaction.h"
 #include "ctl/fleet/identity.h"
 #include "ctl/fleet/map_changes.h"
 #include "ctl/router/servers.h"
-#include "ctl/util/error.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 namespace {
@@ -23,8 +15,8 @@ const Node* find_copy(const std::vector<Node>& copies, const std::string& name) 
 // A restored dump has no name, but it has the schemas of its node's shards.
 void require_node_of_name(const Node& copy) {
     const auto refuse = [&](const std::string& reason) {
-        throw Error(Exit::refused, compose(R"("%s" is not a copy of node "%s": %s)", copy.conninfo,
-                                           copy.name, reason));
+        throw Refusal(
+            compose(R"("%s" is not a copy of node "%s": %s)", copy.conninfo, copy.name, reason));
     };
     Db& db = copy.db();
     if (db.extension_schema().empty() || !lists_node(db, copy.name)) {
@@ -48,11 +40,10 @@ void require_node_of_name(const Node& copy) {
 void require_all_given(const Node& copy, const std::vector<Node>& copies) {
     for (const NodeEntry& listed : listed_nodes(copy.db())) {
         if (find_copy(copies, listed.name) == nullptr) {
-            throw Error(Exit::refused,
-                        compose(R"(no copy of node "%s" is given, and the copy of "%s" would )"
-                                "still lead to it",
-                                listed.name, copy.name),
-                        "Give a copy of every node.");
+            throw Refusal(compose(R"(no copy of node "%s" is given, and the copy of "%s" would )"
+                                  "still lead to it",
+                                  listed.name, copy.name),
+                          "Give a copy of every node.");
         }
     }
 }
@@ -67,10 +58,9 @@ void require_rights(const Node& copy, const std::vector<Node>& copies) {
                 SELECT FROM pg_foreign_server
                 WHERE srvname = ANY ($1) AND NOT pg_has_role(srvowner, 'USAGE')))",
                         servers)) {
-        throw Error(Exit::refused,
-                    compose("this user may not change the map or the foreign servers at \"%s\"",
-                            copy.conninfo),
-                    "Connect as their owner, or as a superuser.");
+        throw Refusal(compose("this user may not change the map or the foreign servers at \"%s\"",
+                              copy.conninfo),
+                      "Connect as their owner, or as a superuser.");
     }
 }
 
@@ -103,11 +93,11 @@ void require_no_original(const std::vector<Node>& copies, const Settings& settin
         }
         for (const std::string& conninfo : addresses[copy.name]) {
             if (probe_address({copy.name, conninfo, ""}, copy.db(), settings) == Answer::same) {
-                throw Error(Exit::refused,
-                            compose(R"("%s" is node "%s" itself, not a copy: the map leads to it)",
-                                    copy.conninfo, copy.name),
-                            "Give the address of its copy. For a copy whose map has been changed, "
-                            "see docs/failover.md.");
+                throw Refusal(
+                    compose(R"("%s" is node "%s" itself, not a copy: the map leads to it)",
+                            copy.conninfo, copy.name),
+                    "Give the address of its copy. For a copy whose map has been changed, "
+                    "see docs/failover.md.");
             }
         }
     }
@@ -119,8 +109,7 @@ void require_copies(const std::vector<Node>& copies, const Settings& settings) {
     for (const Node& copy : copies) {
         for (const Node* earlier = copies.data(); earlier != &copy; earlier++) {
             if (earlier->db().is_same_database(copy.db())) {
-                throw Error(Exit::refused,
-                            compose("the database at \"%s\" is given twice", copy.conninfo));
+                throw Refusal(compose("the database at \"%s\" is given twice", copy.conninfo));
             }
         }
     }

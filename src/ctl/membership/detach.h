@@ -1,10 +1,7 @@
 // Turning copies of all of a fleet's nodes, physical or restored from dumps, into a fleet.
 #pragma once
 
-#include <vector>
-
 #include "ctl/fleet/node.h"
-#include "ctl/util/settings.h"
 
 namespace idgen::ctl {
 

@@ -1,11 +1,7 @@
 #include "ctl/membership/first_map.h"
 
-#include <algorithm>
-#include <map>
-
 #include "ctl/fleet/map_changes.h"
 #include "ctl/fleet/shard_uses.h"
-#include "ctl/util/obstacles.h"
 
 namespace idgen::ctl {
 namespace {
@@ -28,15 +24,14 @@ ShardMap kept_shards(const Fleet& fleet, int count) {
     ShardMap map;
     for (const auto& [shard, owners] : fleet.owners()) {
         if (owners.size() > 1) {
-            throw Error(Exit::refused, compose("%s each own shard %s", quoted_names(owners), shard),
-                        "\"idgenctl check\" says how to mend that.");
+            throw Refusal(compose("%s each own shard %s", quoted_names(owners), shard),
+                          "\"idgenctl check\" says how to mend that.");
         }
         if (!owners.empty() && shard >= count) {
-            throw Error(Exit::refused,
-                        compose(R"(node "%s" keeps shard %s, and the last of %s would be %s)",
-                                owners.front()->name, shard, counted(count, "shard"), count - 1),
-                        "Choose more shards, or see \"Tables that have ids already\" in "
-                        "docs/sharding.md.");
+            throw Refusal(compose(R"(node "%s" keeps shard %s, and the last of %s would be %s)",
+                                  owners.front()->name, shard, counted(count, "shard"), count - 1),
+                          "Choose more shards, or see \"Tables that have ids already\" in "
+                          "docs/sharding.md.");
         }
         if (!owners.empty()) {
             map[shard] = owners.front()->name;
@@ -62,8 +57,7 @@ std::set<int> shards_to_keep(const Fleet& fleet, const Node& node) {
     const bool is_named = !local_name(node.db()).empty();
     const bool issues_any = !is_named && node.shard_map().empty();
     // A node that is down may own a shard that no other map shows yet.
-    const bool is_closed =
-        has_made_shards(fleet) || !std::ranges::all_of(fleet.nodes(), &Node::is_up);
+    const bool is_closed = has_made_shards(fleet) || !fleet.are_all_up();
     ShardMap map = is_named || fleet.nodes().empty() ? node.shard_map() : ShardMap();
     for (const Node& member : fleet.nodes()) {
         if (member.is_up()) {
@@ -104,11 +98,10 @@ ShardMap first_map(const Fleet& fleet, int count) {
     }
     if (is_whole(fleet, map)) {
         if (map.size() != static_cast<size_t>(count)) {
-            throw Error(Exit::refused,
-                        compose("the map has %s, not %s", counted(map.size(), "shard"), count),
-                        has_made_shards(fleet)
-                            ? "The number of shards cannot change, since keys are assigned by it."
-                            : "If nothing uses that map yet, empty idgen_shards on each node.");
+            throw Refusal(compose("the map has %s, not %s", counted(map.size(), "shard"), count),
+                          has_made_shards(fleet)
+                              ? "The number of shards cannot change, since keys are assigned by it."
+                              : "If nothing uses that map yet, empty idgen_shards on each node.");
         }
         return map;
     }

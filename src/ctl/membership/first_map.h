@@ -4,10 +4,7 @@
 // its own, so it must own the shards that its tables' DEFAULTs already use.
 #pragma once
 
-#include <set>
-
 #include "ctl/fleet/fleet.h"
-#include "ctl/fleet/node.h"
 
 namespace idgen::ctl {
 

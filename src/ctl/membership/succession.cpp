@@ -1,23 +1,16 @@
 #include "ctl/membership/succession.h"
 
-#include <set>
-#include <string>
-#include <vector>
-
-#include "ctl/db/conninfo.h"
 #include "ctl/fleet/identity.h"
-#include "ctl/util/error.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 namespace {
 
 [[noreturn]] void refuse_namesake(const std::string& name, const std::string& where) {
-    throw Error(Exit::refused,
-                compose("node \"%s\" is another database, which is still running %s", name, where),
-                compose("After a failover, stop the old primary first. A new node needs a name of "
-                        "its own. %s",
-                        detach_advice));
+    throw Refusal(
+        compose("node \"%s\" is another database, which is still running %s", name, where),
+        compose("After a failover, stop the old primary first. A new node needs a name of "
+                "its own. %s",
+                detach_advice));
 }
 
 // Whether the address leads to the node's database. Refuses if it leads to another database that
@@ -73,13 +66,12 @@ void require_dead(const Fleet& fleet, const Node& node, const std::string& conni
     std::erase_if(others, [&](const Node* other) { return other->name == node.name; });
     if (fleet.entry_node().name == node.name && !others.empty() &&
         turns_us_away(node, conninfo, fleet.settings())) {
-        throw Error(Exit::refused,
-                    compose(R"(node "%s" may still be running: a server at "%s" refuses to let )"
-                            "idgenctl in",
-                            node.name, conninfo),
-                    compose(R"(%s If instead the node has failed over, run this command with )"
-                            R"(-d %Q, which names node "%s".)",
-                            detach_advice, others.front()->conninfo, others.front()->name));
+        throw Refusal(compose(R"(node "%s" may still be running: a server at "%s" refuses to let )"
+                              "idgenctl in",
+                              node.name, conninfo),
+                      compose(R"(%s If instead the node has failed over, run this command with )"
+                              R"(-d %Q, which names node "%s".)",
+                              detach_advice, others.front()->conninfo, others.front()->name));
     }
 }
 
@@ -105,13 +97,12 @@ void require_own_map(const Fleet& fleet, const Node& node) {
         const std::string known =
             other.db().value("SELECT conninfo FROM @idgen@.idgen_nodes WHERE name = $1", node.name);
         if (known.empty() || !leads_to(node, known, fleet.settings())) {
-            throw Error(Exit::refused,
-                        compose(R"(the map in that database leads to node "%s" at "%s", which )"
-                                "does not know it",
-                                other.name, other.conninfo),
-                        compose("%s To make this database part of that node's fleet instead, "
-                                "name that node with -d.",
-                                detach_advice));
+            throw Refusal(compose(R"(the map in that database leads to node "%s" at "%s", which )"
+                                  "does not know it",
+                                  other.name, other.conninfo),
+                          compose("%s To make this database part of that node's fleet instead, "
+                                  "name that node with -d.",
+                                  detach_advice));
         }
     }
 }
@@ -125,8 +116,7 @@ void require_no_rival(const Fleet& fleet, const Node& node) {
             member->db().test(
                 "SELECT true FROM @idgen@.idgen_shards WHERE node = $1 AND shard = ANY ($2)",
                 member->name, claimed)) {
-            throw Error(
-                Exit::refused,
+            throw Refusal(
                 compose("that database claims shards of node \"%s\", which does not know it",
                         member->name),
                 detach_advice);

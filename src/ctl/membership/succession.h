@@ -2,7 +2,6 @@
 #pragma once
 
 #include "ctl/fleet/fleet.h"
-#include "ctl/fleet/node.h"
 
 namespace idgen::ctl {
 

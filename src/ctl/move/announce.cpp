@@ -2,22 +2,8 @@
 
 #include "ctl/fleet/map_changes.h"
 #include "ctl/router/foreign_tables.h"
-#include "ctl/util/error.h"
-#include "ctl/util/stopwatch.h"
 
 namespace idgen::ctl {
-namespace {
-
-std::exception_ptr tell(const Node& node, int shard, const Node& owner) {
-    try {
-        tell_owner(node, shard, owner);
-        return nullptr;
-    } catch (const Error&) {
-        return std::current_exception();
-    }
-}
-
-}  // namespace
 
 void tell_owner(const Node& node, int shard, const Node& owner) {
     assign_shard(node.db(), shard, owner);
@@ -26,8 +12,14 @@ void tell_owner(const Node& node, int shard, const Node& owner) {
 
 Announcement::Announcement(const Fleet& fleet, int shard, const Node& owner) {
     for (const Node& node : fleet.nodes()) {
-        answers_.try_emplace(&node,
-                             [told = &node, shard, &owner] { return tell(*told, shard, owner); });
+        answers_.try_emplace(&node, [told = &node, shard, &owner]() -> std::exception_ptr {
+            try {
+                tell_owner(*told, shard, owner);
+                return nullptr;
+            } catch (const Error&) {
+                return std::current_exception();
+            }
+        });
     }
 }
 

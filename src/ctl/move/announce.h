@@ -1,11 +1,7 @@
 // Telling the fleet where a shard is.
 #pragma once
 
-#include <exception>
-#include <map>
-
 #include "ctl/fleet/fleet.h"
-#include "ctl/fleet/node.h"
 #include "ctl/util/background.h"
 
 namespace idgen::ctl {

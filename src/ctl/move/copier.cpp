@@ -1,14 +1,10 @@
 #include "ctl/move/copier.h"
 
-#include <algorithm>
-
 #include "ctl/copy/definitions.h"
 #include "ctl/copy/one_target.h"
-#include "ctl/db/transaction.h"
 #include "ctl/fleet/map_changes.h"
 #include "ctl/move/freeze.h"
 #include "ctl/move/restore.h"
-#include "ctl/util/stall.h"
 
 namespace idgen::ctl {
 namespace {
@@ -31,8 +27,8 @@ constexpr const char* views_query = R"(
     FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relkind = 'm' AND relispopulated)";
 
 [[noreturn]] void fail_altered(const Move& move) {
-    throw Error(Exit::failed, compose("shard %s was altered while it was copied", move.shard),
-                "Run no DDL on a shard while it moves.");
+    throw Failure(compose("shard %s was altered while it was copied", move.shard),
+                  "Run no DDL on a shard while it moves.");
 }
 
 }  // namespace
@@ -50,16 +46,16 @@ void Copier::copy() {
 }
 
 void Copier::copy_offline() {
-    const double limit = move_.fleet.settings().lock_timeout;
+    const double limit = move_.settings().lock_timeout;
     const std::string schema = move_.schema();
-    step(move_, compose("pausing writes on \"%s\"", move_.source.name));
+    step(move_, "pausing writes on \"%s\"", move_.source.name);
     pause_.begin_unlimited();
     // A transaction sees the changed map, at the latest, when it next takes a lock that it does not
     // hold yet. So the only ones that can still write already have a table locked for writing.
     assign_shard(source_, move_.shard, move_.target);
     outwait_holders(source_, relations_in(source_, schema, "r"), Excludes::writers, limit);
 
-    step(move_, compose("copying to \"%s\"", move_.target.name));
+    step(move_, "copying to \"%s\"", move_.target.name);
     definitions_ = definitions_version(source_, schema);
     const RestorePlan plan = plan_restore(move_, Method::offline);
     // The source has stopped changing, so it can be read while it is being copied.
@@ -84,7 +80,7 @@ void Copier::copy_offline() {
 
 void Copier::copy_online() {
     const Stopwatch copying;
-    step(move_, compose("copying to \"%s\"", move_.target.name));
+    step(move_, "copying to \"%s\"", move_.target.name);
     ChangeLog log(source_, move_.work_schema());
     KeyedTables tables = start_log(log);
     locks_.find_tables();
@@ -111,7 +107,7 @@ void Copier::copy_online() {
         source_, log, std::move(tables), placement, [this](Db&) { require_unaltered(); },
         move_.label());
     // Giving up throws the copy away, so it is worth waiting for as long as that took.
-    const Settings& settings = move_.fleet.settings();
+    const Settings& settings = move_.settings();
     const double patience = std::max(settings.lock_timeout, copying.elapsed());
     replay.catch_up();
     end_standby_snapshots(target_, move_.shard, std::max(patience, outage_timeout()));
@@ -126,7 +122,7 @@ void Copier::copy_online() {
     const std::string reinstate = compose("BEGIN; %s %s %s %s", setup, plan.settings,
                                           join(suspension.reinstate, "\n"), own_settings(target_));
     const auto attempt = [&](double seconds) {
-        step(move_, compose("pausing writes on \"%s\"", move_.source.name));
+        step(move_, "pausing writes on \"%s\"", move_.source.name);
         if (!locks_.try_lock(seconds) || !replay.run_last_batch(locks_.source_session())) {
             return false;
         }
@@ -158,7 +154,7 @@ KeyedTables Copier::start_log(ChangeLog& log) {
         return keyed_tables(source_, relations_in(source_, move_.schema(), "r"));
     };
     KeyedTables tables = describe();
-    log.start(tables, move_.fleet.settings());
+    log.start(tables, move_.settings());
     definitions_ = definitions_version(source_, move_.schema());
     if (describe() != tables) {
         fail_altered(move_);
@@ -168,7 +164,7 @@ KeyedTables Copier::start_log(ChangeLog& log) {
 
 // If anything fails from here on, settle_failure() rolls the target's transaction back.
 void Copier::stage_handover() {
-    step(move_, compose("handing over to \"%s\"", move_.target.name));
+    step(move_, "handing over to \"%s\"", move_.target.name);
     copy_migrations(source_, target_, move_.shard);
     record_handover(move_);
     assign_shard(target_, move_.shard, move_.target);
@@ -179,7 +175,7 @@ void Copier::close_old_copy() {
         hand_over_sequences(move_, locks_.source_session());
         return;
     }
-    const Settings& settings = move_.fleet.settings();
+    const Settings& settings = move_.settings();
     outwait_holders(source_, relations_in(source_, move_.retired_schema(), "rm"),
                     Excludes::everyone, settings.lock_timeout);
     if (const std::string sequences = relations_in(source_, move_.retired_schema(), "S");
@@ -202,16 +198,11 @@ double Copier::end_pause() {
 }
 
 void Copier::require_equal(const Fingerprint& original, const Fingerprint& copy) const {
-    Strings lines = differences(original, move_.source.name, copy, move_.target.name);
-    for (const std::string& table : unfrozen_tables(source_, move_.schema())) {
-        lines.push_back(compose("table %s: made or unfrozen during the move", table));
-    }
-    if (!lines.empty()) {
-        throw Error(Exit::failed,
-                    compose("the copy of shard %s differs from the original:\n  %s", move_.shard,
-                            join(lines, "\n  ")),
-                    "Look for DDL during the move, and for event triggers on the target.");
-    }
+    Obstacles lines{differences(original, move_.source.name, copy, move_.target.name)};
+    lines.add_each(unfrozen_tables(source_, move_.schema()),
+                   "table %s: made or unfrozen during the move");
+    lines.fail(compose("the copy of shard %s differs from the original", move_.shard),
+               "Look for DDL during the move, and for event triggers on the target.");
 }
 
 void Copier::require_unaltered() const {

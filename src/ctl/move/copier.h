@@ -6,11 +6,8 @@
 // the handover need a pause, during which clients wait for the locks in pause_locks.h.
 #pragma once
 
-#include <string>
-
 #include "ctl/copy/fingerprint.h"
 #include "ctl/copy/pause.h"
-#include "ctl/move/move.h"
 #include "ctl/move/pause_locks.h"
 
 namespace idgen::ctl {

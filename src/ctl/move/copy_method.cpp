@@ -1,13 +1,8 @@
 // Choosing between the two ways to copy a shard.
-#include <cmath>
-#include <map>
-
 #include "ctl/catalog/node_differences.h"
 #include "ctl/copy/keyed_table.h"
 #include "ctl/move/preflight.h"
 #include "ctl/move/restore.h"
-#include "ctl/util/stopwatch.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 namespace {
@@ -64,7 +59,7 @@ void add_busy_keyless_tables(const Move& move, Obstacles& reasons) {
 
 Strings obstacles_to_online(const Move& move) {
     Db& target = move.target.db();
-    const bool is_superuser = target.test("SELECT current_setting('is_superuser')::boolean");
+    const bool is_superuser = target.is_superuser();
     Obstacles reasons{move.source.db().column(
         tables_query, move.schema(), !is_superuser && target.major_version() == 14, is_superuser)};
     reasons.add_if(!target.test("SELECT has_database_privilege(current_database(), 'TEMPORARY')"),
@@ -87,13 +82,13 @@ Method choose_method(const Move& move) {
         return Method::offline;
     }
     const Strings reasons = obstacles_to_online(move);
-    if (std::isfinite(move.fleet.settings().max_pause)) {
+    if (std::isfinite(move.settings().max_pause)) {
         Obstacles obstacles;
         obstacles.add_each(reasons, "--max-pause needs an online move, but %s");
         refuse_move(move, obstacles);
     }
     for (const std::string& reason : reasons) {
-        step(move, "writes must be paused for the whole copy, since " + reason);
+        step(move, "writes must be paused for the whole copy, since %s", reason);
     }
     return reasons.empty() ? Method::online : Method::offline;
 }

@@ -2,9 +2,7 @@
 
 #include "ctl/copy/keyed_table.h"
 #include "ctl/copy/triggers.h"
-#include "ctl/fleet/version.h"
 #include "ctl/locking/waits.h"
-#include "ctl/util/stall.h"
 
 namespace idgen::ctl {
 namespace {
@@ -52,7 +50,7 @@ void add_freeze_triggers(const Move& move) {
                    EXECUTE FUNCTION idgen_private.frozen(%2$L, %4$L))",
                 source.extension_schema(), move.shard, move.source.name, move.target.name);
     for (const Row& table : source.query(tables_query, move.schema())) {
-        add_triggers(source, move.fleet.settings(), table.text("name"),
+        add_triggers(source, move.settings(), table.text("name"),
                      refusing_triggers(freeze_trigger, refusal,
                                        table.flag("holds_rows") ? "REPLICA" : nullptr));
     }
@@ -61,7 +59,7 @@ void add_freeze_triggers(const Move& move) {
 void remove_freeze_triggers(const Move& move) {
     for (const Row& table : move.source.db().query(tables_query, move.schema())) {
         if (!table.is_null("is_frozen")) {
-            drop_triggers(move.source.db(), move.fleet.settings(), table.text("name"),
+            drop_triggers(move.source.db(), move.settings(), table.text("name"),
                           refusing_trigger_names(freeze_trigger));
         }
     }
@@ -130,7 +128,7 @@ void keep_old_copy(const Move& move) {
                      schema, move.shard));
     for (const Row& table : source.query(tables_query, schema)) {
         add_triggers(
-            source, move.fleet.settings(), table.text("name"),
+            source, move.settings(), table.text("name"),
             refusing_triggers(freeze_trigger,
                               compose("EXECUTE FUNCTION %I.idgen_read_only()", schema), nullptr));
     }

@@ -9,8 +9,6 @@
 // the new copy's "fence".
 #pragma once
 
-#include <string>
-
 #include "ctl/move/move.h"
 
 namespace idgen::ctl {

@@ -1,15 +1,6 @@
 #include "ctl/move/move.h"
 
-#include <algorithm>
-
-#include "ctl/db/transaction.h"
-#include "ctl/fleet/version.h"
-#include "ctl/util/console.h"
-#include "ctl/util/text.h"
-
 namespace idgen::ctl {
-
-void step(const Move& move, const std::string& action) { say(move.label() + action); }
 
 MoveState recorded_state(const Move& move) {
     const Rows rows = move.source.db().query(
@@ -41,10 +32,8 @@ void write_records(const Move& move) {
 }
 
 int64_t last_handover(const Node& node, int shard) {
-    return node.db()
-        .row("SELECT coalesce(max(number), 0) AS n FROM idgen_private.handovers WHERE shard = $1",
-             shard)
-        .bigint("n");
+    return node.db().number(
+        "SELECT coalesce(max(number), 0) FROM idgen_private.handovers WHERE shard = $1", shard);
 }
 
 int64_t next_handover(const Move& move) {

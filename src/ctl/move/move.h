@@ -2,11 +2,7 @@
 // move works, read protocol.h.
 #pragma once
 
-#include <string>
-
 #include "ctl/fleet/fleet.h"
-#include "ctl/fleet/node.h"
-#include "ctl/fleet/shard_names.h"
 
 namespace idgen::ctl {
 
@@ -16,7 +12,6 @@ struct MoveOptions {
     bool skip_rehearsal = false;
     bool offline = false;
     bool keep = false;  // the source's copy
-    bool dry_run = false;
 };
 
 enum class Method { online, offline };
@@ -27,11 +22,12 @@ inline std::string renaming(const std::string& schema, const std::string& new_na
 
 struct Move {
     const Fleet& fleet;
-    const MoveOptions& options;
     int shard;
     const Node& source;
     const Node& target;
+    MoveOptions options = {};
 
+    const Settings& settings() const { return fleet.settings(); }
     std::string schema() const { return shard_schema(shard); }
 
     // The name that the source's copy has from the handover until it is dropped.
@@ -58,7 +54,10 @@ struct Move {
 };
 
 // Says what the mover is about to do.
-void step(const Move& move, const std::string& action);
+template <typename... Arguments>
+void step(const Move& move, const char* pattern, const Arguments&... arguments) {
+    say(move.label() + compose(pattern, arguments...));
+}
 
 // A move has a row in idgen_moves on each of its nodes. The source's row, written first and deleted
 // last, marks the move unfinished. The target's row marks the schema there as a copy, which

@@ -1,12 +1,6 @@
 #include "ctl/move/pause_locks.h"
 
-#include <algorithm>
-#include <set>
-
 #include "ctl/router/foreign_tables.h"
-#include "ctl/util/error.h"
-#include "ctl/util/stall.h"
-#include "ctl/util/stopwatch.h"
 
 namespace idgen::ctl {
 namespace {
@@ -60,7 +54,7 @@ void PauseLocks::outwait_holders(double limit) const {
 bool PauseLocks::approach() {
     for (Site* site : all()) {
         site->session =
-            std::make_unique<Db>(site->node.db().another(move_.fleet.settings().lock_timeout_ms()));
+            std::make_unique<Db>(site->node.db().another(move_.settings().lock_timeout_ms()));
     }
     try {
         for (Site* site : all()) {

@@ -7,13 +7,6 @@
 // partitions would not do: replacing them locks their parents too, and would deadlock.
 #pragma once
 
-#include <list>
-#include <memory>
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "ctl/db/db.h"
 #include "ctl/locking/locks.h"
 #include "ctl/move/move.h"
 

@@ -3,16 +3,8 @@
 #include <filesystem>
 
 #include "ctl/catalog/dependencies.h"
-#include "ctl/db/db.h"
-#include "ctl/db/transaction.h"
-#include "ctl/fleet/node.h"
-#include "ctl/locking/waits.h"
-#include "ctl/move/move.h"
 #include "ctl/move/restore.h"
 #include "ctl/router/reach.h"
-#include "ctl/util/error.h"
-#include "ctl/util/programs.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 namespace {
@@ -38,7 +30,7 @@ void check_databases(const Move& move, Obstacles& obstacles) {
                      move.source.name, move.retired_schema());
     obstacles.add_if(target.has_schema(move.schema()) && !has_record(move.target, move),
                      R"(node "%s" already has a schema %s)", name, move.schema());
-    obstacles.add_if(!target.test("SELECT has_database_privilege(current_database(), 'CREATE')"),
+    obstacles.add_if(!target.may_create_schema(),
                      R"(this user may not create a schema on node "%s")", name);
     obstacles.add_if(source.extension_schema() != target.extension_schema(),
                      R"(idgen is in schema %I on node "%s", but in %I on "%s")",
@@ -155,7 +147,7 @@ void check_node(const Node& node, const Move& move, Obstacles& obstacles) {
 void check_standbys(const Move& move, Obstacles& obstacles) {
     for (const Node* node : {&move.source, &move.target}) {
         try {
-            await_standbys(node->db(), move.fleet.settings().lock_timeout);
+            await_standbys(node->db(), move.settings().lock_timeout);
         } catch (const Error& error) {
             if (error.code != Exit::busy) {
                 throw;
@@ -173,32 +165,19 @@ void check_event_triggers(const Move& move, Obstacles& obstacles) {
         return;
     }
     const Transaction rolled_back(source);
-    try {
-        source.query(Sql(R"(
-            SET LOCAL application_name = 'idgenctl rehearsal';
-            CREATE SCHEMA %1$I;
-            CREATE TABLE %1$I.t (id bigint PRIMARY KEY))",
-                         move.partial_schema()));
-    } catch (const Error& error) {
-        if (error.sqlstate.empty()) {
-            throw;
-        }
-        return;  // Those two statements only set up the trial, so their failure proves nothing.
-    }
-    try {
-        source.query(Sql(R"(
-            CREATE TRIGGER idgen_freeze BEFORE INSERT ON %1$I.t
-                EXECUTE FUNCTION idgen_private.frozen();
-            ALTER TABLE %1$I.t ENABLE ALWAYS TRIGGER idgen_freeze;
-            ALTER SCHEMA %1$I RENAME TO %2$I;
-            DROP SCHEMA %2$I CASCADE)",
-                         move.partial_schema(), move.retired_schema()));
-    } catch (const Error& error) {
-        if (error.sqlstate.empty()) {
-            throw;
-        }
+    const Sql setup(R"(SET LOCAL application_name = 'idgenctl rehearsal';
+                       CREATE SCHEMA %1$I; CREATE TABLE %1$I.t (id bigint PRIMARY KEY))",
+                    move.partial_schema());
+    const Sql trial(R"(
+        CREATE TRIGGER idgen_freeze BEFORE INSERT ON %1$I.t EXECUTE FUNCTION idgen_private.frozen();
+        ALTER TABLE %1$I.t ENABLE ALWAYS TRIGGER idgen_freeze;
+        ALTER SCHEMA %1$I RENAME TO %2$I;
+        DROP SCHEMA %2$I CASCADE)",
+                    move.partial_schema(), move.retired_schema());
+    // A failure of the setup proves nothing.
+    if (const auto error = source.objection(setup) ? std::nullopt : source.objection(trial)) {
         obstacles.add("an event trigger would stop the move, or the drop of the old copy: %s",
-                      error.what());
+                      error->what());
     }
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "ctl/move/move.h"
-#include "ctl/util/obstacles.h"
 
 namespace idgen::ctl {
 

@@ -1,43 +1,31 @@
 #include "ctl/move/protocol.h"
 
-#include <algorithm>
-#include <optional>
-
 #include "ctl/catalog/dependencies.h"
-#include "ctl/copy/change_log.h"
-#include "ctl/copy/chores.h"
 #include "ctl/copy/drop_schema.h"
-#include "ctl/db/transaction.h"
 #include "ctl/fleet/map_changes.h"
-#include "ctl/locking/waits.h"
 #include "ctl/move/announce.h"
-#include "ctl/move/copier.h"
 #include "ctl/move/freeze.h"
 #include "ctl/move/preflight.h"
 #include "ctl/move/restore.h"
 #include "ctl/move/stalls.h"
 #include "ctl/move/undo.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
-#include "ctl/util/interrupt.h"
-#include "ctl/util/stall.h"
 
 namespace idgen::ctl {
 namespace {
 
 // The limit for a wait after the handover, when giving up would only leave work for a later run.
 double patience(const Move& move) {
-    return std::max(move.fleet.settings().lock_timeout, outage_timeout());
+    return std::max(move.settings().lock_timeout, outage_timeout());
 }
 
 // For locking the target's tables, which are in use by then.
 LockLimits brief_limits(const Move& move) {
-    return {std::min(move.fleet.settings().max_pause, 0.8), patience(move)};
+    return {std::min(move.settings().max_pause, 0.8), patience(move)};
 }
 
 void prepare(const Move& move) {
     step(move, "preparing");
-    const Settings& settings = move.fleet.settings();
+    const Settings& settings = move.settings();
     // A long transaction on the target would stop the move later. Finding it now saves making a
     // copy in vain.
     Snapshots(move.target.db()).outwait(settings.lock_timeout);
@@ -61,7 +49,7 @@ void give_up_shard(const Move& move, Copier& copier) {
     advance_past(move.target, move.source);
     record_state(move, MoveState::verified);
     // A standby that had missed this would be a second owner after its promotion.
-    const Settings& settings = move.fleet.settings();
+    const Settings& settings = move.settings();
     await_standbys(source, std::min(settings.lock_timeout, settings.max_pause));
     move.target.db().query("SELECT");  // fails if the target has stalled meanwhile
 }
@@ -77,7 +65,7 @@ void redirect(const Move& move, Copier* copier) {
     const double pause = copier != nullptr ? copier->end_pause() : 0;
     news.finish();
     if (copier != nullptr) {
-        step(move, compose("writes resumed after %s", seconds(pause)));
+        step(move, "writes resumed after %s", seconds(pause));
     }
 }
 
@@ -100,8 +88,7 @@ void do_chores(const Move& move) {
 // After a failover of the target, the old copy may be the only one.
 void await_target_standbys(const Move& move) {
     try {
-        await_standbys(move.target.db(),
-                       std::max(move.fleet.settings().lock_timeout, stall_timeout()));
+        await_standbys(move.target.db(), std::max(move.settings().lock_timeout, stall_timeout()));
     } catch (Error& error) {
         error.hint = trim(compose(R"(%s The old copy stays on "%s" until then, as schema %s.)",
                                   error.hint, move.source.name, move.retired_schema()));
@@ -111,25 +98,20 @@ void await_target_standbys(const Move& move) {
 
 void retire(const Move& move) {
     Db& source = move.source.db();
-    ChangeLog(source, move.work_schema()).remove(move.fleet.settings());
+    ChangeLog(source, move.work_schema()).remove(move.settings());
     source.query("DELETE FROM @idgen@.idgen_migrations WHERE shard = $1", move.shard);
     if (keeps_old_copy(move)) {
         keep_old_copy(move);
-        step(move, compose(R"(keeping the old copy on "%s" as schema %s)", move.source.name,
-                           move.retired_schema()));
+        step(move, R"(keeping the old copy on "%s" as schema %s)", move.source.name,
+             move.retired_schema());
         return;
     }
-    step(move, compose("dropping the old copy on \"%s\"", move.source.name));
-    Strings late = find_ties(source, move.retired_schema());
-    for (const std::string& table : unfrozen_tables(source, move.retired_schema())) {
-        late.push_back(compose("table %s was made or unfrozen during the move", table));
-    }
-    if (!late.empty()) {
-        throw Error(Exit::failed,
-                    compose("dropping the old copy would lose more than was moved:\n  %s",
-                            join(late, "\n  ")),
-                    "Save what you need of these objects, and drop them.");
-    }
+    step(move, "dropping the old copy on \"%s\"", move.source.name);
+    Obstacles late{find_ties(source, move.retired_schema())};
+    late.add_each(unfrozen_tables(source, move.retired_schema()),
+                  "table %s was made or unfrozen during the move");
+    late.fail("dropping the old copy would lose more than was moved",
+              "Save what you need of these objects, and drop them.");
     drop_schema(source, move.retired_schema());
 }
 
@@ -214,15 +196,15 @@ const Node& sole_owner(const Fleet& fleet, int shard) {
         return *owners.front();
     }
     if (!fleet.owners().contains(shard)) {
-        throw Error(Exit::refused, compose("shard %s is not in the map", shard),
-                    "\"idgenctl status --shards\" lists the shards.");
+        throw Refusal(compose("shard %s is not in the map", shard),
+                      "\"idgenctl status --shards\" lists the shards.");
     }
-    throw Error(Exit::refused, compose("shard %s has %s", shard, counted(owners.size(), "owner")),
-                "\"idgenctl check\" says how to mend that.");
+    throw Refusal(compose("shard %s has %s", shard, counted(owners.size(), "owner")),
+                  "\"idgenctl check\" says how to mend that.");
 }
 
-// Checks the move. An online move makes its copy before it pauses
-// any write. So it needs a rehearsal only if the target may not understand the dump.
+// Checks the move. An online move makes its copy before it pauses any write. So it needs a
+// rehearsal only if the target may not understand the dump.
 Method examine(const Move& move) {
     const StallWatch watch(move);
     check_move(move);
@@ -230,10 +212,10 @@ Method examine(const Move& move) {
     const DumpProgram dump = find_dump_program(move);
     const bool is_too_new = dump.version > move.target.db().major_version();
     if (is_too_new) {
-        step(move, compose(R"(%s is version %s, newer than node "%s": see --bindir)", dump.path,
-                           dump.version, move.target.name));
+        step(move, R"(%s is version %s, newer than node "%s": see --bindir)", dump.path,
+             dump.version, move.target.name);
     }
-    if (move.options.dry_run || method == Method::offline || is_too_new) {
+    if (move.settings().dry_run || method == Method::offline || is_too_new) {
         rehearse(move, method);
     }
     return method;
@@ -244,15 +226,14 @@ Method examine(const Move& move) {
 void finish_handed_over(const Move& move) {
     const MoveState state = move.source.is_up() ? recorded_state(move) : MoveState::verified;
     if (state == MoveState::copying || (move.source.is_up() && move.source.owns(move.shard))) {
-        throw Error(
-            Exit::refused,
+        throw Refusal(
             compose(R"(node "%s" owns shard %s, but "%s" has not handed it over)", move.target.name,
                     move.shard, move.source.name),
             R"(After a failover, run "idgenctl add-node" for that node. If a map was changed )"
             "by hand, decide which copy is right, and delete the shard's row from "
             "idgen_moves on both nodes.");
     }
-    if (!move.options.dry_run) {
+    if (!move.settings().dry_run) {
         catch_interrupts();
         if (state == MoveState::verified) {
             tidy_up(move, nullptr);
@@ -260,8 +241,8 @@ void finish_handed_over(const Move& move) {
             finish_without_source(move);
         }
     }
-    step(move, compose(R"(%s from "%s" to "%s")", move.options.dry_run ? "would move" : "moved",
-                       move.source.name, move.target.name));
+    step(move, R"(%s from "%s" to "%s")", move.settings().dry_run ? "would move" : "moved",
+         move.source.name, move.target.name);
 }
 
 }  // namespace
@@ -269,15 +250,15 @@ void finish_handed_over(const Move& move) {
 double move_shard(const Fleet& fleet, int shard, const Node& target, const MoveOptions& options) {
     const std::optional<MoveRecord> record = find_record(fleet, shard);
     if (record && record->target != target.name) {
-        throw Error(Exit::refused, record->description(), record->advice());
+        throw Refusal(record->description(), record->advice());
     }
-    const Move move{fleet, options, shard,
-                    record ? fleet.node(record->source) : sole_owner(fleet, shard), target};
+    const Move move{fleet, shard, record ? fleet.node(record->source) : sole_owner(fleet, shard),
+                    target, options};
     if (&move.source == &target) {
-        if (!options.dry_run) {
+        if (!fleet.settings().dry_run) {
             Announcement(fleet, shard, target).finish();
         }
-        step(move, compose("already on \"%s\"", target.name));
+        step(move, "already on \"%s\"", target.name);
         return 0;
     }
     if (target.owns(shard)) {
@@ -285,17 +266,17 @@ double move_shard(const Fleet& fleet, int shard, const Node& target, const MoveO
         return 0;
     }
     if (record && !move.source.owns(shard)) {
-        if (options.dry_run) {  // which cannot examine a shard that is hidden
-            throw Error(Exit::refused, record->description(), record->advice());
+        if (fleet.settings().dry_run) {  // which cannot examine a shard that is hidden
+            throw Refusal(record->description(), record->advice());
         }
         take_back(move);
         has_made_changes = true;
     }
 
     const Method method = examine(move);
-    if (options.dry_run) {
-        step(move, compose(R"(would move from "%s" to "%s", %s)", move.source.name, target.name,
-                           method == Method::online ? "online" : "offline"));
+    if (fleet.settings().dry_run) {
+        step(move, R"(would move from "%s" to "%s", %s)", move.source.name, target.name,
+             method == Method::online ? "online" : "offline");
         return 0;
     }
     catch_interrupts();
@@ -303,15 +284,14 @@ double move_shard(const Fleet& fleet, int shard, const Node& target, const MoveO
     transfer(move, copier);
     tidy_up(move, &copier);
     const double pause = copier.end_pause();
-    step(move, compose(R"(moved from "%s" to "%s", with a pause of %s)", move.source.name,
-                       target.name, seconds(pause)));
+    step(move, R"(moved from "%s" to "%s", with a pause of %s)", move.source.name, target.name,
+         seconds(pause));
     return pause;
 }
 
-void abort_move(const Fleet& fleet, int shard, const std::string& target,
-                const MoveOptions& options) {
+void abort_move(const Fleet& fleet, int shard, const std::string& target) {
     std::optional<MoveRecord> record = find_record(fleet, shard);
-    if (!record && !options.dry_run) {
+    if (!record && !fleet.settings().dry_run) {
         // A run that is at work may not have written its record yet.
         for (const Node* node : fleet.reachable()) {
             lock_node(*node, Access::move_one, shard);
@@ -320,20 +300,20 @@ void abort_move(const Fleet& fleet, int shard, const std::string& target,
     }
     if (!record) {
         fleet.require_all_nodes();
-        say(compose("shard %s: no move is unfinished", shard));
+        say("shard %s: no move is unfinished", shard);
         return;
     }
     if (!target.empty() && target != record->target) {
-        throw Error(Exit::refused, record->description(), record->advice());
+        throw Refusal(record->description(), record->advice());
     }
-    const Move move{fleet, options, shard, fleet.node(record->source), fleet.node(record->target)};
-    if (options.dry_run) {
+    const Move move{fleet, shard, fleet.node(record->source), fleet.node(record->target)};
+    if (fleet.settings().dry_run) {
         require_undoable(move);
     } else {
         undo(move);
     }
-    step(move, compose("%s the move to \"%s\"", options.dry_run ? "would undo" : "undid",
-                       record->target));
+    step(move, "%s the move to \"%s\"", fleet.settings().dry_run ? "would undo" : "undid",
+         record->target);
 }
 
 void finish_without_source(const Move& move) {

@@ -17,10 +17,6 @@
 // and undo.h how a move is undone.
 #pragma once
 
-#include <string>
-
-#include "ctl/fleet/fleet.h"
-#include "ctl/fleet/node.h"
 #include "ctl/move/move.h"
 
 namespace idgen::ctl {
@@ -29,8 +25,7 @@ namespace idgen::ctl {
 double move_shard(const Fleet& fleet, int shard, const Node& target, const MoveOptions& options);
 
 // Undoes the shard's unfinished move, if it has one. Unless target is "", the move must go there.
-void abort_move(const Fleet& fleet, int shard, const std::string& target,
-                const MoveOptions& options);
+void abort_move(const Fleet& fleet, int shard, const std::string& target = {});
 
 // Does the target's part of a move that was handed over, and whose source is done or gone.
 void finish_without_source(const Move& move);

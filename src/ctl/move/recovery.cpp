@@ -1,38 +1,30 @@
 #include "ctl/move/recovery.h"
 
-#include <algorithm>
-
-#include "ctl/db/transaction.h"
 #include "ctl/fleet/map_changes.h"
-#include "ctl/fleet/shard_names.h"
 #include "ctl/move/announce.h"
 #include "ctl/move/freeze.h"
 #include "ctl/move/protocol.h"
 #include "ctl/move/undo.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
 
 namespace idgen::ctl {
 namespace {
-
-const MoveOptions no_options;
 
 Dispute judge(const Fleet& fleet, int shard, const Node& one, const Node& other) {
     const std::string both =
         compose("nodes %s each own shard %s", quoted_names({&one, &other}), shard);
     const int64_t lead = last_handover(one, shard) - last_handover(other, shard);
     if (lead == 0) {
-        throw Error(Exit::refused, both + ", and no move tells which is right",
-                    compose("Decide which node has the right rows, and run idgen_assign_shard(%s, "
-                            "'THAT NODE') on the other.",
-                            shard));
+        throw Refusal(
+            both + ", and no move tells which is right",
+            compose("Decide which node has the right rows, and run idgen_assign_shard(%s, "
+                    "'THAT NODE') on the other.",
+                    shard));
     }
     const Dispute dispute{shard, lead < 0 ? &one : &other, lead < 0 ? &other : &one};
-    const Move move{fleet, no_options, shard, *dispute.loser, *dispute.winner};
+    const Move move{fleet, shard, *dispute.loser, *dispute.winner};
     if (move.source.db().has_schema(move.retired_schema())) {
-        throw Error(Exit::refused,
-                    compose(R"(%s, and "%s" has an old copy as well)", both, move.source.name),
-                    compose("Drop or rename its schema %s.", move.retired_schema()));
+        throw Refusal(compose(R"(%s, and "%s" has an old copy as well)", both, move.source.name),
+                      compose("Drop or rename its schema %s.", move.retired_schema()));
     }
     return dispute;
 }
@@ -48,14 +40,14 @@ void settle(const Move& move) {
                          move.shard, move.source.name),
                  "If a primary that is lost now had taken the shard, the writes that it took are "
                  "gone.");
-            abort_move(move.fleet, move.shard, "", no_options);
+            abort_move(move.fleet, move.shard);
         }
         return;
     }
     const Node& owner = *owners.front();
     if (state == MoveState::unrecorded) {
         if (&owner != &move.target) {  // the target has the copy of a move that is long over
-            abort_move(move.fleet, move.shard, "", no_options);
+            abort_move(move.fleet, move.shard);
         }
     } else if ((&owner != &move.target || state == MoveState::copying) &&
                last_handover(owner, move.shard) > last_handover(move.source, move.shard)) {
@@ -78,8 +70,7 @@ std::vector<Dispute> find_disputes(const Fleet& fleet, const Node& node) {
             if (rival == member) {
                 disputes.push_back(judge(fleet, shard, node, *member));
             } else if (rival == nullptr || !rival->is_up()) {
-                throw Error(
-                    Exit::refused,
+                throw Refusal(
                     compose(R"(that database claims shard %s, which node "%s" says is on "%s")",
                             shard, member->name, name),
                     compose(R"(Run the command again when node "%s" is up, and name it with -d.)",
@@ -91,7 +82,7 @@ std::vector<Dispute> find_disputes(const Fleet& fleet, const Node& node) {
 }
 
 void concede(const Fleet& fleet, const Dispute& dispute) {
-    const Move move{fleet, no_options, dispute.shard, *dispute.loser, *dispute.winner};
+    const Move move{fleet, dispute.shard, *dispute.loser, *dispute.winner};
     Db& loser = move.source.db();
     Transaction transaction(loser);
     loser.query(R"(
@@ -114,7 +105,7 @@ void recover_moves(const Fleet& fleet) {
         const Node* source = fleet.find(record.source);
         const Node* target = fleet.find(record.target);
         if (source != nullptr && target != nullptr) {
-            settle({fleet, no_options, record.shard, *source, *target});
+            settle({fleet, record.shard, *source, *target});
         }
     }
 
@@ -131,8 +122,8 @@ void recover_moves(const Fleet& fleet) {
             if (owners.size() == 1 && map.contains(shard) &&
                 map.at(shard) != owners.front()->name) {
                 tell_owner(*node, shard, *owners.front());
-                say(compose(R"(told node "%s" that shard %s is on "%s")", node->name, shard,
-                            owners.front()->name));
+                say(R"(told node "%s" that shard %s is on "%s")", node->name, shard,
+                    owners.front()->name);
             }
         }
         const auto move = std::ranges::find(moves, shard, &MoveRecord::shard);
@@ -143,7 +134,7 @@ void recover_moves(const Fleet& fleet) {
     }
     for (const MoveRecord& move : moves) {
         if (fleet.node(move.target).owns(move.shard)) {
-            move_shard(fleet, move.shard, fleet.node(move.target), no_options);
+            move_shard(fleet, move.shard, fleet.node(move.target), {});
         }
     }
     if (!lost.empty()) {

@@ -4,10 +4,7 @@
 // took. It may also have missed moves between other nodes.
 #pragma once
 
-#include <vector>
-
 #include "ctl/fleet/fleet.h"
-#include "ctl/fleet/node.h"
 
 namespace idgen::ctl {
 

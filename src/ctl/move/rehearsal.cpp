@@ -2,21 +2,13 @@
 //
 // Too much can go wrong in a restore to be listed, and most of it depends on the rows. So the whole
 // shard is restored on the target, compared with the snapshot that it came from, and rolled back.
-#include <unistd.h>
 
 #include <sstream>
 
 #include "ctl/copy/definitions.h"
 #include "ctl/copy/fingerprint.h"
-#include "ctl/db/transaction.h"
-#include "ctl/fleet/locks.h"
 #include "ctl/move/preflight.h"
 #include "ctl/move/restore.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
-#include "ctl/util/file.h"
-#include "ctl/util/interrupt.h"
-#include "ctl/util/stopwatch.h"
 
 namespace idgen::ctl {
 namespace {
@@ -24,19 +16,8 @@ namespace {
 // In psql's output, the fingerprint follows this field.
 constexpr const char* marker = "idgenctl: fingerprint";
 
-// A file for psql to write to.
-struct Output {
-    Output() : path(make_temporary(file)) {}
-    Output(const Output&) = delete;
-    Output& operator=(const Output&) = delete;
-    ~Output() { unlink(path.c_str()); }
-
-    File file;
-    std::string path;
-};
-
-Fingerprint read_fingerprint(const Output& output) {
-    std::istringstream fields(output.file.read_all());
+Fingerprint read_fingerprint(const File& output) {
+    std::istringstream fields(output.read_all());
     std::string object;
     while (std::getline(fields, object, '\0') && object != marker) {
     }
@@ -57,7 +38,7 @@ Strings copy_and_compare(const Move& move, const RestorePlan& plan) {
     const Strings queries = fingerprint_queries(source, move.schema());
     const Fingerprint original = take_fingerprint(source, queries);
 
-    const Output output;
+    const TemporaryFile output;
     Restore restore(move, plan, Restore::Purpose::rehearsal, output.path);
     restore.load(snapshot);
     restore.run(own_settings(move.target.db()) + " SAVEPOINT unlocked;");
@@ -89,7 +70,7 @@ void rehearse(const Move& move, Method method) {
     if (move.options.skip_rehearsal) {
         return;
     }
-    if (move.options.dry_run) {  // two restores of one shard would be in each other's way
+    if (move.settings().dry_run) {  // two restores of one shard would be in each other's way
         lock_node(move.target, Access::move_one, move.shard);
     }
     catch_interrupts();
@@ -105,7 +86,7 @@ void rehearse(const Move& move, Method method) {
         return;
     }
 
-    step(move, compose("rehearsing on \"%s\"", move.target.name));
+    step(move, "rehearsing on \"%s\"", move.target.name);
     const Stopwatch stopwatch;
     const auto version = [&] {
         return definitions_version(move.source.db(), move.schema()) +
@@ -127,7 +108,7 @@ void rehearse(const Move& move, Method method) {
     if (version() == before) {
         refuse_move(move, obstacles);
     }
-    step(move, compose("the rehearsal took %s", seconds(elapsed)));
+    step(move, "the rehearsal took %s", seconds(elapsed));
 }
 
 }  // namespace idgen::ctl

@@ -1,19 +1,10 @@
 #include "ctl/move/restore.h"
 
-#include <algorithm>
-#include <array>
 #include <filesystem>
-#include <utility>
 
 #include "ctl/copy/drop_schema.h"
 #include "ctl/copy/dump_reader.h"
-#include "ctl/db/conninfo.h"
 #include "ctl/move/preflight.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
-#include "ctl/util/programs.h"
-#include "ctl/util/settings.h"
-#include "ctl/util/stopwatch.h"
 
 namespace idgen::ctl {
 namespace {
@@ -41,7 +32,7 @@ std::string dbname_option(const Move& move, const Node& node, Purpose purpose) {
     if (purpose == Purpose::rehearsal) {
         refuse_move(move, {{"in the rehearsal, " + replace_all(message, "\n", "\n    ")}});
     }
-    throw Error(Exit::failed, message);
+    throw Failure(message);
 }
 
 // Whether this comment from pg_dump introduces a trigger of the log or the freeze, which the copy
@@ -58,7 +49,7 @@ bool announces_move_trigger(const std::string& comment) {
 // A newer pg_dump may write what the target cannot parse. Debian's and Red Hat's packages keep each
 // version's programs in a folder of its own.
 DumpProgram find_dump_program(const Move& move) {
-    const std::string& bindir = move.fleet.settings().bindir;
+    const std::string& bindir = move.settings().bindir;
     const std::string usual = find_program("pg_dump", bindir);
     const int version = program_major_version(usual);
     const int least = move.source.db().major_version();
@@ -90,7 +81,7 @@ Restore::Restore(const Move& move, const RestorePlan& plan, Purpose purpose,
 // The dump passes through this process, so the copy stops if idgenctl is killed. pg_dump's script
 // has no COMMIT, so a dump that is cut short does no harm.
 void Restore::load(const std::string& snapshot, const std::function<std::string()>& remark) {
-    const Settings& settings = move_.fleet.settings();
+    const Settings& settings = move_.settings();
     Strings arguments{"--no-password",
                       "--strict-names",
                       "--schema=" + move_.schema(),
@@ -183,7 +174,7 @@ void Restore::run(const std::string& sql) {
 void Restore::send(const std::string& bytes) {
     if (!psql_.write(bytes)) {
         finish();
-        throw Error(Exit::failed, "psql stopped reading the dump");
+        throw Failure("psql stopped reading the dump");
     }
 }
 
@@ -228,15 +219,9 @@ void analyze_copy(const Move& move, const std::string& schema) {
              WHERE relnamespace = to_regnamespace($1) AND relkind IN ('r', 'p', 'm')
                  AND NOT relispartition AND pg_stat_get_last_analyze_time(oid) IS NULL)",
                                                   schema)) {
-        try {
-            target.query(Sql("%s ANALYZE %s", settings, table));
-        } catch (const Error& error) {
-            if (error.code == Exit::busy || error.sqlstate.empty() || !target.is_connected()) {
-                throw;
-            }
-            if (schema == move.schema()) {
-                warn(compose("could not analyze %s: %s", table, error.what()));
-            }
+        const std::optional<Error> error = target.objection(Sql("%s ANALYZE %s", settings, table));
+        if (error && schema == move.schema()) {
+            warn(compose("could not analyze %s: %s", table, error->what()));
         }
     }
 }

@@ -2,15 +2,9 @@
 // dropping it.
 #pragma once
 
-#include <cstdint>
-#include <functional>
-#include <string>
-
 #include "ctl/copy/constraints.h"
-#include "ctl/db/db.h"
 #include "ctl/move/move.h"
 #include "ctl/util/process.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 

@@ -154,16 +154,15 @@ RestorePlan plan_restore(const Move& move, Method method) {
     const Suspension keys = suspend_constraints(
         source, source.value(ordered_keys_query, move.schema(), method == Method::offline),
         target.major_version());
-    for (const Strings& statements : {keys.suspend, keys.restoration()}) {
-        plan.at_end.insert(plan.at_end.end(), statements.begin(), statements.end());
-    }
+    append(plan.at_end, keys.suspend);
+    append(plan.at_end, keys.restoration());
     if (target.test("SELECT true FROM pg_default_acl "
                     "WHERE defaclnamespace = 0 AND pg_get_userbyid(defaclrole) = current_user")) {
         plan.before_rows.push_back(compose(reset_privileges, move.schema()));
     }
 
     const Row locks = source.row(locks_query, move.schema());
-    const int64_t budget = target.row(lock_budget_query).bigint("locks");
+    const int64_t budget = target.number(lock_budget_query);
     plan.rows = locks.bigint("rows");
     // A rehearsal in steps commits its rows, which the subscribers of a publication FOR ALL TABLES
     // would receive.

@@ -1,12 +1,10 @@
 // What a move would change or break even if the copy came out equal.
 #include <mutex>
-#include <set>
 
 #include "ctl/catalog/dependencies.h"
 #include "ctl/catalog/node_differences.h"
 #include "ctl/fleet/shard_uses.h"
 #include "ctl/move/preflight.h"
-#include "ctl/util/console.h"
 
 namespace idgen::ctl {
 namespace {

@@ -1,18 +1,5 @@
 #include "ctl/move/stalls.h"
 
-#include <algorithm>
-#include <optional>
-
-#include "ctl/db/db.h"
-#include "ctl/db/transaction.h"
-#include "ctl/fleet/locks.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
-#include "ctl/util/interrupt.h"
-#include "ctl/util/stall.h"
-#include "ctl/util/stopwatch.h"
-#include "ctl/util/text.h"
-
 namespace idgen::ctl {
 namespace {
 
@@ -52,8 +39,7 @@ void reconnect(const Node& node, double patience) {
             if (local_name(node.db()) == node.name && !is_standby(node.db())) {
                 return;
             }
-            throw Error(Exit::failed,
-                        compose("the address of node \"%s\" now leads elsewhere", node.name));
+            throw Failure(compose("the address of node \"%s\" now leads elsewhere", node.name));
         } catch (const Error&) {
             if (waiting.elapsed() > patience) {
                 throw;
@@ -140,10 +126,9 @@ void take_locks(const Move& move, const Node& node, const Strings& evicted) {
         if (error.code != Exit::busy || evicted.empty()) {
             throw;
         }
-        throw Error(Exit::busy,
-                    compose(R"(process %s on node "%s" was told to end, but has not)",
-                            join(evicted, ", "), node.name),
-                    "It may be stopped. Run the command again when it has gone.");
+        throw Busy(compose(R"(process %s on node "%s" was told to end, but has not)",
+                           join(evicted, ", "), node.name),
+                   "It may be stopped. Run the command again when it has gone.");
     }
 }
 

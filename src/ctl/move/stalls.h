@@ -6,15 +6,7 @@
 // here, and the functions return their pids.
 #pragma once
 
-#include <exception>
-#include <string>
-
-#include "ctl/db/witness.h"
-#include "ctl/fleet/node.h"
 #include "ctl/move/move.h"
-#include "ctl/util/interrupt.h"
-#include "ctl/util/stopwatch.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 

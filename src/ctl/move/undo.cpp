@@ -1,40 +1,25 @@
 #include "ctl/move/undo.h"
 
-#include <algorithm>
-#include <exception>
-
-#include "ctl/copy/change_log.h"
-#include "ctl/db/db.h"
-#include "ctl/db/transaction.h"
-#include "ctl/fleet/locks.h"
 #include "ctl/fleet/map_changes.h"
 #include "ctl/move/announce.h"
 #include "ctl/move/freeze.h"
-#include "ctl/move/move.h"
 #include "ctl/move/restore.h"
 #include "ctl/move/stalls.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
-#include "ctl/util/interrupt.h"
-#include "ctl/util/stall.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 namespace {
 
 [[noreturn]] void refuse_taken(const Move& move) {
-    throw Error(
-        Exit::refused,
+    throw Refusal(
         compose("node \"%s\" has already taken shard %s over", move.target.name, move.shard),
         compose(R"(Finish with "idgenctl move %s %Q". It can be moved back afterwards.)",
                 move.shard, move.target.name));
 }
 
 [[noreturn]] void refuse_in_doubt(const Move& move) {
-    throw Error(Exit::refused,
-                compose("node \"%s\" is down or has stalled, and may have taken shard %s over",
-                        move.target.name, move.shard),
-                "Run the command again when that node is back.");
+    throw Refusal(compose("node \"%s\" is down or has stalled, and may have taken shard %s over",
+                          move.target.name, move.shard),
+                  "Run the command again when that node is back.");
 }
 
 // A source that has failed over may have the record of a move that ended long ago.
@@ -43,8 +28,7 @@ void require_not_passed_on(const Move& move) {
         move.target.db().test(
             "SELECT node NOT IN ($2, $3) FROM @idgen@.idgen_shards WHERE shard = $1", move.shard,
             move.source.name, move.target.name)) {
-        throw Error(
-            Exit::refused,
+        throw Refusal(
             compose(R"(shard %s has moved on from node "%s")", move.shard, move.target.name),
             compose(R"(Run "idgenctl add-node %Q %Q".)", move.source.name, move.source.conninfo));
     }
@@ -74,8 +58,7 @@ void give_back(const Move& move, const Strings& evicted, bool untaken) {
     lock_record(move);
     for (const std::string& holder : lock_holders(move.source, move.shard)) {
         if (std::ranges::find(evicted, holder) == evicted.end()) {
-            throw Error(Exit::busy,
-                        compose("another idgenctl is at work on node \"%s\"", move.source.name));
+            throw Busy(compose("another idgenctl is at work on node \"%s\"", move.source.name));
         }
     }
     const MoveState state = recorded_state(move);
@@ -89,7 +72,7 @@ void give_back(const Move& move, const Strings& evicted, bool untaken) {
     assign_shard(source, move.shard, move.source);
     show_old_copy(move);
     transaction.commit();
-    step(move, compose("\"%s\" keeps the shard and takes writes", move.source.name));
+    step(move, "\"%s\" keeps the shard and takes writes", move.source.name);
 }
 
 // give_back() for another run's move. If that was verified, a failover of the target may have lost
@@ -113,8 +96,7 @@ void tidy_target(const Move& move) {
     }
     if (has_record(move.target, move)) {
         if (!move.source.owns(move.shard) && move.fleet.owners(move.shard).empty()) {
-            throw Error(
-                Exit::refused,
+            throw Refusal(
                 compose(R"(no node that is up owns shard %s, so the copy on "%s" may be the last)",
                         move.shard, move.target.name),
                 "See \"A failover during a move\" in docs/failover.md.");
@@ -130,7 +112,7 @@ void tidy(const Move& move, const Strings& evicted) {
     take_locks(move, move.source, evicted);
     if (recorded_state(move) != MoveState::unrecorded) {
         end_dumps(move);
-        ChangeLog(move.source.db(), move.work_schema()).remove(move.fleet.settings());
+        ChangeLog(move.source.db(), move.work_schema()).remove(move.settings());
         remove_freeze_triggers(move);
     }
     try {
@@ -156,7 +138,7 @@ bool settle_failure(const Move& move, Handover handover, Copier& copier) {
         // Giving up would not resume them, so both steps wait through a short outage.
         if (handover == Handover::sent) {
             copier.end_pause();
-            step(move, compose("asking \"%s\" whether it has taken the shard", move.target.name));
+            step(move, "asking \"%s\" whether it has taken the shard", move.target.name);
             if (target_has_taken(move)) {
                 return true;
             }

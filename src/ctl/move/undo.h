@@ -7,7 +7,6 @@
 #pragma once
 
 #include "ctl/move/copier.h"
-#include "ctl/move/move.h"
 
 namespace idgen::ctl {
 

@@ -1,9 +1,6 @@
 #include "ctl/rebalance/by_size.h"
 
-#include <algorithm>
-#include <cmath>
 #include <tuple>
-#include <utility>
 
 namespace idgen::ctl {
 namespace {

@@ -1,11 +1,6 @@
 // Evening out the nodes' bytes, in proportion to their weights.
 #pragma once
 
-#include <cstdint>
-#include <map>
-#include <string>
-#include <vector>
-
 #include "ctl/rebalance/plan.h"
 
 namespace idgen::ctl {

@@ -1,31 +1,27 @@
 // Making a rebalance's moves.
-#include <algorithm>
 #include <mutex>
-#include <optional>
 
 #include "ctl/move/protocol.h"
 #include "ctl/rebalance/plan.h"
-#include "ctl/util/console.h"
-#include "ctl/util/jobs.h"
+#include "ctl/util/background.h"
 
 namespace idgen::ctl {
 
 void rebalance(const Settings& settings, Measure measure, const MoveOptions& options, int jobs) {
-    std::optional<Fleet> held(std::in_place, settings,
-                              options.dry_run ? Access::read : Access::move_any);
+    std::optional<Fleet> held(std::in_place, settings, Access::move_any);
     const std::vector<MoveRecord> unfinished = held->unfinished_moves();
     double longest = 0;
     for (const MoveRecord& move : unfinished) {
         longest =
             std::max(longest, move_shard(*held, move.shard, held->node(move.target), options));
     }
-    if (options.dry_run && !unfinished.empty()) {
+    if (settings.dry_run && !unfinished.empty()) {
         say("would then plan the remaining moves");
         return;
     }
 
     const std::vector<PlannedMove> moves = plan_moves(*held, measure);
-    if (jobs > 1 && !options.dry_run) {
+    if (jobs > 1 && !settings.dry_run) {
         held.reset();  // each move gets the connections and locks of an "idgenctl move" instead
     }
     std::mutex mutex;
@@ -53,7 +49,7 @@ void rebalance(const Settings& settings, Measure measure, const MoveOptions& opt
         std::for_each(failures.begin() + 1, failures.end(), print_error);
         throw Error(failures.front());
     }
-    say(options.dry_run && !moves.empty()
+    say(settings.dry_run && !moves.empty()
             ? "would make " + counted(moves.size(), "move")
             : balanced_text + (longest > 0 ? "; the longest pause was " + seconds(longest) : ""));
 }

@@ -1,9 +1,6 @@
 // Planning and making the moves that bring the shards in line with the weights.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "ctl/fleet/fleet.h"
 
 namespace idgen::ctl {

@@ -1,14 +1,9 @@
 #include "ctl/router/design.h"
 
-#include <algorithm>
-
 #include "ctl/db/type_names.h"
 #include "ctl/fleet/id_columns.h"
-#include "ctl/fleet/shard_names.h"
 #include "ctl/router/guards.h"
 #include "ctl/router/shard_table.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
 
 namespace idgen::ctl {
 namespace {
@@ -41,10 +36,9 @@ const Column& id_column(Db& first_owner, Columns& columns, const RouterRequest& 
     const auto holds_ids = [](const Column& column) { return !column.id_layout.empty(); };
     const auto count = static_cast<size_t>(std::ranges::count_if(columns, holds_ids));
     if (request.id_column.empty() && count != 1) {
-        throw Error(Exit::refused,
-                    compose("table \"%s\" has %s with next_shard_id() as DEFAULT", request.table,
-                            counted(count, "column")),
-                    "Name the column to route by with --id.");
+        throw Refusal(compose("table \"%s\" has %s with next_shard_id() as DEFAULT", request.table,
+                              counted(count, "column")),
+                      "Name the column to route by with --id.");
     }
     const Column& id = request.id_column.empty()
                            ? *std::ranges::find_if(columns, holds_ids)
@@ -54,8 +48,8 @@ const Column& id_column(Db& first_owner, Columns& columns, const RouterRequest& 
                             = @idgen@.id_shard(1::bigint << bit))
             FROM generate_series(0, 30) bit)",
                                            id.id_layout)) {
-        throw Error(Exit::refused, compose("ids of layout \"%s\" cannot be routed", id.id_layout),
-                    "id_shard_ops needs 13 shard bits above 10 sequence bits.");
+        throw Refusal(compose("ids of layout \"%s\" cannot be routed", id.id_layout),
+                      "id_shard_ops needs 13 shard bits above 10 sequence bits.");
     }
     return id;
 }
@@ -64,13 +58,12 @@ const Column& id_column(Db& first_owner, Columns& columns, const RouterRequest& 
 std::string rule_for(const RouterRequest& request, const Column& key) {
     const std::string type = key.has_shards_type && !key.type.ends_with("]") ? "text" : key.type;
     if (key.is_left_to_shard && !request.is_imported) {
-        throw Error(Exit::refused, compose("column \"%s\" is filled in by the shard", key.name),
-                    "--key names the column whose value chooses a new row's shard.");
+        throw Refusal(compose("column \"%s\" is filled in by the shard", key.name),
+                      "--key names the column whose value chooses a new row's shard.");
     }
     if (request.key_is_id ? type != "bigint" : !can_be_key(type)) {
-        throw Error(Exit::refused,
-                    compose("column \"%s\" of type %s cannot be the key", key.name, type),
-                    "A key is an integer, text or a uuid; with --key-is-id, a bigint.");
+        throw Refusal(compose("column \"%s\" of type %s cannot be the key", key.name, type),
+                      "A key is an integer, text or a uuid; with --key-is-id, a bigint.");
     }
     return request.key_is_id ? "id" : is_integer(type) && !request.hash ? "key" : "text";
 }
@@ -85,9 +78,8 @@ void check_by_key(const Fleet& fleet, Db& first_owner, const RouterRequest& requ
         WHERE attrelid = idgen_private.routed_table($1, $2) AND attname = $3)",
                                        shard_schema(0), request.table, key.name);
     if (!column.flag("is_exact") || !can_be_key(key.type)) {
-        throw Error(Exit::refused,
-                    compose("column \"%s\" cannot be the key of a router by key", key.name),
-                    "That takes an integer, a uuid, or text that is compared exactly.");
+        throw Refusal(compose("column \"%s\" cannot be the key of a router by key", key.name),
+                      "That takes an integer, a uuid, or text that is compared exactly.");
     }
     Routes others = read_routes(fleet);
     for (const Route& other : others[request.table]) {
@@ -95,29 +87,25 @@ void check_by_key(const Fleet& fleet, Db& first_owner, const RouterRequest& requ
             other.rule == "id" &&
             !require_column(columns, other.column, request.table).id_layout.empty();
         if (other != route && !is_by_id) {
-            throw Error(Exit::refused,
-                        compose(R"(another router places the rows of "%s" in another way, by "%s")",
-                                request.table, other.column),
-                        "Give --key, --key-is-id and --hash as for that one, or drop it first.");
+            throw Refusal(
+                compose(R"(another router places the rows of "%s" in another way, by "%s")",
+                        request.table, other.column),
+                "Give --key, --key-is-id and --hash as for that one, or drop it first.");
         }
     }
     if (!request.is_imported && !column.flag("attnotnull")) {
-        throw Error(
-            Exit::refused,
+        throw Refusal(
             compose(R"(the key of a router by key must be NOT NULL, and "%s" is not)", key.name));
     }
 }
 
 void refuse_hazards(const Fleet& fleet, const std::string& table, const std::set<Route>& routes) {
-    std::string lines;
+    Obstacles obstacles;
     for (const Hazard& hazard : router_hazards(fleet, fleet.entry_node(), table, routes)) {
-        lines += compose("\n  %s\n    %s", hazard.problem, hazard.cure);
+        obstacles.add("%s\n    %s", hazard.problem, hazard.cure);
     }
-    if (!lines.empty()) {
-        throw Error(Exit::refused,
-                    compose(R"(a router for "%s" would not give the answer that the shard does:%s)",
-                            table, lines));
-    }
+    obstacles.refuse(
+        compose(R"(a router for "%s" would not give the answer that the shard does)", table));
 }
 
 // Rows that were there before the router may have been placed by another rule.
@@ -131,8 +119,7 @@ void refuse_misplaced_rows(const Fleet& fleet, const std::string& name, const Ro
             show_progress(compose("reading \"%s\"", name), done++, route.shards);
             const std::string rows = misplaced_rows(node.db(), table, route);
             if (!rows.empty()) {
-                throw Error(
-                    Exit::refused,
+                throw Refusal(
                     compose(R"(%s on node "%s" has %s)", table.name, node.name, rows),
                     "The router would not find them. Give the --key, --key-is-id and --hash "
                     "by which the rows were placed, or move those rows.");
@@ -192,8 +179,7 @@ void follow_import(Db& first_owner, RouterRequest& request) {
     }
     if (request.by == "id" || request.key_is_id || !request.id_column.empty() ||
         (!request.key_column.empty() && request.key_column != found->second)) {
-        throw Error(
-            Exit::refused,
+        throw Refusal(
             compose(R"(table "%s" was imported by "%s", so any other router would miss rows)",
                     request.table, found->second),
             compose(R"(Run "idgenctl router %Q" with no options.)", request.table));

@@ -1,11 +1,6 @@
 // Deciding which tables a router has and how they place rows. Nothing here changes a database.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "ctl/db/db.h"
-#include "ctl/fleet/fleet.h"
 #include "ctl/router/routes.h"
 
 namespace idgen::ctl {

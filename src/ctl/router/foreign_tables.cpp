@@ -1,11 +1,8 @@
 #include "ctl/router/foreign_tables.h"
 
 #include "ctl/db/identifier.h"
-#include "ctl/db/transaction.h"
-#include "ctl/fleet/shard_names.h"
 #include "ctl/router/parents.h"
 #include "ctl/router/servers.h"
-#include "ctl/util/console.h"
 
 namespace idgen::ctl {
 namespace {

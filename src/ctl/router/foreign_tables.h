@@ -1,11 +1,6 @@
 // The partitions of a database's routers: for each router, one foreign table a shard.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "ctl/db/db.h"
-#include "ctl/fleet/fleet.h"
 #include "ctl/router/routes.h"
 
 namespace idgen::ctl {

@@ -1,9 +1,6 @@
 #include "ctl/router/guards.h"
 
-#include "ctl/fleet/shard_names.h"
 #include "ctl/locking/locks.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
 
 namespace idgen::ctl {
 namespace {
@@ -130,10 +127,9 @@ size_t guard_tables(const Fleet& fleet, const Routes& routed, bool dry_run) {
                     continue;
                 }
                 if (!table.may_guard) {
-                    throw Error(Exit::refused,
-                                compose(R"(this user may not guard %s on node "%s")", table.name,
-                                        node.name),
-                                "Run this command as the table's owner.");
+                    throw Refusal(compose(R"(this user may not guard %s on node "%s")", table.name,
+                                          node.name),
+                                  "Run this command as the table's owner.");
                 }
                 changed++;
                 if (!dry_run) {

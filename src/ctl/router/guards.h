@@ -2,12 +2,6 @@
 // src/sql/router/guards.sql has their functions.
 #pragma once
 
-#include <set>
-#include <string>
-#include <vector>
-
-#include "ctl/db/db.h"
-#include "ctl/fleet/fleet.h"
 #include "ctl/router/routes.h"
 
 namespace idgen::ctl {

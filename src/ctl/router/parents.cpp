@@ -1,7 +1,5 @@
 #include "ctl/router/parents.h"
 
-#include <algorithm>
-
 #include "ctl/router/servers.h"
 
 namespace idgen::ctl {

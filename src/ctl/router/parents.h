@@ -1,9 +1,6 @@
 // Creating a router's partitioned tables, and finding how they differ from what the shards need.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "ctl/router/shard_table.h"
 
 namespace idgen::ctl {

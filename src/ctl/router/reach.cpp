@@ -1,20 +1,9 @@
 #include "ctl/router/reach.h"
 
-#include <algorithm>
-#include <map>
-#include <memory>
-#include <optional>
-#include <set>
-#include <vector>
-
 #include "ctl/catalog/node_differences.h"
-#include "ctl/db/transaction.h"
-#include "ctl/fleet/shard_names.h"
 #include "ctl/router/foreign_tables.h"
 #include "ctl/router/servers.h"
 #include "ctl/router/shard_table.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
 
 namespace idgen::ctl {
 namespace {

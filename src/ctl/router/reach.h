@@ -2,12 +2,7 @@
 // machine and with its own credentials, so the only way to know is to try, as each of them.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "ctl/fleet/fleet.h"
-#include "ctl/fleet/node.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 

@@ -1,15 +1,10 @@
 #include "ctl/router/renewal.h"
 
-#include "ctl/db/transaction.h"
-#include "ctl/fleet/shard_names.h"
 #include "ctl/locking/locks.h"
 #include "ctl/router/guards.h"
 #include "ctl/router/parents.h"
 #include "ctl/router/reach.h"
 #include "ctl/router/servers.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
-#include "ctl/util/interrupt.h"
 
 namespace idgen::ctl {
 namespace {
@@ -24,8 +19,8 @@ enum class Renewal {
 void require_owner(const Node& node, const Parent& parent) {
     const std::string role = owner_of(node.db(), parent);
     if (!node.db().test("SELECT pg_has_role($1::regrole, 'USAGE')", role)) {
-        throw Error(Exit::refused, "this user does not own " + parent.description(node),
-                    compose("Run this command as a member of %s.", role));
+        throw Refusal("this user does not own " + parent.description(node),
+                      compose("Run this command as a member of %s.", role));
     }
 }
 
@@ -46,7 +41,7 @@ bool renew(const Fleet& fleet, const Node& node, const Parent& parent, Renewal h
         });
         for (const Difference& difference : found) {
             if (!difference.obstacle.empty()) {
-                throw Error(Exit::refused, "it " + difference.description, difference.obstacle);
+                throw Refusal("it " + difference.description, difference.obstacle);
             }
         }
         return found;
@@ -187,8 +182,8 @@ bool rehearse_with_routers(const Fleet& fleet, const Rollout& rollout) {
     const std::string table =
         fleet.entry().value("SELECT min(a ->> 'unguardable') FROM unnest($1::jsonb[]) a", answers);
     if (!table.empty()) {
-        throw Error(Exit::refused, compose("after this file, this user may not guard %s", table),
-                    "Keep the privilege TRIGGER on that table and its children.");
+        throw Refusal(compose("after this file, this user may not guard %s", table),
+                      "Keep the privilege TRIGGER on that table and its children.");
     }
     for (const auto& [node, parent] : parents) {
         renew_or_explain(
@@ -220,19 +215,19 @@ void require_upgradable_routers(const Fleet& fleet) {
         require_limited_waits(fleet.reachable());
         for (const Lockout& lockout : lockouts(fleet, *router)) {
             if (lockout.misses_own_node) {
-                throw Error(Exit::refused,
-                            compose(R"(the router on node "%s" %s)", router->name, lockout.message),
-                            "It will have to. Give that role a user mapping that works.");
+                throw Refusal(
+                    compose(R"(the router on node "%s" %s)", router->name, lockout.message),
+                    "It will have to. Give that role a user mapping that works.");
             }
         }
     }
 }
 
-void upgrade_routers(const Fleet& fleet, bool dry_run) {
+void upgrade_routers(const Fleet& fleet) {
+    const bool dry_run = fleet.settings().dry_run;
     const size_t tables = guard_tables(fleet, read_routes(fleet), dry_run);
     if (tables > 0) {
-        say(compose("%s %s behind routers", dry_run ? "would guard" : "guarded",
-                    counted(tables, "table")));
+        say("%s %s behind routers", dry_run ? "would guard" : "guarded", counted(tables, "table"));
     }
     if (!dry_run) {
         renew_all(fleet, Renewal::without_columns, "upgraded ");

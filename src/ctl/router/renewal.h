@@ -2,7 +2,6 @@
 // that the grants and views on them stay.
 #pragma once
 
-#include "ctl/fleet/fleet.h"
 #include "ctl/router/routes.h"
 #include "ctl/script/rollout.h"
 
@@ -24,6 +23,6 @@ void require_upgradable_routers(const Fleet& fleet);
 
 // After the extension's update: gives routers of earlier releases the guards, triggers, defaults
 // and options that a new one has. Their columns stay as they are.
-void upgrade_routers(const Fleet& fleet, bool dry_run);
+void upgrade_routers(const Fleet& fleet);
 
 }  // namespace idgen::ctl

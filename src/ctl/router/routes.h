@@ -5,12 +5,7 @@
 #pragma once
 
 #include <compare>
-#include <map>
-#include <set>
-#include <string>
-#include <vector>
 
-#include "ctl/db/db.h"
 #include "ctl/fleet/fleet.h"
 
 namespace idgen::ctl {

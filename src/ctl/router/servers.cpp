@@ -2,15 +2,7 @@
 
 #include <libpq-fe.h>
 
-#include <cstdlib>
-#include <memory>
-#include <set>
-
-#include "ctl/db/conninfo.h"
 #include "ctl/db/identifier.h"
-#include "ctl/db/transaction.h"
-#include "ctl/util/error.h"
-#include "ctl/util/interrupt.h"
 
 namespace idgen::ctl {
 namespace {
@@ -47,17 +39,6 @@ Keywords connection_options(const Node& node) {
     return found;
 }
 
-Keywords server_options(Db& db, const Node& node) {
-    Keywords present;
-    for (const Row& option : db.query(R"(
-             SELECT o.* FROM pg_foreign_server, pg_options_to_table(srvoptions) o
-             WHERE srvname = $1)",
-                                      server_name(node))) {
-        present[option.text("option_name")] = option.text("option_value");
-    }
-    return present;
-}
-
 // Options that are not named here are the administrator's, and stay.
 void set_options(Db& db, const Node& node, const Keywords& wanted) {
     Keywords present = server_options(db, node);
@@ -88,8 +69,7 @@ std::string startup_options(const Node& node, const std::string& given) {
             check_interrupt();
         }
     }
-    throw Error(
-        Exit::refused,
+    throw Refusal(
         compose(R"(a router cannot set lock_timeout on node "%s", as happens behind a )"
                 "pooler, so a deadlock across nodes would never end",
                 node.name),
@@ -120,17 +100,10 @@ bool offer_view(Db& db, const Node& node, const std::string& name, const char* v
 // Importing a table that does not exist makes a connection and nothing else.
 bool connects(Db& db, const std::string& server) {
     db.query("SAVEPOINT attempt");
-    bool connected = true;
-    try {
-        db.query(Sql(R"(SET LOCAL statement_timeout = '20 s';
-                        IMPORT FOREIGN SCHEMA pg_catalog LIMIT TO (nothing) FROM SERVER %I INTO %I)",
-                     server, router_schema));
-    } catch (const Error& error) {
-        if (error.sqlstate.empty() || !db.is_connected()) {
-            throw;
-        }
-        connected = false;
-    }
+    const bool connected = !db.objection(Sql(R"(
+        SET LOCAL statement_timeout = '20 s';
+        IMPORT FOREIGN SCHEMA pg_catalog LIMIT TO (nothing) FROM SERVER %I INTO %I)",
+                                             server, router_schema));
     db.query("ROLLBACK TO attempt");
     return connected;
 }
@@ -147,8 +120,8 @@ void map_current_user(Db& db, const Node& node) {
         return;
     }
     db.query(Sql("CREATE USER MAPPING FOR CURRENT_USER SERVER %I", server));
-    if (parse_conninfo(node.conninfo).contains("user") ||
-        !db.test("SELECT current_setting('is_superuser')::boolean") || !connects(db, server)) {
+    if (parse_conninfo(node.conninfo).contains("user") || !db.is_superuser() ||
+        !connects(db, server)) {
         db.query(Sql("ALTER USER MAPPING FOR CURRENT_USER SERVER %I OPTIONS (ADD user %L)", server,
                      node.db().value("SELECT session_user")));
     }
@@ -159,6 +132,17 @@ void map_current_user(Db& db, const Node& node) {
 bool is_router(Db& db) { return db.has_schema(router_schema); }
 
 std::string server_name(const Node& node) { return fit_identifier("idgen_" + node.name); }
+
+Keywords server_options(Db& db, const Node& node) {
+    Keywords present;
+    for (const Row& option : db.query(R"(
+             SELECT o.* FROM pg_foreign_server, pg_options_to_table(srvoptions) o
+             WHERE srvname = $1)",
+                                      server_name(node))) {
+        present[option.text("option_name")] = option.text("option_value");
+    }
+    return present;
+}
 
 bool has_local_address(const Node& node) {
     Keywords options = connection_options(node);
@@ -172,12 +156,12 @@ bool has_local_address(const Node& node) {
 void require_telling_address(const Node& router, const Nodes& nodes) {
     for (const Node* node : has_local_address(router) ? nodes : Nodes{}) {
         if (!has_local_address(*node)) {
-            throw Error(Exit::refused,
-                        compose(R"(node "%s" has a local address, so a router in a copy of its )"
-                                R"(server would take itself for the original, and reach node "%s")",
-                                router.name, node->name),
-                        compose(R"(Run "idgenctl add-node %Q CONNINFO" with its machine's name.)",
-                                router.name));
+            throw Refusal(
+                compose(R"(node "%s" has a local address, so a router in a copy of its )"
+                        R"(server would take itself for the original, and reach node "%s")",
+                        router.name, node->name),
+                compose(R"(Run "idgenctl add-node %Q CONNINFO" with its machine's name.)",
+                        router.name));
         }
     }
 }
@@ -192,8 +176,7 @@ void secure_server(Db& db, const Node& node) {
     const std::string server = server_name(node);
     Keywords present = server_options(db, node);
     if (present.empty()) {
-        throw Error(Exit::refused, compose("server %I is missing", server),
-                    R"(Run "idgenctl router" again.)");
+        throw Refusal(compose("server %I is missing", server), R"(Run "idgenctl router" again.)");
     }
     set_options(db, node, {{"options", startup_options(node, present["options"])}});
     if (present.contains("async_capable")) {

@@ -1,8 +1,6 @@
 // The foreign servers through which a database's routers reach the nodes.
 #pragma once
 
-#include <string>
-
 #include "ctl/fleet/node.h"
 
 namespace idgen::ctl {
@@ -12,6 +10,7 @@ constexpr const char* router_schema = "idgen_router";
 
 bool is_router(Db& db);
 std::string server_name(const Node& node);
+Keywords server_options(Db& db, const Node& node);  // none if there is no such server
 
 // Whether the node's address is a socket or a loopback address, which each machine takes for
 // itself.

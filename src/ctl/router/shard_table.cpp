@@ -1,12 +1,8 @@
 #include "ctl/router/shard_table.h"
 
-#include <algorithm>
-
 #include "ctl/catalog/node_differences.h"
 #include "ctl/db/type_names.h"
 #include "ctl/fleet/id_columns.h"
-#include "ctl/fleet/shard_names.h"
-#include "ctl/util/error.h"
 
 namespace idgen::ctl {
 namespace {
@@ -80,7 +76,7 @@ std::string describe(const Fleet& fleet, int shard, const std::string& table,
                      const Strings& rehearsed) {
     const Node* node = holder_of(fleet, shard);
     if (node == nullptr) {
-        throw Error(Exit::refused, compose("no node that is up has the schema of shard %s", shard));
+        throw Refusal(compose("no node that is up has the schema of shard %s", shard));
     }
     return node->db().value(R"(
         SELECT coalesce(min((answer -> concat($1::text, '.', $2::text))::text),
@@ -104,8 +100,8 @@ const Node* holder_of(const Fleet& fleet, int shard) {
 Column& require_column(Columns& columns, const std::string& name, const std::string& table) {
     const auto found = std::ranges::find(columns, name, &Column::name);
     if (found == columns.end()) {
-        throw Error(Exit::refused, compose(R"(table "%s" has no column "%s")", table, name),
-                    "If that was the key of a router, drop the router first.");
+        throw Refusal(compose(R"(table "%s" has no column "%s")", table, name),
+                      "If that was the key of a router, drop the router first.");
     }
     return *found;
 }
@@ -118,10 +114,9 @@ Columns shard_columns(const Fleet& fleet, const std::string& table, int shards,
          fleet.entry().query(columns_query, first, describe(fleet, shards - 1, table, rehearsed),
                              rehearsed.empty() ? first : describe(fleet, 0, table, {}))) {
         if (row.is_null("in_last")) {
-            throw Error(Exit::refused,
-                        compose(R"(table "%s" has no column "%s" in shard %s)", table,
-                                row.text("name"), shards - 1),
-                        "Give it to every shard, by a migration with ADD COLUMN IF NOT EXISTS.");
+            throw Refusal(compose(R"(table "%s" has no column "%s" in shard %s)", table,
+                                  row.text("name"), shards - 1),
+                          "Give it to every shard, by a migration with ADD COLUMN IF NOT EXISTS.");
         }
         columns.push_back(
             {row.text("name"), row.text("type"), row.text("collate_clause"),
@@ -130,9 +125,9 @@ Columns shard_columns(const Fleet& fleet, const std::string& table, int shards,
              row.flag("can_defer"), row.flag("has_taken_name")});
     }
     if (columns.empty()) {
-        throw Error(Exit::refused, compose(R"(shard 0 has no table "%s")", table),
-                    "Give a table's name as it is stored, without a schema or quotes. To drop or "
-                    "rename a table, drop its router first.");
+        throw Refusal(compose(R"(shard 0 has no table "%s")", table),
+                      "Give a table's name as it is stored, without a schema or quotes. To drop or "
+                      "rename a table, drop its router first.");
     }
     return columns;
 }

@@ -2,10 +2,6 @@
 // would make its answers differ. src/sql/router finds both.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "ctl/fleet/fleet.h"
 #include "ctl/router/routes.h"
 
 namespace idgen::ctl {

@@ -8,7 +8,6 @@
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
 #include "ctl/util/process.h"
-#include "ctl/util/programs.h"
 
 namespace idgen::ctl {
 namespace {

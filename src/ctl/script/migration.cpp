@@ -4,7 +4,7 @@
 #include "ctl/script/psql.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
-#include "ctl/util/programs.h"
+#include "ctl/util/process.h"
 
 namespace idgen::ctl {
 namespace {

@@ -63,7 +63,7 @@ Strings Rollout::rehearse(const std::set<int>& shards, const std::string& questi
     for (const auto& [name, pending] : pending_) {
         Migration migration(fleet_.node(name), script_, "", fleet_.settings());
         for (size_t i = 0; i < pending.size(); i++) {
-            if (i < (options_.dry_run ? 2 : 1) || shards.contains(pending[i])) {
+            if (i < (fleet_.settings().dry_run ? 2 : 1) || shards.contains(pending[i])) {
                 answers.push_back(migration.rehearse(pending[i], question));
             }
         }
@@ -96,15 +96,15 @@ void Rollout::require_independence() const {
 void Rollout::apply() const {
     size_t done = applied_;
     for (const auto& [name, pending] : pending_) {
-        if (!options_.dry_run) {
+        if (!fleet_.settings().dry_run) {
             Migration migration(fleet_.node(name), script_, checksum_, fleet_.settings());
             for (const int shard : pending) {
                 show_progress(script_.name(), done++, total_);
                 migration.apply(shard);
             }
         }
-        say(compose(R"(%s "%s" to %snode "%s")", options_.dry_run ? "would apply" : "applied",
-                    script_.name(),
+        say(compose(R"(%s "%s" to %snode "%s")",
+                    fleet_.settings().dry_run ? "would apply" : "applied", script_.name(),
                     options_.per_node ? "" : counted(pending.size(), "shard") + " on ", name));
     }
     if (applied_ > 0) {

@@ -15,7 +15,6 @@ struct ScriptOptions {
     std::string file;
     bool edited = false;  // go on although the file has changed since some shards had it
     bool per_node = false;
-    bool dry_run = false;
 };
 
 class Rollout {

@@ -99,18 +99,8 @@ Script::Script(const std::string& path, std::string text)
         }
         return;
     }
-    File file;
-    copy_ = make_temporary(file);
-    if (!file.write(text_)) {
-        const char* reason = std::strerror(errno);
-        unlink(copy_.c_str());
-        throw Error(Exit::failed, compose("could not write \"%s\": %s", copy_, reason));
-    }
-}
-
-Script::~Script() {
-    if (!copy_.empty()) {
-        unlink(copy_.c_str());
+    if (!copy_.emplace().write(text_)) {
+        fail_call("write a temporary file", errno);
     }
 }
 

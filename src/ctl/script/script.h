@@ -1,9 +1,11 @@
 // A migration file, as editors on any system save it.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "ctl/script/scan.h"
+#include "ctl/util/file.h"
 
 namespace idgen::ctl {
 
@@ -14,9 +16,6 @@ public:
 
     // Text from the command line. path is only what messages call it.
     Script(const std::string& path, std::string text);
-    Script(const Script&) = delete;
-    Script& operator=(const Script&) = delete;
-    ~Script();
 
     // What the shards remember the file by: its name without the folder.
     const std::string& name() const { return name_; }
@@ -25,7 +24,7 @@ public:
     std::string hex() const;
 
     const std::string& encoding() const { return encoding_; }
-    const std::string& path_for_psql() const { return copy_.empty() ? path_ : copy_; }
+    const std::string& path_for_psql() const { return copy_ ? copy_->path : path_; }
 
     const Scan& scan() const { return scan_; }
 
@@ -37,7 +36,7 @@ private:
     std::string name_;
     std::string text_;
     std::string encoding_ = "UTF8";
-    std::string copy_;
+    std::optional<TemporaryFile> copy_;
     Scan scan_;
 };
 

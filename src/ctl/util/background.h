@@ -3,11 +3,8 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
-#include <future>
 
-#include "ctl/util/error.h"
-#include "ctl/util/interrupt.h"
+#include "ctl/common.h"
 
 namespace idgen::ctl {
 
@@ -30,8 +27,7 @@ public:
                   result_.get();
               }
           }) {}
-    Background(const Background&) = delete;
-    Background& operator=(const Background&) = delete;
+
     ~Background() { wanted_ = false; }
 
     const Value& get() {
@@ -48,7 +44,7 @@ public:
 private:
     void require_wanted() const {
         if (!wanted_) {
-            throw Error(Exit::failed, "interrupted");
+            throw Failure("interrupted");
         }
     }
 
@@ -56,5 +52,25 @@ private:
     std::shared_future<Value> result_;
     Lookout failure_;
 };
+
+// Calls work(0) to work(count - 1), in up to jobs threads at a time. In those threads
+// check_interrupt() throws after a signal. Unlike with a Background, a failure in one thread does
+// not interrupt the others.
+template <typename Work>
+void run_jobs(size_t count, int jobs, const Work& work) {
+    std::atomic<size_t> next = 0;
+    std::vector<std::future<void>> threads(std::min(count, static_cast<size_t>(jobs)));
+    for (std::future<void>& thread : threads) {
+        thread = std::async(std::launch::async, [&] {
+            catch_interrupts();
+            for (size_t n = next++; n < count; n = next++) {
+                work(n);
+            }
+        });
+    }
+    for (std::future<void>& thread : threads) {
+        thread.get();
+    }
+}
 
 }  // namespace idgen::ctl

@@ -4,11 +4,17 @@
 #include <string>
 
 #include "ctl/util/error.h"
+#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 
 // One line, flushed at once, so that the log of a killed run shows the step it was in.
 void say(const std::string& line);
+
+template <typename First, typename... Rest>
+void say(const char* pattern, const First& first, const Rest&... rest) {
+    say(compose(pattern, first, rest...));
+}
 void warn(const std::string& message, const std::string& hint = {});
 void print_error(const Error& error);
 

@@ -14,8 +14,8 @@ enum class Exit {
     failed = 1,
     usage = 2,
     refused = 3,   // a precondition does not hold, and nothing was changed
-    problems = 4,  // status or check found something wrong
-    busy = 5,      // a lock was not granted in time; the same command may succeed later
+    problems = 4,  // the command worked, and found something wrong
+    busy = 5,      // a wait, as for a lock, took too long; the same command may succeed later
 };
 
 // Set once a command has done a part of its work. What is refused after that is a failure.
@@ -29,5 +29,15 @@ struct Error : std::runtime_error {
     std::string hint;
     std::string sqlstate;  // if the error is a server's; see db/sqlstate.h
 };
+
+template <Exit Code>
+struct ErrorWith : Error {
+    explicit ErrorWith(const std::string& message, std::string hint = {})
+        : Error(Code, message, std::move(hint)) {}
+};
+using Failure = ErrorWith<Exit::failed>;
+using Misuse = ErrorWith<Exit::usage>;
+using Refusal = ErrorWith<Exit::refused>;
+using Busy = ErrorWith<Exit::busy>;
 
 }  // namespace idgen::ctl

@@ -4,15 +4,8 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
-
-#include "ctl/util/error.h"
-#include "ctl/util/interrupt.h"
-#include "ctl/util/stall.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 namespace {
@@ -74,18 +67,17 @@ bool File::write(std::string_view bytes) const {
     return true;
 }
 
-std::string make_temporary(File& file) {
+TemporaryFile::TemporaryFile() {
     const char* folder = std::getenv("TMPDIR");
-    std::string path =
-        compose("%s/idgenctl.XXXXXX", folder != nullptr && *folder != '\0' ? folder : "/tmp");
-    const int descriptor = mkostemp(path.data(), O_CLOEXEC);
-    if (descriptor < 0) {
+    path = compose("%s/idgenctl.XXXXXX", folder != nullptr && *folder != '\0' ? folder : "/tmp");
+    reset(mkostemp(path.data(), O_CLOEXEC));
+    if (descriptor() < 0) {
         const int code = errno;
         fail_call(compose("create \"%s\"", path), code);
     }
-    file.reset(descriptor);
-    return path;
 }
+
+TemporaryFile::~TemporaryFile() { unlink(path.c_str()); }
 
 // The ends close on exec. A child that inherited the write end of another child's pipe would keep
 // its reader from ever seeing the end of the input.
@@ -99,7 +91,7 @@ void make_pipe(File& reader, File& writer) {
 }
 
 void fail_call(const std::string& action, int code) {
-    throw Error(Exit::failed, compose("could not %s: %s", action, std::strerror(code)));
+    throw Failure(compose("could not %s: %s", action, std::strerror(code)));
 }
 
 }  // namespace idgen::ctl

@@ -1,8 +1,7 @@
 // Files and pipes, by their descriptors.
 #pragma once
 
-#include <string>
-#include <string_view>
+#include "ctl/common.h"
 
 namespace idgen::ctl {
 
@@ -33,8 +32,13 @@ private:
 // descriptor would fail, so that the caller goes on to get the error.
 bool becomes_ready(int descriptor, int events);
 
-// Makes an empty private file, opens it in file and returns its path.
-std::string make_temporary(File& file);
+// An empty private file, which is removed at the end of the scope.
+struct TemporaryFile : File {
+    TemporaryFile();
+    ~TemporaryFile();
+
+    std::string path;
+};
 
 void make_pipe(File& reader, File& writer);
 

@@ -46,7 +46,7 @@ void check_interrupt() {
             since_signal.emplace();
         }
         if (grace == nullptr || grace->is_over()) {
-            throw Error(Exit::failed, "interrupted");
+            throw Failure("interrupted");
         }
     }
     for (Lookout* lookout : lookouts) {

@@ -29,10 +29,13 @@ struct Obstacles {
         }
     }
 
-    // Throws if there is any line.
+    // These throw if there is any line.
     void refuse(const std::string& headline, const char* hint = "") const {
+        fail(headline, hint, Exit::refused);
+    }
+    void fail(const std::string& headline, const char* hint, Exit code = Exit::failed) const {
         if (!lines.empty()) {
-            throw Error(Exit::refused, compose("%s:\n  %s", headline, join(lines, "\n  ")), hint);
+            throw Error(code, compose("%s:\n  %s", headline, join(lines, "\n  ")), hint);
         }
     }
 };

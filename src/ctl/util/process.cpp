@@ -5,14 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <csignal>
-#include <vector>
-
-#include "ctl/util/interrupt.h"
-#include "ctl/util/stall.h"
-#include "ctl/util/stopwatch.h"
 
 extern char** environ;  // NOLINT(readability-redundant-declaration): only glibc declares it
 
@@ -28,6 +22,21 @@ bool end_child(pid_t pid, int signal) {
         }
     }
     return false;
+}
+
+// Returns the child's status.
+int wait_for_child(pid_t pid) {
+    for (int naps = 0, status = 0;; naps++) {
+        const pid_t ended = waitpid(pid, &status, WNOHANG);
+        if (ended > 0) {
+            return status;
+        }
+        if (ended < 0) {
+            fail_call("wait for a child process", errno);
+        }
+        check_interrupt();
+        sleep_ms(std::min(1 + naps / 16, wait_slice_ms));
+    }
 }
 
 std::vector<char*> as_argv(Strings& words) {
@@ -50,13 +59,7 @@ std::string run_attached(Strings command) {
     }
     int status = 0;
     try {
-        for (pid_t ended = 0; (ended = waitpid(pid, &status, WNOHANG)) <= 0;
-             sleep_ms(wait_slice_ms)) {
-            if (ended < 0) {
-                fail_call("wait for a child process", errno);
-            }
-            check_interrupt();
-        }
+        status = wait_for_child(pid);
     } catch (...) {
         kill(pid, SIGTERM);
         waitpid(pid, nullptr, 0);
@@ -74,7 +77,8 @@ Process::Process(const std::string& program, Strings arguments, Listen listen, F
     make_pipe(input, to_child_);
     fcntl(to_child_.descriptor(), F_SETFL, O_NONBLOCK);
     make_pipe(from_child_, output);
-    unlink(make_temporary(log_).c_str());
+    log_.reset(fcntl(TemporaryFile().descriptor(), F_DUPFD_CLOEXEC,
+                     0));  // nameless, so a kill leaves none
 
     arguments.insert(arguments.begin(), program);
     const std::vector<char*> argv = as_argv(arguments);
@@ -115,19 +119,8 @@ std::string Process::read_to_end() {
 bool Process::finish() {
     to_child_.reset();
     from_child_.reset();
-    int status = 0;
     const ChildWait wait;
-    for (int naps = 0;; naps++) {
-        const pid_t ended = waitpid(pid_, &status, WNOHANG);
-        if (ended > 0) {
-            break;
-        }
-        if (ended < 0) {
-            fail_call("wait for a child process", errno);
-        }
-        check_interrupt();
-        sleep_ms(std::min(1 + naps / 16, wait_slice_ms));
-    }
+    const int status = wait_for_child(pid_);
     pid_ = 0;
     return WIFEXITED(status) && WEXITSTATUS(status) == 0;
 }
@@ -135,6 +128,35 @@ bool Process::finish() {
 std::string Process::log() const {
     lseek(log_.descriptor(), 0, SEEK_SET);
     return trim(log_.read_all());
+}
+
+std::string find_program(const std::string& name, const std::string& bindir) {
+    const char* path = std::getenv("PATH");
+    std::string folders = bindir.empty()
+                              ? compose("%s:%s:", path != nullptr ? path : "", IDGEN_BINDIR)
+                              : bindir + ":";
+    for (size_t end = 0; (end = folders.find(':')) != std::string::npos;
+         folders.erase(0, end + 1)) {
+        std::string program = compose("%s/%s", folders.substr(0, end), name);
+        if (end > 0 && access(program.c_str(), X_OK) == 0) {
+            return program;
+        }
+    }
+    throw Refusal(
+        compose("could not find %s %s", name, bindir.empty() ? "on PATH" : "in " + bindir),
+        "Install PostgreSQL's client programs, or name their folder with --bindir.");
+}
+
+int program_major_version(const std::string& program) {
+    constexpr std::string_view product = "(PostgreSQL) ";
+    Process process(program, {"--version"});
+    const std::string output = process.read_to_end();
+    const size_t at = output.find(product);
+    if (!process.finish() || at == std::string::npos) {
+        throw Refusal(compose("\"%s\" does not tell its version", program),
+                      "Name the folder of PostgreSQL's client programs with --bindir.");
+    }
+    return std::stoi(output.substr(at + product.size()));
 }
 
 }  // namespace idgen::ctl

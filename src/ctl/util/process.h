@@ -1,13 +1,9 @@
-// Running another program, without a shell.
+// Finding PostgreSQL's client programs, and running a program without a shell.
 #pragma once
 
 #include <sys/types.h>
 
-#include <string>
-#include <string_view>
-
 #include "ctl/util/file.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 
@@ -26,8 +22,7 @@ public:
     // other stream goes to a file, so that it cannot fill a pipe and block the child.
     Process(const std::string& program, Strings arguments, Listen listen = Listen::to_output,
             Feed feed = Feed::to_input);
-    Process(const Process&) = delete;
-    Process& operator=(const Process&) = delete;
+
     ~Process();
 
     std::string read() const { return from_child_.read(); }
@@ -52,5 +47,11 @@ private:
 // Runs a program from PATH with idgenctl's own input and output, and ends it if idgenctl gets a
 // signal. Returns "" if it succeeded, and otherwise a phrase such as "exited with 1".
 std::string run_attached(Strings command);
+
+// The path of a client program: in bindir if that is given, else on PATH, else where idgenctl was
+// built to be installed.
+std::string find_program(const std::string& name, const std::string& bindir);
+
+int program_major_version(const std::string& program);
 
 }  // namespace idgen::ctl

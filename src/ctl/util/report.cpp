@@ -1,9 +1,6 @@
 #include "ctl/util/report.h"
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
-
-#include "ctl/util/console.h"
 
 namespace idgen::ctl {
 namespace {

@@ -1,10 +1,7 @@
 // Printing a command's results, for people or as JSON.
 #pragma once
 
-#include <optional>
-#include <vector>
-
-#include "ctl/util/text.h"
+#include "ctl/common.h"
 
 namespace idgen::ctl {
 

@@ -12,7 +12,9 @@ struct Settings {
     double lock_timeout = 5;      // seconds
     double stall_timeout = 15;    // seconds
     double max_pause = HUGE_VAL;  // seconds for which a command may make clients wait
-    bool takes_any_version = false;  // of the extension; see fleet/version.h
+    bool dry_run = false;
+    bool json = false;
+    bool takes_any_version = false;  // of the extension; see require_own_version()
 
     int lock_timeout_ms() const { return static_cast<int>(lock_timeout * 1000); }
 };

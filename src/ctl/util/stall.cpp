@@ -42,10 +42,9 @@ void Silence::check() {
 }
 
 void fail_stalled(const std::string& peer, double limit) {
-    throw Error(Exit::failed,
-                compose("%s has stalled: no sign of work for %s", peer, seconds(limit)),
-                "Look for a stopped server, a broken network, a lock, or a synchronous standby "
-                "that is down. If it is only slow, raise --stall-timeout.");
+    throw Failure(compose("%s has stalled: no sign of work for %s", peer, seconds(limit)),
+                  "Look for a stopped server, a broken network, a lock, or a synchronous standby "
+                  "that is down. If it is only slow, raise --stall-timeout.");
 }
 
 ChildWait::ChildWait() { child_wait.emplace(); }

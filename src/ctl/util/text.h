@@ -11,6 +11,10 @@ namespace idgen::ctl {
 
 using Strings = std::vector<std::string>;
 
+inline void append(Strings& to, const Strings& more) {
+    to.insert(to.end(), more.begin(), more.end());
+}
+
 // Text, or a number or truth value that becomes text.
 struct Text {
     Text(std::string value) : value(std::move(value)) {}

@@ -1,8 +1,7 @@
 // Release numbers, of the extension and of idgenctl alike.
 #pragma once
 
-#include <array>
-#include <string>
+#include "ctl/common.h"
 
 namespace idgen::ctl {
 
