@@ -188,4 +188,16 @@ subtest 'what would stop a widened key all the same' => sub {
     is $node->sql('INSERT INTO t DEFAULT VALUES RETURNING id', @db), '3000000000', 'and the key goes on';
 };
 
+subtest 'a long swap' => sub {
+    owned_database($fleet, 'long', <<~'SQL');
+        CREATE TABLE t (id serial) PARTITION BY LIST (id);
+        SELECT format('CREATE TABLE t_%s PARTITION OF t FOR VALUES IN (%1$s)', generate_series(1, 29)) \gexec
+        CREATE TABLE u (id serial);
+        CREATE VIEW alone AS TABLE t;
+        CREATE VIEW together AS TABLE t UNION TABLE u;
+        SQL
+    $fleet->ends([qw(convert --keep-sequence --all --dry-run)], 0, qr/replace 31 tables.*the tables of view public.together[.]/s,
+        'is warned of, with the view that ties its tables');
+};
+
 done_testing;

@@ -44,15 +44,6 @@ void check_subscribers(Db& db, const ConvertRequest& request, const Strings& nee
     findings.note(message);
 }
 
-void warn_of_long_swap(Db& db, const Scope& scope) {
-    const int64_t tables = db.number("SELECT cardinality($1::regclass[])", scope.replaced);
-    if (tables > 30) {
-        warn(compose("one swap will replace %s tables and partitions", tables),
-             "Clients wait about 10 ms for each. A table's partitions share a swap, and so do the "
-             "tables of a view.");
-    }
-}
-
 // The copies of one part are made only once the originals of the one before have gone.
 std::string disk_needs(Db& db, const std::vector<Scope>& scopes) {
     int64_t most = 0;
@@ -111,7 +102,7 @@ void analyze_conversion(Db& db, const ConvertRequest& request, const Scope& whol
         if (scope.has_shadows()) {
             const Strings statements = rehearse_shadows(db, scope);
             needed.insert(statements.begin(), statements.end());
-            warn_of_long_swap(db, scope);
+            db.query("SELECT pg_temp.warn_of_long_swap($1)", scope.replaced);
         }
     }
     if (whole.has_shadows()) {

@@ -47,3 +47,22 @@ AS $$
     UNION ALL
     SELECT object, 2 FROM idgen_private.convert_dependents(NULL, replaced) WHERE fate = 'remade'
 $$;
+
+-- The ties that hold most together are named, since the user may drop them for the run.
+CREATE FUNCTION idgen_private.warn_of_long_swap(replaced regclass[]) RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF cardinality(replaced) > 30 THEN
+        RAISE WARNING 'one swap will replace % tables and partitions', cardinality(replaced) USING
+            HINT = 'Clients wait about 10 ms for each. A table''s partitions share a swap'
+                || coalesce(', and so do the tables of ' || nullif(array_to_string(ARRAY(
+                    SELECT coalesce(label, 'function ' || one::regprocedure)
+                    FROM idgen_private.swap_ties(replaced)
+                    LEFT JOIN idgen_private.convert_dependents(NULL, replaced) ON object = one
+                    WHERE is_bound AND one <> other AND one <> ALL (replaced)
+                    GROUP BY one, label HAVING count(DISTINCT other) > 1
+                    ORDER BY count(DISTINCT other) DESC, 1 LIMIT 5), ', '), ''), '') || '.';
+    END IF;
+END
+$$;
