@@ -28,6 +28,9 @@ is join(q{}, map { "@{$_}{qw(key type last_value percent_used)} @{ $_->{narrow_r
     shared_a.id integer 644245095 30
     casting.id bigint 536870912 25
     wrapping.id smallint 6554 20
+    qualified.id integer 322122548 15
+    attic.far.id integer 214748365 10
+    "Shop".near.id integer 107374183 5
     orders.id integer 0 0
     shared_b.id bigint 644245095 0
     wide.id bigint 9007199254740993 0
@@ -44,7 +47,10 @@ $fleet->ends(['keys'], 4, qr/"Id" +bigint +1717986918 +80.0 +\d+ kB +public.avat
 $fleet->ends([qw(keys --threshold 90)], 4, qr/3 keys past the threshold/, '--threshold');
 $server->sql('SET default_transaction_read_only = off; DROP TABLE tiny CASCADE', @app);
 $fleet->ends([qw(keys --threshold 95.5)], 0, qr/limited/, '... is not reached');
+$server->sql('ALTER DATABASE app RESET default_transaction_read_only');
+$fleet->ends([qw(convert --keep-sequence --schema attic)], 3, qr/far ALTER id SET DEFAULT nextval\('relics'::regclass\)/,
+    'a key whose sequence is named as text is chosen, and refused with the way on');
 $fleet->enter($fleet->conninfo(main => 'app') . ' user=guest');
-$fleet->ends([qw(keys --threshold 100)], 4, qr/may not read the sequences of 13 keys/, 'an unreadable key does not pass');
+$fleet->ends([qw(keys --threshold 100)], 4, qr/may not read the sequences of 16 keys/, 'an unreadable key does not pass');
 
 done_testing;

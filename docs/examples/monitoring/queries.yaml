@@ -17,6 +17,16 @@ jobs:
               UNION SELECT refobjid, adrelid, adnum
               FROM pg_attrdef a JOIN pg_depend ON (classid, objid) = (a.tableoid, a.oid)
               WHERE refclassid = 'pg_class'::regclass
+              UNION SELECT coalesce(
+                  (SELECT oid FROM pg_class WHERE relname = name[1] AND relnamespace =
+                      coalesce((SELECT oid FROM pg_namespace WHERE nspname = name[2]), t.relnamespace)),
+                  (SELECT oid FROM pg_class WHERE (relname, relkind) = (name[1], 'S')
+                   ORDER BY relnamespace::regnamespace::text <> 'public' LIMIT 1)), adrelid, adnum
+              FROM (SELECT * FROM pg_attrdef WHERE adbin::text LIKE '%:funcid 1079 %' OFFSET 0) a  -- nextval('s'::text)
+                  JOIN pg_class t ON t.oid = adrelid,
+                  LATERAL (SELECT array_agg(coalesce(part[1], lower(part[2]))::name ORDER BY n DESC)
+                      FROM regexp_matches(substring(pg_get_expr(adbin, adrelid) FROM 'nextval[(]{2}''([^'']+)'),
+                          '"([^"]+)"|([^". ]+)', 'g') WITH ORDINALITY p (part, n)) parsed (name)
               UNION SELECT s.oid, t.oid, attnum
               FROM pg_index JOIN pg_class t ON t.oid = indrelid
                   JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[0]),

@@ -3,20 +3,28 @@
 namespace idgen::ctl {
 namespace {
 
-// A sequence belongs to a column that owns it or whose default names it. Doctrine and Hibernate
-// draw the numbers themselves, from one that only its name ties to the column. The sequence of a
-// converted column has the greatest increment, and gives no numbers. One that cycles runs out only
-// if its numbers must be unique.
+// A sequence belongs to a column that owns it or whose default names it. A name that is cast from
+// text, by function 1079, is sought first in the table's schema. Doctrine and Hibernate draw from
+// one that only its name ties to the column. A converted column's has the greatest increment, and
+// gives no numbers. One that cycles runs out only if its numbers must be unique.
 constexpr const char* keys_query = R"(
     WITH tied (seq, rel, num) AS (
         SELECT objid, refobjid, refobjsubid FROM pg_depend
         WHERE (classid, refclassid) = ('pg_class'::regclass, 'pg_class'::regclass)
-        UNION
-        SELECT refobjid, adrelid, adnum
+        UNION SELECT refobjid, adrelid, adnum
         FROM pg_attrdef a JOIN pg_depend ON (classid, objid) = (a.tableoid, a.oid)
         WHERE refclassid = 'pg_class'::regclass
-        UNION
-        SELECT s.oid, t.oid, attnum
+        UNION SELECT coalesce(
+            (SELECT oid FROM pg_class WHERE relname = name[1] AND relnamespace =
+                coalesce((SELECT oid FROM pg_namespace WHERE nspname = name[2]), t.relnamespace)),
+            (SELECT oid FROM pg_class WHERE (relname, relkind) = (name[1], 'S')
+             ORDER BY relnamespace::regnamespace::text <> 'public' LIMIT 1)), adrelid, adnum
+        FROM (SELECT * FROM pg_attrdef WHERE adbin::text LIKE '%:funcid 1079 %' OFFSET 0) a
+            JOIN pg_class t ON t.oid = adrelid,
+            LATERAL (SELECT array_agg(coalesce(part[1], lower(part[2]))::name ORDER BY n DESC)
+                FROM regexp_matches(substring(pg_get_expr(adbin, adrelid) FROM 'nextval[(]{2}''([^'']+)'),
+                    '"([^"]+)["]|([^". ]+)', 'g') WITH ORDINALITY p (part, n)) parsed (name)
+        UNION SELECT s.oid, t.oid, attnum
         FROM pg_index JOIN pg_class t ON t.oid = indrelid
             JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[0]),
             unnest(ARRAY[t.relname || '_' || attname || '_seq', t.relname || '_seq']::name[]) name,
