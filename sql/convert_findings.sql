@@ -201,6 +201,27 @@ DROP FUNCTION vetted, indented, totals CASCADE;
 SELECT count(*) > 0 FROM idgen_convert_column('staff', 'id', 1, 'js53');
 SELECT * FROM mended();
 
+-- An operator may have no form for a bigint, be it the server's or the user's.
+CREATE TABLE days (id smallserial PRIMARY KEY, n int, due date, doc jsonb);
+CREATE FUNCTION is_long(text, int) RETURNS boolean RETURN length($1) > $2;
+CREATE OPERATOR > (LEFTARG = text, RIGHTARG = int, FUNCTION = is_long);
+CREATE FUNCTION dated() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    NEW.due := current_date + NEW.id;
+    NEW.doc := NEW.doc -> (NEW.id % 2);
+    NEW.n := 1 << NEW.id;
+    IF TG_OP > NEW.id THEN RETURN NULL; END IF;
+    RETURN NEW;
+END $$;
+CREATE TRIGGER dated BEFORE INSERT ON days FOR EACH ROW EXECUTE FUNCTION dated();
+CREATE FUNCTION undated() RETURNS SETOF text LANGUAGE sql AS $$
+    SELECT concat(due + (id % 7)::int, due - n, id << 1, 1 & id, -id, ~id, n + id, id * interval '1 s', 1::money / id)
+    FROM days $$;
+INSERT INTO days DEFAULT VALUES;
+CALL try('days');
+DROP FUNCTION dated CASCADE;
+SELECT count(*) > 0 FROM idgen_convert_column('days', 'id', 1, 'js53');
+SELECT count(*) FROM undated();
+
 -- Padding, formats and products count if they lack room for the new ids.
 CREATE TABLE bills (id serial PRIMARY KEY, cents int, code text);
 CREATE FUNCTION coded() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
@@ -210,6 +231,9 @@ CREATE FUNCTION coded() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
     RETURN NEW;
 END $$;
 CREATE TRIGGER coded BEFORE INSERT ON bills FOR EACH ROW EXECUTE FUNCTION coded();
+CREATE FUNCTION padded(width int) RETURNS text LANGUAGE sql AS 'SELECT lpad(id::text, width) FROM bills';
+CREATE FUNCTION roomy(width int) RETURNS text LANGUAGE sql
+    AS 'SELECT lpad(id::text, greatest(width, length(id::text))) || id * width FROM bills';
 CALL try('bills');
 SELECT count(*) FROM idgen_private.convert_breakage(idgen_private.convert_linked('{bills}', '{id}', 1), 2147483648);
 
@@ -242,20 +266,56 @@ SELECT weight, object, part, problem FROM idgen_private.convert_breakage(
     idgen_private.convert_linked('{topics}', '{id}', 1), 9007199254740991)
 WHERE object ~ 'feed|topic' ORDER BY 1, 2, part COLLATE "C";
 
--- A trigger is not fired if it could call a function that it does not name.
-CREATE TABLE hooked (id serial PRIMARY KEY, command text);
-INSERT INTO hooked (command) VALUES ('SELECT hook(1)');
-CREATE FUNCTION hook(bigint) RETURNS void LANGUAGE sql AS 'SELECT pg_advisory_lock(26)';
-CREATE FUNCTION formatted() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN EXECUTE format('SELECT %I(1)', TG_ARGV[0]); END$$;
-CREATE FUNCTION joined() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN EXECUTE 'SELECT ' || TG_ARGV[0] || '(1)'; END$$;
-CREATE FUNCTION handed() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN EXECUTE 'SELECT ' || TG_ARGV[0]; END$$;
-CREATE FUNCTION stored() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN EXECUTE NEW.command; END$$;
-CREATE TRIGGER formatted AFTER INSERT ON hooked FOR EACH ROW EXECUTE FUNCTION formatted('hook');
-CREATE TRIGGER joined AFTER INSERT ON hooked FOR EACH ROW EXECUTE FUNCTION joined('hook');
-CREATE TRIGGER handed AFTER INSERT ON hooked FOR EACH ROW EXECUTE FUNCTION handed('hook(1)');
-CREATE TRIGGER stored AFTER INSERT ON hooked FOR EACH ROW EXECUTE FUNCTION stored();
-SELECT count(*) FROM idgen_private.failing_triggers(idgen_private.convert_linked('{hooked}', '{id}', 1), 2147483648, '{}');
-SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND objid = 26;
+-- A statement that a trigger builds is read before it runs, wherever its text comes from.
+CREATE TABLE hooked (id serial PRIMARY KEY, call text, source text, command text);
+INSERT INTO hooked VALUES (1, 'hook(1)', 'hooking', 'PREPARE lasting AS SELECT');
+CREATE FUNCTION hook(n bigint) RETURNS void LANGUAGE sql AS 'SELECT pg_advisory_lock(26, n::int)';
+CREATE VIEW hooking AS SELECT hook(2)::text;
+CREATE FUNCTION run(tail text) RETURNS void LANGUAGE plpgsql AS $$ BEGIN EXECUTE 'SELECT ' || tail; END $$;
+DO $do$
+DECLARE
+    n int := 0;
+    body text;
+BEGIN
+    FOREACH body IN ARRAY ARRAY[
+        $$EXECUTE 'SELECT ' || NEW.call$$,
+        $$EXECUTE 'SELECT * FROM ' || NEW.source$$,
+        $$EXECUTE format('SELECT %I(3)', TG_ARGV[0])$$,
+        $$EXECUTE NEW.command$$,
+        $$EXECUTE 'SELECT 1; ' || NEW.command$$,
+        $$PERFORM run(replace(NEW.call, '1', '4'))$$,
+        $$EXECUTE 'SELECT ' || 'r' || 'un' || left(NEW.call, 0) || chr(40) || '$1)' USING replace(NEW.call, '1', '5')$$,
+        $$FOR r IN EXECUTE 'SELECT ' /* ; */ || replace(NEW.call, '1', '6') LOOP END LOOP$$,
+        $$/* /* */ ' */ EXECUTE 'SELECT ' || replace(NEW.call, '1', '7')$$,
+        -- These two are harmless, so they run, and fail.
+        $$EXECUTE 'SELECT ''execute; using'', ' -- into
+            || NEW.id || '::int;' INTO r$$,
+        $$PERFORM run(NEW.id || '::int')$$]
+    LOOP
+        n := n + 1;
+        EXECUTE format('CREATE FUNCTION hook_%s() RETURNS trigger LANGUAGE plpgsql AS %L', n,
+            format('DECLARE r record; BEGIN %s; RETURN NULL; END', body));
+        EXECUTE format('CREATE TRIGGER hook_%s AFTER INSERT ON hooked FOR EACH ROW EXECUTE FUNCTION hook_%1$s(hook)', n);
+    END LOOP;
+END $do$;
+SELECT trigger, message, place FROM idgen_private.failing_triggers(
+    idgen_private.convert_linked('{hooked}', '{id}', 1), 2147483648, '{}') ORDER BY 1;
+SELECT objid::text FROM pg_locks WHERE locktype = 'advisory' AND classid = 26
+UNION ALL SELECT name FROM pg_prepared_statements ORDER BY 1;
+SELECT prosrc FROM pg_proc WHERE oid = 'run'::regproc;
+
+-- A default that names its sequence as text is tied to none. The sequence of its own key will do.
+CREATE SEQUENCE "Old numbers" AS integer;
+CREATE TABLE relics (id int DEFAULT nextval('"Old numbers"'::text));
+CREATE SEQUENCE fossils_id_seq;
+CREATE TABLE fossils (id int DEFAULT nextval(('Shop.Fossils_id_seq'::text)::regclass));
+CREATE TABLE bones (n int DEFAULT -nextval('fossils_id_seq'::varchar));
+CALL try('relics');
+CALL try('fossils');
+ALTER TABLE ONLY shop.relics ALTER id SET DEFAULT nextval('"Old numbers"'::regclass);
+DROP TABLE bones;
+SELECT count(*) > 0 FROM idgen_convert_columns('{relics, fossils}', '{id, id}', 1, 'js53');
+SELECT idgen_private.is_retired('"Old numbers"'), idgen_private.is_retired('fossils_id_seq');
 
 -- The warning about JavaScript gives a date, if the ids are not that large yet.
 CREATE TABLE fresh (id serial);

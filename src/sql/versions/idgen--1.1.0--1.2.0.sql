@@ -2188,6 +2188,34 @@ $$;
 COMMENT ON FUNCTION idgen_private.key_sequences(idgen_private.linked_column[])
     IS 'the sequences behind the keys of a conversion';
 
+CREATE FUNCTION idgen_private.untied_defaults(linked idgen_private.linked_column[])
+    RETURNS SETOF text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH sequences AS MATERIALIZED (
+        SELECT rel, name, relname, nspname FROM idgen_private.key_sequences(linked)
+        JOIN pg_class s ON s.oid = seq JOIN pg_namespace n ON n.oid = relnamespace
+    ), keys AS MATERIALIZED (
+        SELECT rel, name, idgen_private.convert_family(rel) AS member FROM unnest(linked)
+        WHERE is_key
+    )
+    SELECT format('%s names its sequence only as text: on the application''s search_path, first '
+            'run ALTER TABLE ONLY %s ALTER %I SET DEFAULT %s',
+        pg_describe_object(d.tableoid, d.oid, 0), adrelid::regclass, attname,
+        replace(expression, call[1], format('nextval(''%s''::regclass)', call[2])))
+    FROM (SELECT tableoid, *, pg_get_expr(adbin, adrelid) AS expression FROM pg_attrdef
+        WHERE adbin::text LIKE '%:funcid 1079 %') d  -- the cast from text to regclass
+    JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+    LEFT JOIN keys k ON (member, k.name) = (adrelid, attname),
+        regexp_matches(expression, '(nextval[(]{2}''([^'']+)''::[\w ]+[)]::regclass[)])', 'g') call,
+        LATERAL (SELECT array_agg(coalesce(part[1], lower(part[2]))::name)
+            FROM regexp_matches(call[2], '"([^"]+)"|([^". ]+)', 'g') part) named (parts),
+        LATERAL (SELECT count(*) > 0, bool_or((s.rel, s.name) = (k.rel, k.name)) FROM sequences s
+            WHERE parts IN (ARRAY[relname], ARRAY[nspname, relname])) found (is_taken, is_own)
+    WHERE (k.rel IS NOT NULL OR is_taken) AND is_own IS NOT TRUE
+$$;
+COMMENT ON FUNCTION idgen_private.untied_defaults(idgen_private.linked_column[])
+    IS 'the obstacles that come from defaults with no tie to their sequences';
+
 CREATE FUNCTION idgen_private.is_retired(seq regclass) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -2610,6 +2638,8 @@ AS $$
     UNION
     SELECT format('row security on table %s could hide its greatest id', rel)
     FROM keys WHERE row_security_active(rel)
+    UNION
+    SELECT idgen_private.untied_defaults(linked)
     UNION
     SELECT format(problem, t.oid::regclass)
     FROM idgen_private.convert_foreign_keys(linked, replaced) JOIN pg_class t ON t.oid = confrelid
@@ -3208,8 +3238,12 @@ BEGIN
             (tree->>'owner')::oid, proname, node #> ARRAY['args', (1 - side)::text])
         FROM nodes JOIN pg_proc p ON p.oid = coalesce(node->>'funcid', node->>'opfuncid')::oid,
             generate_series(0, 1) side
-        WHERE node #>> ARRAY['args', (1 - side)::text, 'constisnull'] = 'false' AND p.oid < 16384
-            AND (proname ~ '^int\d+mul$' OR (side = 0 AND proname IN ('lpad', 'rpad', 'to_char')))
+        WHERE p.oid < 16384 AND CASE WHEN proname ~ '^int\d+mul$'
+            THEN node #>> ARRAY['args', (1 - side)::text, 'constisnull'] = 'false'
+            -- A width that comes from length() is taken to be enough.
+            WHEN side = 0 AND proname IN ('lpad', 'rpad', 'to_char') THEN NOT EXISTS (
+                SELECT FROM jsonb_path_query(node, 'strict $.args[1].**.funcid', silent => true) f
+                WHERE (f->>0)::oid::regproc::text LIKE '%length') END
         UNION ALL
         SELECT CASE WHEN tree #>> (last || '{node}') = 'QUERY'
             THEN idgen_private.query_outputs(tree, last, n) ELSE ARRAY[last::text] END, results[n]
@@ -3240,6 +3274,7 @@ CREATE FUNCTION idgen_private.limit_place(owner oid, callee name, constant jsonb
     RETURNS idgen_private.id_place LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT 'limit', owner, CASE WHEN callee LIKE '%mul' THEN format('multiplies ids by %s', number)
+        WHEN number IS NULL THEN format('passes ids to %s(), with room that varies', callee)
         ELSE format('passes ids to %s(), with room for %s digits', callee,
             CASE callee WHEN 'to_char' THEN digits ELSE number END) END, 'integer'::regtype
     FROM (SELECT count(*) FILTER (WHERE n > 4 AND byte IN (ascii('0'), ascii('9'))) AS digits,
@@ -3252,6 +3287,24 @@ AS $$
 $$;
 COMMENT ON FUNCTION idgen_private.limit_place(oid, name, jsonb)
     IS 'a padding, a format or a product as a place, which has room for ids up to some size';
+
+CREATE FUNCTION idgen_private.narrow_operands(operator oid) RETURNS TABLE (side integer, label text)
+    LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN QUERY SELECT n - (oprkind = 'l')::integer, o.oid::regoperator::text
+    FROM pg_operator o, LATERAL (VALUES (0, oprleft, 'bigint'::regtype::oid, oprright),
+        (1, oprright, oprleft, 'bigint'::regtype)) widened (n, was, one, other)
+    WHERE o.oid = operator AND was = ANY ('{int2, int4}'::regtype[]) AND NOT EXISTS (
+        SELECT FROM pg_operator twin WHERE twin.oprname = o.oprname
+            AND twin.oprleft = ANY (one || ARRAY(
+                SELECT casttarget FROM pg_cast WHERE (castsource, castcontext) = (one, 'i')))
+            AND twin.oprright = ANY (other || ARRAY(
+                SELECT casttarget FROM pg_cast WHERE (castsource, castcontext) = (other, 'i'))));
+END
+$$;
+COMMENT ON FUNCTION idgen_private.narrow_operands(oid)
+    IS 'the operands of an operator that cannot be a bigint';
 
 CREATE FUNCTION idgen_private.type_clashes(tree jsonb, parameters idgen_private.id_place[],
         results idgen_private.id_place[])
@@ -3291,6 +3344,10 @@ BEGIN
                 CASE WHEN NOT idgen_private.is_narrow(type) THEN arithmetic END), problem
         FROM fixed WHERE idgen_private.is_narrow(type) OR type = 'bigint'::regtype
         UNION ALL
+        SELECT idgen_private.origins(tree, ARRAY[(path || ARRAY['args', side::text])::text],
+                parameters, arithmetic), '{}', format('will give a bigint to operator %s', label)
+        FROM nodes, idgen_private.narrow_operands((node->>'opno')::oid) WHERE node ? 'opno'
+        UNION ALL
         SELECT one.places, '{}', format('will have bigint and integer on the two sides of %s',
             one.oprname)
         FROM operands one JOIN operands other ON one.path = other.path AND one.side <> other.side
@@ -3307,7 +3364,7 @@ COMMENT ON FUNCTION idgen_private.type_clashes(jsonb, idgen_private.id_place[],
         idgen_private.id_place[])
     IS 'the places whose widening would make a statement fail at once';
 
-CREATE FUNCTION idgen_private.plain_source(source text) RETURNS text
+CREATE FUNCTION idgen_private.plain_source(source text, as_mask boolean DEFAULT false) RETURNS text
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -3326,18 +3383,20 @@ BEGIN
             WHEN 'e''' THEN substring(source FROM '^(?:[^''\\]|''''|\\.)*')
             ELSE split_part(source, closer, 1) END;
         source := substr(source, length(inside || closer) + 1);
-        IF closer = '''' THEN
+        IF closer = '''' AND NOT as_mask THEN
             inside := replace(inside, '''''', '''');
         END IF;
-        plain := plain || CASE WHEN opener IN ('--', '/*') THEN ' '
+        plain := plain || CASE WHEN as_mask THEN repeat(' ', length(opener || inside || closer))
+            WHEN opener IN ('--', '/*') THEN ' '
             WHEN opener = '"' THEN opener || inside || closer
             ELSE ' E''' || regexp_replace(encode(convert_to(inside, getdatabaseencoding()), 'hex'),
                 '..', '\\x\&', 'g') || '''' END;
     END LOOP;
-    RETURN btrim(replace(regexp_replace(plain || source, '\s+', ' ', 'g'), ''' E''', ''));
+    RETURN CASE WHEN as_mask THEN plain || source
+        ELSE btrim(replace(regexp_replace(plain || source, '\s+', ' ', 'g'), ''' E''', '')) END;
 END
 $$;
-COMMENT ON FUNCTION idgen_private.plain_source(text)
+COMMENT ON FUNCTION idgen_private.plain_source(text, boolean)
     IS 'source text on one line, without comments or readable strings';
 
 CREATE FUNCTION idgen_private.cut_source(source text, pattern text) RETURNS text[]
@@ -3730,7 +3789,9 @@ BEGIN
             function.oid, 0);
         is_read := is_read AND tree IS NOT NULL;
         RETURN QUERY SELECT * FROM idgen_private.tree_flows(tree, places, results);
-        CONTINUE WHEN query !~* '[-%/&#~@]|<<|>>|\m(sum|mod)\M|array';
+        CONTINUE WHEN query !~* '[-%/&#~@]|<<|>>|\m(sum|mod)\M|array' AND NOT EXISTS (
+            SELECT FROM jsonb_path_query(tree, 'strict $.**.opno', silent => true) operator,
+                idgen_private.narrow_operands((operator->>0)::oid));
         RETURN QUERY SELECT * FROM idgen_private.type_clashes(tree, places,
             CASE WHEN step.targets = 'return' AND step.query IS NOT NULL AND language = 'plpgsql'
                 THEN results ELSE '{}' END);
@@ -3905,27 +3966,12 @@ $$;
 COMMENT ON FUNCTION idgen_private.trace_ids(idgen_private.linked_column[])
     IS 'the places that get or meet the ids of a conversion';
 
-CREATE FUNCTION idgen_private.builds_calls(source text) RETURNS boolean
-    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT source ~* '\mexecute\M' AND (
-        regexp_replace(source, '\minto\s+([^\s('']|''\s*[|][|][^'';]*[|][|]\s*'')+', '', 'gi')
-            ~* '(%(\d+[$])?[Is]|[|,]\s*(e?''|[$]\w*[$]))\w*"?\s*[(]'
-        OR EXISTS (
-            SELECT FROM regexp_matches(idgen_private.plain_source(source),
-                '\mexecute\M[ (]*(?!format\M|E'')([^ (;]+)', 'gi') command
-            WHERE source !~* (idgen_private.word_pattern(command[1])
-                || '(\s+\w+)?\s*:?=\s*(format\M|e?''|[$]\w*[$])')))
-$$;
-COMMENT ON FUNCTION idgen_private.builds_calls(text)
-    IS 'whether a function may call one that its source does not name';
-
-CREATE FUNCTION idgen_private.harmless_source(function oid, arguments bytea) RETURNS text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+CREATE FUNCTION idgen_private.harmless_source(function oid, command text)
+    RETURNS TABLE (source text, builders oid[])
+    LANGUAGE sql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
     WITH RECURSIVE called (oid, name, volatility, source) AS (
-        SELECT 0::oid, ''::name, 'i'::"char",
-            replace(encode(arguments, 'escape'), '\000', ' ') COLLATE "C"
+        SELECT 0::oid, ''::name, 'i'::"char", command COLLATE "C"
         UNION
         SELECT p.oid, proname, provolatile,
             CASE WHEN lanname IN ('sql', 'plpgsql') AND p.oid >= 16384
@@ -3934,23 +3980,64 @@ AS $$
             SELECT * FROM pg_proc WHERE called.oid = 0 AND oid = function
             UNION ALL
             SELECT * FROM pg_proc WHERE proname = ANY (ARRAY(
-                SELECT unnest(ARRAY[call[1], lower(call[1])])::name
-                FROM regexp_matches(source, '(\w+)"?\s*[(]', 'g') call))) p
-        JOIN pg_language l ON l.oid = prolang
+                SELECT coalesce(call[1], lower(call[2]))::name FROM regexp_matches(
+                    idgen_private.plain_source(source), '(?:"([^"]+)"|([\w$]+)) ?[(]', 'g') call))
+        ) p JOIN pg_language l ON l.oid = prolang
     )
-    SELECT lower(string_agg(source, ' ')) FROM called
-    HAVING bool_and(CASE WHEN source IS NULL THEN volatility <> 'v' OR (oid < 16384 AND name ~
-            '^(nextval|currval|lastval|clock_timestamp|random|gen_random_uuid|pg_notify)$')
-        ELSE source !~* '\m(lock|copy)\s+\S+\s*(;|[(]|in\M|to\M|from\M)|\mlock\s+table\M'
-            AND NOT idgen_private.builds_calls(source)
-            AND source !~* '\mrecursive\M' AND idgen_private.plain_source(source)
-                !~* '\mwhile\M|(;|>>|\m(begin|then|else|loop)) ?loop\M' END)
+    SELECT lower(string_agg(source, ' ')), array_agg(oid) FILTER (WHERE code ~* '\mexecute\M')
+    FROM called, idgen_private.plain_source(source) code
+    HAVING bool_and(CASE WHEN source IS NULL THEN volatility = 'i' OR (oid < 16384
+            AND (volatility = 's' OR name ~
+                '^(nextval|currval|lastval|clock_timestamp|random|gen_random_uuid|pg_notify)$'))
+        ELSE code !~* '\m(while|recursive)\M'
+            AND code !~* '(^|;|>>|\m(begin|then|else|loop)) ?(loop|lock|copy|do)\M'
+            AND source !~ '/[*]((?![*]/).)*/[*]' AND NOT EXISTS (
+                SELECT FROM pg_class c WHERE c.oid >= 16384 AND relkind IN ('v', 'f')
+                    AND relname = ANY (ARRAY(SELECT coalesce(word[1], lower(word[2]))::name
+                        FROM regexp_matches(code, '"([^"]+)"|([\w$]+)', 'g') word))) END)
 $$;
-COMMENT ON FUNCTION idgen_private.harmless_source(oid, bytea)
-    IS 'the source of a function and its callees, or null if running it could leave a trace';
+COMMENT ON FUNCTION idgen_private.harmless_source(oid, text)
+    IS 'the source of a function and its callees, unless running it could leave a trace';
+
+CREATE FUNCTION idgen_private.vetted(command text) RETURNS text
+    LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF idgen_private.plain_source(command)
+            ~* '^[( ]*(select|insert|update|delete|merge|with)\M[^;]*;?$'
+        AND EXISTS (SELECT FROM idgen_private.harmless_source(0, command) WHERE builders IS NULL)
+    THEN
+        RETURN command;
+    END IF;
+    RAISE transaction_rollback;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.vetted(text)
+    IS 'a command if it is one harmless query, or else an error that ends the trial';
+
+CREATE FUNCTION idgen_private.vetting_source(source text) RETURNS text
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    mask text := lower(idgen_private.plain_source(source, true) COLLATE "C");
+    start integer;
+BEGIN
+    LOOP
+        start := length(substring(mask FROM '^.*\mexecute\M')) + 1;
+        EXIT WHEN start IS NULL;
+        source := overlay(source PLACING ') ' FROM start + length(
+            (regexp_split_to_array(substr(mask, start), ';|\m(into|using|loop)\M'))[1]) FOR 0);
+        source := overlay(source PLACING ' idgen_private.vetted(' FROM start FOR 0);
+        mask := left(mask, start - 2);
+    END LOOP;
+    RETURN source;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.vetting_source(text)
+    IS 'a PL/pgSQL body in which each EXECUTE has its command vetted';
 
 CREATE FUNCTION idgen_private.fire_trigger(linked idgen_private.linked_column[], trigger pg_trigger,
-        tables regclass[], id bigint)
+        tables regclass[], builders oid[], id bigint)
     RETURNS TABLE (event text, message text, context text, place text) LANGUAGE plpgsql
     SET search_path = pg_catalog, pg_temp SET client_min_messages = error SET lock_timeout = '100ms'
     SET check_function_bodies = off
@@ -3974,11 +4061,14 @@ BEGIN
         FROM pg_class c JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
         LEFT JOIN unnest(linked) ON (rel, num) = (attrelid, attnum)
         WHERE c.oid = ANY (tables) GROUP BY relname, attrelid
+        UNION ALL
+        SELECT replace(pg_get_functiondef(oid), prosrc, idgen_private.vetting_source(prosrc))
+        FROM pg_proc WHERE oid = ANY (builders) AND oid <> function.oid
     LOOP
         EXECUTE statement;
     END LOOP;
     EXECUTE format('CREATE FUNCTION pg_temp.%I() RETURNS trigger LANGUAGE plpgsql AS %L',
-        function.proname, regexp_replace(function.prosrc, (
+        function.proname, regexp_replace(idgen_private.vetting_source(function.prosrc), (
             SELECT string_agg(format('%s(?=[.]([%%'']|"?%s))',
                 idgen_private.word_pattern(relnamespace::regnamespace::text),
                 idgen_private.word_pattern(relname)), '|')
@@ -4021,7 +4111,7 @@ EXCEPTION WHEN OTHERS THEN
 END
 $$;
 COMMENT ON FUNCTION idgen_private.fire_trigger(idgen_private.linked_column[], pg_trigger,
-        regclass[], bigint)
+        regclass[], oid[], bigint)
     IS 'the errors of a trigger that is fired on stand-ins, in which the columns hold this id';
 
 CREATE FUNCTION idgen_private.failing_triggers(linked idgen_private.linked_column[], id bigint,
@@ -4030,33 +4120,35 @@ CREATE FUNCTION idgen_private.failing_triggers(linked idgen_private.linked_colum
     LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
     WITH sources AS MATERIALIZED (
-        SELECT tgfoid, tgargs, (function).proowner,
-            idgen_private.harmless_source(tgfoid, tgargs) AS source
-        FROM idgen_private.user_functions() JOIN (SELECT DISTINCT tgfoid, tgargs
-            FROM pg_trigger JOIN unnest(linked) ON rel = tgrelid) used ON tgfoid = (function).oid
+        SELECT (function).oid AS tgfoid, (function).proowner, source, builders
+        FROM (SELECT function FROM idgen_private.user_functions() WHERE (function).oid IN (
+                SELECT tgfoid FROM pg_trigger JOIN unnest(linked) ON rel = tgrelid) OFFSET 0) used,
+            idgen_private.harmless_source((function).oid, '')
     ), triggers AS MATERIALIZED (
-        SELECT t, relname AS own, relnamespace AS schema, source,
-            ARRAY(SELECT DISTINCT regexp_split_to_table(source, '\W+')) AS words
-        FROM sources JOIN pg_trigger t USING (tgfoid, tgargs) JOIN pg_class c ON c.oid = tgrelid
+        SELECT t, relname AS own, relnamespace AS schema, whole AS source, builders,
+            ARRAY(SELECT DISTINCT regexp_split_to_table(whole, '\W+')) AS words
+        FROM sources JOIN pg_trigger t USING (tgfoid) JOIN pg_class c ON c.oid = tgrelid,
+            concat(source, ' ', lower(replace(encode(tgargs, 'escape'), '\000', ' '))) whole
         WHERE source ~ '\mexecute\M|json|hstore|\mtg_(table_name|relname|relid|argv)\M'
             AND tgrelid IN (SELECT rel FROM unnest(linked)) AND tgenabled <> 'D' AND tgparentid = 0
             AND (pg_has_role(proowner, relowner, 'USAGE')
                 OR pg_get_userbyid(proowner) = current_user)
     ), relations AS MATERIALIZED (
-        SELECT oid, relname, lower(relname) AS word, relkind, relnamespace FROM pg_class
-        WHERE oid >= 16384 AND relkind IN ('r', 'p', 'v', 'f') AND relpersistence <> 't'
+        SELECT oid, relname, lower(relname) AS word, relnamespace FROM pg_class
+        WHERE oid >= 16384 AND relkind IN ('r', 'p') AND relpersistence <> 't'
             AND relnamespace::regnamespace::text !~ '^idgen_' AND has_table_privilege(oid, 'SELECT')
     ), fired AS MATERIALIZED (
-        SELECT t, source, tables FROM triggers, LATERAL (
-            SELECT array_agg(oid), bool_and(relkind IN ('r', 'p')) FROM (
-                SELECT DISTINCT ON (relname) oid, relkind FROM relations
+        SELECT t, source, builders, tables FROM triggers, LATERAL (
+            SELECT array_agg(oid) FROM (
+                SELECT DISTINCT ON (relname) oid FROM relations
                 WHERE CASE WHEN strpos(relname, own) = 0 THEN word = ANY (words)
                     ELSE word = ANY (words) OR strpos(source, replace(word, lower(own), '')) > 0 END
                 ORDER BY relname, oid <> (t).tgrelid, relnamespace <> schema) named
-        ) used (tables, are_plain)
-        WHERE are_plain AND cardinality(tables) <= 50
+        ) used (tables)
+        WHERE cardinality(tables) <= 50
     ), failures AS MATERIALIZED (
-        SELECT fired.*, large.* FROM fired, idgen_private.fire_trigger(linked, t, tables, id) large
+        SELECT fired.*, large.*
+        FROM fired, idgen_private.fire_trigger(linked, t, tables, builders, id) large
     )
     SELECT DISTINCT ON ((t).oid) (t).tgname, (t).tgrelid, (t).tgfoid, event, message, place
     FROM failures
@@ -4067,8 +4159,8 @@ AS $$
                 context ~* (CASE WHEN rel = ANY (tables) THEN '(?<!pg_temp_?\d*"?)[.]"?'
                     ELSE '\m(into|update)\s+(\S+[.])?"?' END || idgen_private.word_pattern(word))
                 OR source ~ ('[.]"?' || idgen_private.word_pattern(word) || '\S*%(row)?type') END)
-        THEN false ELSE (event, message, place) NOT IN (
-            SELECT event, message, place FROM idgen_private.fire_trigger(linked, t, tables, 1)) END
+        THEN false ELSE (event, message, place) NOT IN (SELECT event, message, place
+            FROM idgen_private.fire_trigger(linked, t, tables, builders, 1)) END
     ORDER BY (t).oid, event <> 'INSERT', event
 $$;
 COMMENT ON FUNCTION idgen_private.failing_triggers(idgen_private.linked_column[], bigint, oid[])
@@ -4447,6 +4539,10 @@ AS $$
             WHEN 'limit' THEN (target).name
             ELSE format('gets ids from %s', origin) END)
     FROM short
+    UNION
+    SELECT idgen_private.place_finding('might break', target, class, object, (target).name)
+    FROM flows WHERE how = 'copied' AND (target).kind = 'limit' AND (target).name !~ '\d'
+        AND id > 2 ^ 31
     UNION
     SELECT ('will break', rel, format('trigger %I', trigger),
         format('fails on %s, in %s: %s', event, place, replace(message, id::text, '<id>')),

@@ -3,8 +3,8 @@
 -- then counts as unread.
 
 -- Drops the comments, and spells each string in hexadecimal, so that all words and punctuation that
--- are left are code.
-CREATE FUNCTION idgen_private.plain_source(source text) RETURNS text
+-- are left are code. A mask has blanks for these and for quoted names, and all else in its place.
+CREATE FUNCTION idgen_private.plain_source(source text, as_mask boolean DEFAULT false) RETURNS text
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -23,18 +23,20 @@ BEGIN
             WHEN 'e''' THEN substring(source FROM '^(?:[^''\\]|''''|\\.)*')
             ELSE split_part(source, closer, 1) END;
         source := substr(source, length(inside || closer) + 1);
-        IF closer = '''' THEN
+        IF closer = '''' AND NOT as_mask THEN
             inside := replace(inside, '''''', '''');
         END IF;
-        plain := plain || CASE WHEN opener IN ('--', '/*') THEN ' '
+        plain := plain || CASE WHEN as_mask THEN repeat(' ', length(opener || inside || closer))
+            WHEN opener IN ('--', '/*') THEN ' '
             WHEN opener = '"' THEN opener || inside || closer
             ELSE ' E''' || regexp_replace(encode(convert_to(inside, getdatabaseencoding()), 'hex'),
                 '..', '\\x\&', 'g') || '''' END;
     END LOOP;
-    RETURN btrim(replace(regexp_replace(plain || source, '\s+', ' ', 'g'), ''' E''', ''));
+    RETURN CASE WHEN as_mask THEN plain || source
+        ELSE btrim(replace(regexp_replace(plain || source, '\s+', ' ', 'g'), ''' E''', '')) END;
 END
 $$;
-COMMENT ON FUNCTION idgen_private.plain_source(text)
+COMMENT ON FUNCTION idgen_private.plain_source(text, boolean)
     IS 'source text on one line, without comments or readable strings';
 
 -- The second part is null if the pattern is not there.

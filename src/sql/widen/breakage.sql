@@ -127,6 +127,10 @@ AS $$
             ELSE format('gets ids from %s', origin) END)
     FROM short
     UNION
+    SELECT idgen_private.place_finding('might break', target, class, object, (target).name)
+    FROM flows WHERE how = 'copied' AND (target).kind = 'limit' AND (target).name !~ '\d'
+        AND id > 2 ^ 31
+    UNION
     SELECT ('will break', rel, format('trigger %I', trigger),
         format('fails on %s, in %s: %s', event, place, replace(message, id::text, '<id>')),
         'Widen what these triggers keep the id in, since they fail on a sample row with a large one'

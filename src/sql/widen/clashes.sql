@@ -1,6 +1,7 @@
 -- Expressions that a conversion breaks, though they put the ids into nothing narrow.
 
--- "constant" is the node of the width, the format or the factor.
+-- "constant" is the node of the width, the format or the factor. If it proves to be no constant,
+-- the place's name has no number.
 --
 -- A tree shows a constant as bytes in the machine's order. Of the ways to read them, in either
 -- order and with either sign, the least is taken.
@@ -8,6 +9,7 @@ CREATE FUNCTION idgen_private.limit_place(owner oid, callee name, constant jsonb
     RETURNS idgen_private.id_place LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT 'limit', owner, CASE WHEN callee LIKE '%mul' THEN format('multiplies ids by %s', number)
+        WHEN number IS NULL THEN format('passes ids to %s(), with room that varies', callee)
         ELSE format('passes ids to %s(), with room for %s digits', callee,
             CASE callee WHEN 'to_char' THEN digits ELSE number END) END, 'integer'::regtype
     FROM (SELECT count(*) FILTER (WHERE n > 4 AND byte IN (ascii('0'), ascii('9'))) AS digits,
@@ -20,6 +22,26 @@ AS $$
 $$;
 COMMENT ON FUNCTION idgen_private.limit_place(oid, name, jsonb)
     IS 'a padding, a format or a product as a place, which has room for ids up to some size';
+
+-- As for date + integer, no operator of that name takes a bigint there, even by implicit casts.
+-- "side" counts the operands from 0.
+CREATE FUNCTION idgen_private.narrow_operands(operator oid) RETURNS TABLE (side integer, label text)
+    LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN QUERY SELECT n - (oprkind = 'l')::integer, o.oid::regoperator::text
+    FROM pg_operator o, LATERAL (VALUES (0, oprleft, 'bigint'::regtype::oid, oprright),
+        (1, oprright, oprleft, 'bigint'::regtype)) widened (n, was, one, other)
+    WHERE o.oid = operator AND was = ANY ('{int2, int4}'::regtype[]) AND NOT EXISTS (
+        SELECT FROM pg_operator twin WHERE twin.oprname = o.oprname
+            AND twin.oprleft = ANY (one || ARRAY(
+                SELECT casttarget FROM pg_cast WHERE (castsource, castcontext) = (one, 'i')))
+            AND twin.oprright = ANY (other || ARRAY(
+                SELECT casttarget FROM pg_cast WHERE (castsource, castcontext) = (other, 'i'))));
+END
+$$;
+COMMENT ON FUNCTION idgen_private.narrow_operands(oid)
+    IS 'the operands of an operator that cannot be a bigint';
 
 -- Some statements fail on the wider type, however small the values. The remainder of a bigint is a
 -- bigint, and its sum a numeric, and neither a call nor RETURN QUERY casts those down. An operator
@@ -63,6 +85,10 @@ BEGIN
             idgen_private.origins(tree, paths, parameters,
                 CASE WHEN NOT idgen_private.is_narrow(type) THEN arithmetic END), problem
         FROM fixed WHERE idgen_private.is_narrow(type) OR type = 'bigint'::regtype
+        UNION ALL
+        SELECT idgen_private.origins(tree, ARRAY[(path || ARRAY['args', side::text])::text],
+                parameters, arithmetic), '{}', format('will give a bigint to operator %s', label)
+        FROM nodes, idgen_private.narrow_operands((node->>'opno')::oid) WHERE node ? 'opno'
         UNION ALL
         SELECT one.places, '{}', format('will have bigint and integer on the two sides of %s',
             one.oprname)

@@ -4,34 +4,22 @@
 -- It fires on temporary tables that are named like the real ones, and so hide them. Its function is
 -- copied too, and made to name those where it gives a schema. The transaction is read-only
 -- meanwhile, which stops nextval(), and any write that still finds a real or foreign table.
+--
+-- Neither that nor a rollback stops such functions as dblink_exec(). So no statement runs that has
+-- not been read: those in the source beforehand, and one that is built when EXECUTE is given it.
 
--- A name that is filled in before a parenthesis is a function's, unless it comes after INTO. A
--- statement that does not begin in the source, as one from a table, may call anything.
-CREATE FUNCTION idgen_private.builds_calls(source text) RETURNS boolean
-    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT source ~* '\mexecute\M' AND (
-        regexp_replace(source, '\minto\s+([^\s('']|''\s*[|][|][^'';]*[|][|]\s*'')+', '', 'gi')
-            ~* '(%(\d+[$])?[Is]|[|,]\s*(e?''|[$]\w*[$]))\w*"?\s*[(]'
-        OR EXISTS (
-            SELECT FROM regexp_matches(idgen_private.plain_source(source),
-                '\mexecute\M[ (]*(?!format\M|E'')([^ (;]+)', 'gi') command
-            WHERE source !~* (idgen_private.word_pattern(command[1])
-                || '(\s+\w+)?\s*:?=\s*(format\M|e?''|[$]\w*[$])')))
-$$;
-COMMENT ON FUNCTION idgen_private.builds_calls(text)
-    IS 'whether a function may call one that its source does not name';
-
--- Neither being read-only nor a rollback stops such functions as dblink_exec(). So a trigger is
--- left alone if it, or what it seems to call, names a volatile function that cannot be read. So
--- it is if it locks a table, or has a loop that might not end on a row that is its own parent, or
--- if what it calls cannot be told. The trigger's arguments count as source.
-CREATE FUNCTION idgen_private.harmless_source(function oid, arguments bytea) RETURNS text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+-- Reads a function or a command, and all that it seems to call. There is no row if any of that
+-- calls a function that cannot be read and may have effects, locks a table, copies, or has a loop
+-- that might not end on a row that is its own parent. Nor is there if it names a view or a foreign
+-- table, which may call anything, or has nested comments, which plain_source() would misread.
+--
+-- "builders" are the functions that have an EXECUTE.
+CREATE FUNCTION idgen_private.harmless_source(function oid, command text)
+    RETURNS TABLE (source text, builders oid[])
+    LANGUAGE sql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
     WITH RECURSIVE called (oid, name, volatility, source) AS (
-        SELECT 0::oid, ''::name, 'i'::"char",
-            replace(encode(arguments, 'escape'), '\000', ' ') COLLATE "C"
+        SELECT 0::oid, ''::name, 'i'::"char", command COLLATE "C"
         UNION
         SELECT p.oid, proname, provolatile,
             CASE WHEN lanname IN ('sql', 'plpgsql') AND p.oid >= 16384
@@ -40,25 +28,68 @@ AS $$
             SELECT * FROM pg_proc WHERE called.oid = 0 AND oid = function
             UNION ALL
             SELECT * FROM pg_proc WHERE proname = ANY (ARRAY(
-                SELECT unnest(ARRAY[call[1], lower(call[1])])::name
-                FROM regexp_matches(source, '(\w+)"?\s*[(]', 'g') call))) p
-        JOIN pg_language l ON l.oid = prolang
+                SELECT coalesce(call[1], lower(call[2]))::name FROM regexp_matches(
+                    idgen_private.plain_source(source), '(?:"([^"]+)"|([\w$]+)) ?[(]', 'g') call))
+        ) p JOIN pg_language l ON l.oid = prolang
     )
-    SELECT lower(string_agg(source, ' ')) FROM called
-    HAVING bool_and(CASE WHEN source IS NULL THEN volatility <> 'v' OR (oid < 16384 AND name ~
-            '^(nextval|currval|lastval|clock_timestamp|random|gen_random_uuid|pg_notify)$')
-        ELSE source !~* '\m(lock|copy)\s+\S+\s*(;|[(]|in\M|to\M|from\M)|\mlock\s+table\M'
-            AND NOT idgen_private.builds_calls(source)
-            AND source !~* '\mrecursive\M' AND idgen_private.plain_source(source)
-                !~* '\mwhile\M|(;|>>|\m(begin|then|else|loop)) ?loop\M' END)
+    SELECT lower(string_agg(source, ' ')), array_agg(oid) FILTER (WHERE code ~* '\mexecute\M')
+    FROM called, idgen_private.plain_source(source) code
+    HAVING bool_and(CASE WHEN source IS NULL THEN volatility = 'i' OR (oid < 16384
+            AND (volatility = 's' OR name ~
+                '^(nextval|currval|lastval|clock_timestamp|random|gen_random_uuid|pg_notify)$'))
+        ELSE code !~* '\m(while|recursive)\M'
+            AND code !~* '(^|;|>>|\m(begin|then|else|loop)) ?(loop|lock|copy|do)\M'
+            AND source !~ '/[*]((?![*]/).)*/[*]' AND NOT EXISTS (
+                SELECT FROM pg_class c WHERE c.oid >= 16384 AND relkind IN ('v', 'f')
+                    AND relname = ANY (ARRAY(SELECT coalesce(word[1], lower(word[2]))::name
+                        FROM regexp_matches(code, '"([^"]+)"|([\w$]+)', 'g') word))) END)
 $$;
-COMMENT ON FUNCTION idgen_private.harmless_source(oid, bytea)
-    IS 'the source of a function and its callees, or null if running it could leave a trace';
+COMMENT ON FUNCTION idgen_private.harmless_source(oid, text)
+    IS 'the source of a function and its callees, unless running it could leave a trace';
+
+CREATE FUNCTION idgen_private.vetted(command text) RETURNS text
+    LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF idgen_private.plain_source(command)
+            ~* '^[( ]*(select|insert|update|delete|merge|with)\M[^;]*;?$'
+        AND EXISTS (SELECT FROM idgen_private.harmless_source(0, command) WHERE builders IS NULL)
+    THEN
+        RETURN command;
+    END IF;
+    RAISE transaction_rollback;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.vetted(text)
+    IS 'a command if it is one harmless query, or else an error that ends the trial';
+
+-- If a command's end is mistaken, the result does not compile. Lines keep their numbers.
+CREATE FUNCTION idgen_private.vetting_source(source text) RETURNS text
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    mask text := lower(idgen_private.plain_source(source, true) COLLATE "C");
+    start integer;
+BEGIN
+    LOOP
+        start := length(substring(mask FROM '^.*\mexecute\M')) + 1;
+        EXIT WHEN start IS NULL;
+        source := overlay(source PLACING ') ' FROM start + length(
+            (regexp_split_to_array(substr(mask, start), ';|\m(into|using|loop)\M'))[1]) FOR 0);
+        source := overlay(source PLACING ' idgen_private.vetted(' FROM start FOR 0);
+        mask := left(mask, start - 2);
+    END LOOP;
+    RETURN source;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.vetting_source(text)
+    IS 'a PL/pgSQL body in which each EXECUTE has its command vetted';
 
 -- Returns a row for each of INSERT, UPDATE and DELETE that fails in a function. "place" names that
--- function and its line.
+-- function and its line. The "builders" that it calls are replaced until the rollback, which no
+-- other session sees. If they are not the caller's to replace, nothing is fired.
 CREATE FUNCTION idgen_private.fire_trigger(linked idgen_private.linked_column[], trigger pg_trigger,
-        tables regclass[], id bigint)
+        tables regclass[], builders oid[], id bigint)
     RETURNS TABLE (event text, message text, context text, place text) LANGUAGE plpgsql
     SET search_path = pg_catalog, pg_temp SET client_min_messages = error SET lock_timeout = '100ms'
     SET check_function_bodies = off
@@ -82,11 +113,14 @@ BEGIN
         FROM pg_class c JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
         LEFT JOIN unnest(linked) ON (rel, num) = (attrelid, attnum)
         WHERE c.oid = ANY (tables) GROUP BY relname, attrelid
+        UNION ALL
+        SELECT replace(pg_get_functiondef(oid), prosrc, idgen_private.vetting_source(prosrc))
+        FROM pg_proc WHERE oid = ANY (builders) AND oid <> function.oid
     LOOP
         EXECUTE statement;
     END LOOP;
     EXECUTE format('CREATE FUNCTION pg_temp.%I() RETURNS trigger LANGUAGE plpgsql AS %L',
-        function.proname, regexp_replace(function.prosrc, (
+        function.proname, regexp_replace(idgen_private.vetting_source(function.prosrc), (
             SELECT string_agg(format('%s(?=[.]([%%'']|"?%s))',
                 idgen_private.word_pattern(relnamespace::regnamespace::text),
                 idgen_private.word_pattern(relname)), '|')
@@ -129,7 +163,7 @@ EXCEPTION WHEN OTHERS THEN
 END
 $$;
 COMMENT ON FUNCTION idgen_private.fire_trigger(idgen_private.linked_column[], pg_trigger,
-        regclass[], bigint)
+        regclass[], oid[], bigint)
     IS 'the errors of a trigger that is fired on stand-ins, in which the columns hold this id';
 
 -- The stand-ins are for the tables that a trigger names, or could name by adding to its table's
@@ -143,33 +177,35 @@ CREATE FUNCTION idgen_private.failing_triggers(linked idgen_private.linked_colum
     LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
     WITH sources AS MATERIALIZED (
-        SELECT tgfoid, tgargs, (function).proowner,
-            idgen_private.harmless_source(tgfoid, tgargs) AS source
-        FROM idgen_private.user_functions() JOIN (SELECT DISTINCT tgfoid, tgargs
-            FROM pg_trigger JOIN unnest(linked) ON rel = tgrelid) used ON tgfoid = (function).oid
+        SELECT (function).oid AS tgfoid, (function).proowner, source, builders
+        FROM (SELECT function FROM idgen_private.user_functions() WHERE (function).oid IN (
+                SELECT tgfoid FROM pg_trigger JOIN unnest(linked) ON rel = tgrelid) OFFSET 0) used,
+            idgen_private.harmless_source((function).oid, '')
     ), triggers AS MATERIALIZED (
-        SELECT t, relname AS own, relnamespace AS schema, source,
-            ARRAY(SELECT DISTINCT regexp_split_to_table(source, '\W+')) AS words
-        FROM sources JOIN pg_trigger t USING (tgfoid, tgargs) JOIN pg_class c ON c.oid = tgrelid
+        SELECT t, relname AS own, relnamespace AS schema, whole AS source, builders,
+            ARRAY(SELECT DISTINCT regexp_split_to_table(whole, '\W+')) AS words
+        FROM sources JOIN pg_trigger t USING (tgfoid) JOIN pg_class c ON c.oid = tgrelid,
+            concat(source, ' ', lower(replace(encode(tgargs, 'escape'), '\000', ' '))) whole
         WHERE source ~ '\mexecute\M|json|hstore|\mtg_(table_name|relname|relid|argv)\M'
             AND tgrelid IN (SELECT rel FROM unnest(linked)) AND tgenabled <> 'D' AND tgparentid = 0
             AND (pg_has_role(proowner, relowner, 'USAGE')
                 OR pg_get_userbyid(proowner) = current_user)
     ), relations AS MATERIALIZED (
-        SELECT oid, relname, lower(relname) AS word, relkind, relnamespace FROM pg_class
-        WHERE oid >= 16384 AND relkind IN ('r', 'p', 'v', 'f') AND relpersistence <> 't'
+        SELECT oid, relname, lower(relname) AS word, relnamespace FROM pg_class
+        WHERE oid >= 16384 AND relkind IN ('r', 'p') AND relpersistence <> 't'
             AND relnamespace::regnamespace::text !~ '^idgen_' AND has_table_privilege(oid, 'SELECT')
     ), fired AS MATERIALIZED (
-        SELECT t, source, tables FROM triggers, LATERAL (
-            SELECT array_agg(oid), bool_and(relkind IN ('r', 'p')) FROM (
-                SELECT DISTINCT ON (relname) oid, relkind FROM relations
+        SELECT t, source, builders, tables FROM triggers, LATERAL (
+            SELECT array_agg(oid) FROM (
+                SELECT DISTINCT ON (relname) oid FROM relations
                 WHERE CASE WHEN strpos(relname, own) = 0 THEN word = ANY (words)
                     ELSE word = ANY (words) OR strpos(source, replace(word, lower(own), '')) > 0 END
                 ORDER BY relname, oid <> (t).tgrelid, relnamespace <> schema) named
-        ) used (tables, are_plain)
-        WHERE are_plain AND cardinality(tables) <= 50
+        ) used (tables)
+        WHERE cardinality(tables) <= 50
     ), failures AS MATERIALIZED (
-        SELECT fired.*, large.* FROM fired, idgen_private.fire_trigger(linked, t, tables, id) large
+        SELECT fired.*, large.*
+        FROM fired, idgen_private.fire_trigger(linked, t, tables, builders, id) large
     )
     SELECT DISTINCT ON ((t).oid) (t).tgname, (t).tgrelid, (t).tgfoid, event, message, place
     FROM failures
@@ -180,8 +216,8 @@ AS $$
                 context ~* (CASE WHEN rel = ANY (tables) THEN '(?<!pg_temp_?\d*"?)[.]"?'
                     ELSE '\m(into|update)\s+(\S+[.])?"?' END || idgen_private.word_pattern(word))
                 OR source ~ ('[.]"?' || idgen_private.word_pattern(word) || '\S*%(row)?type') END)
-        THEN false ELSE (event, message, place) NOT IN (
-            SELECT event, message, place FROM idgen_private.fire_trigger(linked, t, tables, 1)) END
+        THEN false ELSE (event, message, place) NOT IN (SELECT event, message, place
+            FROM idgen_private.fire_trigger(linked, t, tables, builders, 1)) END
     ORDER BY (t).oid, event <> 'INSERT', event
 $$;
 COMMENT ON FUNCTION idgen_private.failing_triggers(idgen_private.linked_column[], bigint, oid[])

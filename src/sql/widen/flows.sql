@@ -214,7 +214,9 @@ BEGIN
             function.oid, 0);
         is_read := is_read AND tree IS NOT NULL;
         RETURN QUERY SELECT * FROM idgen_private.tree_flows(tree, places, results);
-        CONTINUE WHEN query !~* '[-%/&#~@]|<<|>>|\m(sum|mod)\M|array';
+        CONTINUE WHEN query !~* '[-%/&#~@]|<<|>>|\m(sum|mod)\M|array' AND NOT EXISTS (
+            SELECT FROM jsonb_path_query(tree, 'strict $.**.opno', silent => true) operator,
+                idgen_private.narrow_operands((operator->>0)::oid));
         RETURN QUERY SELECT * FROM idgen_private.type_clashes(tree, places,
             CASE WHEN step.targets = 'return' AND step.query IS NOT NULL AND language = 'plpgsql'
                 THEN results ELSE '{}' END);

@@ -54,6 +54,8 @@ AS $$
     SELECT format('row security on table %s could hide its greatest id', rel)
     FROM keys WHERE row_security_active(rel)
     UNION
+    SELECT idgen_private.untied_defaults(linked)
+    UNION
     SELECT format(problem, t.oid::regclass)
     FROM idgen_private.convert_foreign_keys(linked, replaced) JOIN pg_class t ON t.oid = confrelid
     CROSS JOIN LATERAL (VALUES

@@ -82,6 +82,37 @@ $$;
 COMMENT ON FUNCTION idgen_private.key_sequences(idgen_private.linked_column[])
     IS 'the sequences behind the keys of a conversion';
 
+-- A default such as nextval('s'::text), as dumps from before PostgreSQL 8.1 have it, looks its
+-- sequence up at each call, on a search path that is not known here. Unless that is plainly the
+-- key's own, a conversion would miss the sequence, or stop one that is still needed.
+CREATE FUNCTION idgen_private.untied_defaults(linked idgen_private.linked_column[])
+    RETURNS SETOF text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH sequences AS MATERIALIZED (
+        SELECT rel, name, relname, nspname FROM idgen_private.key_sequences(linked)
+        JOIN pg_class s ON s.oid = seq JOIN pg_namespace n ON n.oid = relnamespace
+    ), keys AS MATERIALIZED (
+        SELECT rel, name, idgen_private.convert_family(rel) AS member FROM unnest(linked)
+        WHERE is_key
+    )
+    SELECT format('%s names its sequence only as text: on the application''s search_path, first '
+            'run ALTER TABLE ONLY %s ALTER %I SET DEFAULT %s',
+        pg_describe_object(d.tableoid, d.oid, 0), adrelid::regclass, attname,
+        replace(expression, call[1], format('nextval(''%s''::regclass)', call[2])))
+    FROM (SELECT tableoid, *, pg_get_expr(adbin, adrelid) AS expression FROM pg_attrdef
+        WHERE adbin::text LIKE '%:funcid 1079 %') d  -- the cast from text to regclass
+    JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+    LEFT JOIN keys k ON (member, k.name) = (adrelid, attname),
+        regexp_matches(expression, '(nextval[(]{2}''([^'']+)''::[\w ]+[)]::regclass[)])', 'g') call,
+        LATERAL (SELECT array_agg(coalesce(part[1], lower(part[2]))::name)
+            FROM regexp_matches(call[2], '"([^"]+)"|([^". ]+)', 'g') part) named (parts),
+        LATERAL (SELECT count(*) > 0, bool_or((s.rel, s.name) = (k.rel, k.name)) FROM sequences s
+            WHERE parts IN (ARRAY[relname], ARRAY[nspname, relname])) found (is_taken, is_own)
+    WHERE (k.rel IS NOT NULL OR is_taken) AND is_own IS NOT TRUE
+$$;
+COMMENT ON FUNCTION idgen_private.untied_defaults(idgen_private.linked_column[])
+    IS 'the obstacles that come from defaults with no tie to their sequences';
+
 -- Such a step overflows from any positive number, so nextval() fails while setval() works.
 CREATE FUNCTION idgen_private.is_retired(seq regclass) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp

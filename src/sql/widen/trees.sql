@@ -370,8 +370,12 @@ BEGIN
             (tree->>'owner')::oid, proname, node #> ARRAY['args', (1 - side)::text])
         FROM nodes JOIN pg_proc p ON p.oid = coalesce(node->>'funcid', node->>'opfuncid')::oid,
             generate_series(0, 1) side
-        WHERE node #>> ARRAY['args', (1 - side)::text, 'constisnull'] = 'false' AND p.oid < 16384
-            AND (proname ~ '^int\d+mul$' OR (side = 0 AND proname IN ('lpad', 'rpad', 'to_char')))
+        WHERE p.oid < 16384 AND CASE WHEN proname ~ '^int\d+mul$'
+            THEN node #>> ARRAY['args', (1 - side)::text, 'constisnull'] = 'false'
+            -- A width that comes from length() is taken to be enough.
+            WHEN side = 0 AND proname IN ('lpad', 'rpad', 'to_char') THEN NOT EXISTS (
+                SELECT FROM jsonb_path_query(node, 'strict $.args[1].**.funcid', silent => true) f
+                WHERE (f->>0)::oid::regproc::text LIKE '%length') END
         UNION ALL
         SELECT CASE WHEN tree #>> (last || '{node}') = 'QUERY'
             THEN idgen_private.query_outputs(tree, last, n) ELSE ARRAY[last::text] END, results[n]
