@@ -21,9 +21,16 @@ sub sql { my ($sql, $server) = @_; return ($server // $node)->sql($sql, @owner) 
 sub next_time { my ($server) = @_; return sql('SELECT id_time(next_shard_id(5))', $server) }
 sub ids { my ($count) = @_; return "SELECT string_agg(id::text, ' ') FROM next_shard_ids(5, $count) id" }
 
-sub start_at {
+# The checkpointer's timeout overflows, and fails an assertion, if its last run lies weeks ahead.
+sub step_clock {
     my ($time) = @_;
     $node->set_clock($time);
+    return $node->sql('CHECKPOINT');
+}
+
+sub start_at {
+    my ($time) = @_;
+    step_clock($time);
     return sql("SET client_min_messages = error; SELECT idgen_reset_horizon(timestamptz '$time' - interval '1 ms')");
 }
 
@@ -129,7 +136,7 @@ subtest 'layouts' => sub {
     is sql(q{SELECT next_shard_id(5) > 0, id_time(next_shard_id(5, 'sonyflake'), 'sonyflake')}), 't|2030-01-01 00:04:00.01+00',
       'a long tick that began before the horizon was set is left alone';
 
-    $node->set_clock('+0');
+    step_clock('+0');
     sql(q{SET client_min_messages = error; SELECT idgen_reset_horizon(now())});
     is sql(<<~'SQL'), 't', 'a burst leads the clock by a second at most';
         SELECT max(id_time(next_shard_id(0, 'default sequence_bits=0 time_bits=40 tick_ms=10'),
