@@ -7,6 +7,9 @@ namespace {
 // text, by function 1079, is sought first in the table's schema. Doctrine and Hibernate draw from
 // one that only its name ties to the column. A converted column's has the greatest increment, and
 // gives no numbers. One that cycles runs out only if its numbers must be unique.
+//
+// "reading" is SQL for the last value. It reads the sequence itself where that is allowed, since
+// pg_sequence_last_value() is null after a RESTART.
 constexpr const char* keys_query = R"(
     WITH tied (seq, rel, num) AS (
         SELECT objid, refobjid, refobjsubid FROM pg_depend
@@ -31,7 +34,12 @@ constexpr const char* keys_query = R"(
             pg_class s
         WHERE indisprimary AND NOT atthasdef AND attidentity = ''
             AND (s.relname, s.relnamespace) = (name, t.relnamespace))
-    SELECT seq, rel, num
+    SELECT seq, rel, num, (SELECT CASE
+        WHEN has_sequence_privilege(seq, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE')
+        THEN format('(SELECT last_value::numeric - (NOT is_called)::int * %s FROM %s)', step, seq::regclass)
+        WHEN has_sequence_privilege(seq, 'SELECT, USAGE')
+        THEN format('coalesce(pg_sequence_last_value(%s), %s)', seq, seqstart - step) ELSE 'NULL' END
+        FROM pg_class, sign(seqincrement::numeric) step WHERE oid = seq) AS reading
     FROM tied JOIN pg_sequence ON seqrelid = seq JOIN pg_class c ON c.oid = rel
         JOIN pg_attribute ON (attrelid, attnum) = (rel, num) JOIN pg_type t ON t.oid = atttypid
     WHERE relkind IN ('r', 'p') AND relpersistence <> 't' AND attinhcount = 0
@@ -40,8 +48,7 @@ constexpr const char* keys_query = R"(
             SELECT FROM pg_index WHERE (indrelid, indkey[0], indnkeyatts) = (rel, num, 1) AND indisunique)))";
 
 // A key ends where its sequence does, or a cast in its default, or the narrowest column that must
-// hold its values. The sequence itself is read where that is allowed, since
-// pg_sequence_last_value() is null after a RESTART.
+// hold its values.
 constexpr const char* fullness_query = R"(
     WITH RECURSIVE links (from_rel, from_num, to_rel, to_num) AS MATERIALIZED (
         SELECT confrelid, unnest(confkey), conrelid, unnest(conkey)
@@ -49,7 +56,8 @@ constexpr const char* fullness_query = R"(
         UNION ALL SELECT inhparent, 0, inhrelid, 0 FROM pg_inherits
         UNION ALL SELECT inhrelid, 0, inhparent, 0 FROM pg_inherits
     ), keys AS (
-        SELECT * FROM unnest($1::oid[], $2::oid[], $3::smallint[]) WITH ORDINALITY k (seq, rel, num, n)
+        SELECT * FROM unnest($1::oid[], $2::oid[], $3::smallint[], $4::numeric[])
+            WITH ORDINALITY k (seq, rel, num, last_value, n)
     ), linked AS (
         SELECT n, attrelid, attnum, attname, atttypid, attlen, attinhcount
         FROM keys JOIN pg_attribute ON (attrelid, attnum) = (rel, num)
@@ -79,15 +87,7 @@ constexpr const char* fullness_query = R"(
         LEFT JOIN pg_attrdef ON (adrelid, adnum) = (rel, num),
         substring(pg_get_expr(adbin, rel) FROM 'nextval[(].*[)]::(integer|smallint)\M') cast_to,
         round(2::numeric ^ (8 * least(width, CASE cast_to WHEN 'integer' THEN 4 WHEN 'smallint' THEN 2 END) - 1)) half,
-        greatest(seqmin, -half) low, least(seqmax, half - 1) high,
-        LATERAL (SELECT CASE
-            WHEN has_sequence_privilege(seq, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE')
-            THEN substring(query_to_xml(format(
-                    'SELECT last_value::numeric - sign(%s::numeric) * (NOT is_called)::int AS v FROM %s',
-                    seqincrement, seq::regclass), false, true, '')::text FROM '<v>(.*)</v>')::numeric
-            WHEN has_sequence_privilege(seq, 'SELECT, USAGE')
-            THEN coalesce(pg_sequence_last_value(seq), seqstart - sign(seqincrement::numeric)) END
-            FROM pg_class WHERE oid = seq OFFSET 0) position (last_value))";
+        greatest(seqmin, -half) low, least(seqmax, half - 1) high)";
 
 // A statement keeps its lock on each sequence that it reads, and a server has room for only some
 // thousands of locks.
@@ -102,12 +102,16 @@ Rows generated_keys(Db& db) {
         Strings sequences;
         Strings tables;
         Strings columns;
+        Strings readings;
         for (size_t i = first; i < keys.size() && i < first + batch_size; i++) {
             sequences.push_back(keys[i].text("seq"));
             tables.push_back(keys[i].text("rel"));
             columns.push_back(keys[i].text("num"));
+            readings.push_back(keys[i].text("reading"));
         }
-        const Rows batch = db.query(fullness_query, sequences, tables, columns);
+        const Rows batch =
+            db.query(fullness_query, sequences, tables, columns,
+                     db.value(Sql("SELECT ARRAY[%s]::numeric[]", join(readings, ", "))));
         described.insert(described.end(), batch.begin(), batch.end());
     }
     return described;

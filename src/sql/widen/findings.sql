@@ -57,7 +57,8 @@ BEGIN
                 ' and ' || nullif(count(*) - 1, 0) || ' more') FROM unnest(linked) WHERE is_key),
             DETAIL = concat_ws(E'\n', obstacles, certain),
             HINT = CASE WHEN obstacles IS NULL
-                THEN 'These will break. Mend them first, or override with --force or force => true.'
+                THEN 'These will break. Mend them first, or override with --force, '
+                    'or with force => true in idgen_convert_columns().'
                 ELSE 'Remove these obstacles, convert, and restore them.' END;
     END IF;
 END
