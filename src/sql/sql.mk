@@ -11,8 +11,8 @@ extension_sql := \
 	ids/layout ids/decode ids/time_range ids/forms ids/public \
 	generator/generator generator/horizon \
 	map/tables generator/origin map/admin map/balance map/routing ids/common \
-	$(addprefix router/,guards by_key sessions commits hazards types columns) \
-	fleet/operations files/confinement files/fitness \
+	$(addprefix router/,guards by_key sessions commits hazards types agreement columns) \
+	fleet/operations files/confinement files/fitness files/independence \
 	tickets/definitions tickets/counters \
 	workers/pools workers/leases \
 	base/shared_triggers base/events base/owner_only base/deadlock \

@@ -22,6 +22,7 @@ in($_, <<~'SQL') for qw(a b);
     INSERT INTO languages VALUES ('fr');
     CREATE TABLE audit (what text);
     CREATE SEQUENCE numbers;
+    CREATE FUNCTION restart(regclass) RETURNS bigint LANGUAGE sql AS 'SELECT setval($1, 7, false)';
     CREATE TYPE mood AS ENUM ('glad');
     CREATE DOMAIN price AS numeric;
     CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO audit VALUES (TG_OP); RETURN NULL; END';
@@ -50,6 +51,7 @@ $fleet->ctl(qw(init --shards 8 --file), $fleet->file('schema.sql', <<~'SQL'));
         mood mood, price price, country text REFERENCES countries, language text REFERENCES languages);
     INSERT INTO notes (country, language) SELECT code, code FROM countries FOR SHARE;
     CREATE FUNCTION answer() RETURNS integer RETURN 42;
+    CREATE SEQUENCE own;
     SQL
 $fleet->ends([ migrate(<<~'SQL') ], 0, qr/to 4 shards on node "b"/, 'a file may read and refer to what the shards share');
     ALTER TABLE notes DROP CONSTRAINT notes_language_fkey, ALTER country TYPE varchar(9), ALTER n TYPE numeric;
@@ -57,8 +59,10 @@ $fleet->ends([ migrate(<<~'SQL') ], 0, qr/to 4 shards on node "b"/, 'a file may 
     UPDATE scratch SET name = '';
     CREATE TABLE gone (code text REFERENCES countries, n serial);
     INSERT INTO gone VALUES ('fr');
-    DROP TABLE gone;
+    CREATE TEMPORARY SEQUENCE temporary;
     DROP TYPE state;
+    SELECT setval('own', 50), setval('pg_temp.temporary', 1), restart('gone_n_seq');
+    DROP TABLE gone;
     LOCK countries IN SHARE MODE;
     ANALYZE countries;
     GRANT USAGE ON SCHEMA :schema TO guest;
@@ -67,6 +71,15 @@ $fleet->ends([ migrate(<<~'SQL') ], 0, qr/to 4 shards on node "b"/, 'a file may 
     DO $$ BEGIN DROP TABLE audit; RAISE 'undone'; EXCEPTION WHEN raise_exception THEN END $$;
     SQL
 in('a', 'CREATE VIEW reports.notes AS SELECT mood FROM shard_0000.notes');
+my ($host, $port) = ($server->host, $server->port);
+$server->sql(<<~"SQL", db => 'a');
+    CREATE EXTENSION postgres_fdw;
+    CREATE SERVER b FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host '$host', port '$port', dbname 'b');
+    CREATE USER MAPPING FOR keeper SERVER b OPTIONS (password_required 'false');
+    CREATE TABLE people (name text) PARTITION BY LIST (name);
+    CREATE FOREIGN TABLE far PARTITION OF people DEFAULT SERVER b OPTIONS (table_name 'users');
+    GRANT ALL ON people, far TO keeper;
+    SQL
 
 $before = everything();
 for my $case (split /\n/, <<~'CASES') {
@@ -95,8 +108,9 @@ for my $case (split /\n/, <<~'CASES') {
     write to "shard_0001.notes"      | DELETE FROM shard_0001.notes
     create "public.answer"           | CREATE FUNCTION public.answer() RETURNS integer RETURN 1
     create "public.notes"            | ALTER TABLE notes SET SCHEMA public
-    set sequence public.numbers      | SELECT pg_catalog.setval('numbers', 500)
-    set a sequence of public.countries | SELECT setval(pg_get_serial_sequence('countries', 'code'), 1)
+    set sequence "public.numbers"    | SELECT pg_catalog.setval('numbers', 500)
+    set sequence "public.numbers"    | DO $$ DECLARE n bigint; BEGIN n := setval(concat('num', 'bers'), 500); END $$
+    set sequence "public.numbers"    | SELECT (SELECT restart('numbers'))
     create default privileges        | ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO guest
     change the catalog pg_db_role    | ALTER DATABASE a SET work_mem = '1GB'
     CASES
@@ -119,7 +133,11 @@ for my $case (split /\n/, <<~'CASES') {
     alter "public.mood"         | ALTER TYPE mood RENAME TO temper
     alter "public.audit"        | TRUNCATE audit
     alter "public.countries"    | CREATE INDEX CONCURRENTLY ON countries (name)
-    set sequence public.numbers | SELECT setval('public.numbers', 500)
+    set sequence "shard_0001.own" | SELECT setval(format('shard_000%s.own', :shard + 1), 500)
+    write to "public.far"       | DELETE FROM far
+    write to "public.far"       | TRUNCATE far
+    write to "public.far"       | \copy far FROM PROGRAM 'echo copied'
+    write to "public.people"    | INSERT INTO people VALUES ('new')
     CASES
     my ($complaint, $statement) = split / +[|] /, $case;
     $fleet->ends([ qw(exec --shards 0 -c), $statement ], 1, qr/would \Q$complaint\E.*outside shard_0000.*--per-node/s, "exec: $statement");
@@ -128,7 +146,22 @@ $fleet->ends([ @{$_} ], 3, qr/this (RESET|discard) cannot.*by name/s, "no reset 
   for [ qw(exec -c), 'RESET ALL; DROP TABLE audit' ], [ qw(exec -c), 'discard /* it */ all', '-n' ],
   [ migrate('ROLLBACK; RESET ALL; DROP TABLE audit'), '-n' ];
 $fleet->ends([ qw(exec --shards 0 -c), $_ ], 1, qr/has reset the settings/, "exec: $_")
-  for q{DO 'BEGIN RESET ALL; END'; DROP TABLE audit}, q{DO 'BEGIN RESET ALL; DROP TABLE audit; END'};
+  for q{DO 'BEGIN RESET ALL; END'; DROP TABLE audit}, q{DO 'BEGIN RESET ALL; DROP TABLE audit; END'},
+  qq{SELECT 'DISCARD ALL' \\gexec\nDROP TABLE audit};
+$fleet->ends([ migrate(qq{ROLLBACK; SELECT '$_' \\gexec\nDROP TABLE audit}) ], 1, qr/has reset the settings/, "migrate: a computed $_")
+  for 'DISCARD ALL', 'RESET ALL';
+for my $case (split /\n/, <<~'CASES') {
+    alter "shard_0001.notes"  | GRANT SELECT ON shard_0001.notes TO guest
+    alter "shard_0001.notes"  | SET search_path = shard_0001; SELECT 1; GRANT SELECT (body) ON notes TO guest
+    alter "shard_0001.answer" | CREATE OR REPLACE FUNCTION shard_0001.answer() RETURNS integer RETURN 43
+    alter "shard_0001"        | REVOKE USAGE ON SCHEMA shard_0001 FROM guest
+    CASES
+    my ($complaint, $statement) = split / +[|] /, $case;
+    $fleet->ends([ qw(exec --shards 3 -c), $statement ], 1, qr/would \Q$complaint\E.*outside shard_0003/s, "from a later shard: $statement");
+}
+$fleet->ends([ migrate(q{SELECT setval('own', last_value - 9) FROM own; SELECT 1 / (nextval('own') = 42)::int}), '-n' ], 0, qr/would apply/,
+    "a dry run sets the shard's sequence for itself alone");
+$fleet->ends([ migrate(q{SELECT restart('numbers')}), qw(--per-node -n) ], 0, qr/would apply/, '... and a shared one');
 $fleet->ends([ qw(exec -n -c), $_ ], 3, qr/whole node.*Name the tables/s, "exec: $_")
   for 'ANALYZE', 'SELECT 1; vacuum full analyze -- all', 'VACUUM (FREEZE);', 'REINDEX DATABASE a';
 $fleet->ends([ migrate('ANALYZE;') ], 3, qr/whole node/, 'nor does a migration analyze the node');
@@ -136,7 +169,7 @@ $fleet->ends([ qw(exec --shards 0 -c), 'CREATE EXTENSION hstore' ], 1, qr/SCHEMA
 is_deeply everything(), $before, 'none of these changed anything';
 $fleet->ends([ qw(exec --shards 0 -c), <<~'SQL' ], 0, qr/0  x/, 'exec reads a shared table, and runs what no transaction can');
     UPDATE notes SET body = name FROM countries RETURNING body;
-    CREATE TEMPORARY TABLE scratch AS TABLE countries;
+    CREATE TEMPORARY TABLE scratch AS TABLE far;
     CREATE INDEX CONCURRENTLY by_body ON notes (body);
     REINDEX TABLE CONCURRENTLY notes;
     DROP INDEX CONCURRENTLY by_body;

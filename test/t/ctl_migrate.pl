@@ -104,7 +104,7 @@ my $half = "INSERT INTO shard_0000.notes (body) VALUES ('half');";
 $before = $fleet->snapshot;
 $fleet->ends([ migrate('x.sql', "BEGIN; $half COMMIT; SELECT 1 / 0;") ], 1, qr/must not commit/, 'COMMIT');
 $fleet->ends([ migrate('x.sql', "ROLLBACK; $half") ], 1, qr/read-only/,   'ROLLBACK');
-$fleet->ends([ migrate('x.sql', "$half ROLLBACK;") ], 1, qr/idgen_guard/, 'ROLLBACK at the end');
+$fleet->ends([ migrate('x.sql', "$half ROLLBACK;") ], 1, qr/idgen_transaction/, 'ROLLBACK at the end');
 $fleet->ends([ migrate('x.sql', "\\set ON_ERROR_STOP off\n$half SELECT 1 / 0;") ],
     1, qr/aborted/, 'an ignored error');
 is notes('half') . $fleet->snapshot, "0 0 0 0 0 0$before", 'none of these left anything';
@@ -158,6 +158,11 @@ my @short = (q{pg_constraint WHERE conname = 'short'}, 'ALTER TABLE notes ADD CO
 $fleet->node('b')->sql(q{CREATE FUNCTION lacks(name) RETURNS boolean
                          RETURN NOT EXISTS (SELECT FROM pg_class WHERE relname = $1)});
 $fleet->node('a')->sql('CREATE FUNCTION lacks(name) RETURNS boolean RETURN true');
+$fleet->node('b')->sql(<<~'SQL');
+    CREATE VIEW absences AS SELECT lacks('tags') AS is_absent;
+    CREATE FUNCTION ensure() RETURNS void LANGUAGE plpgsql AS 'BEGIN IF (TABLE absences) THEN CREATE TABLE tags (); END IF; END';
+    SQL
+$fleet->node('a')->sql(q{CREATE FUNCTION ensure() RETURNS void LANGUAGE sql AS ''});
 $before = $fleet->snapshot;
 $fleet->ends([ migrate('x.sql', unless_found(@short)), @{$_} ], 3,
     qr/shard 1 depends on whether shard 0 has had it: constraint short.*current_schema/s, "a constraint @{$_}")
@@ -168,7 +173,22 @@ $fleet->ends([ migrate('x.sql', unless_found(q{pg_type WHERE typname = 'mood'}, 
     3, qr/"mood" does not exist.*only after another shard/s, 'a type, without which the file fails');
 $fleet->ends([ migrate('x.sql', unless_found(q{lacks('tags') WHERE NOT lacks}, 'CREATE TABLE tags ()')) ],
     3, qr/shard 4 depends on whether shard 3.*tags/, 'a query within a function');
+$fleet->file('ensures.sql', 'SELECT ensure();');
+$fleet->ends([ migrate('x.sql', '\ir ensures.sql') ], 3, qr/shard 4 depends on whether shard 3.*tags/,
+    '... that an included file reaches through another function and a view');
 is $fleet->snapshot, $before, 'these changed nothing';
+
+my @brief = (q{pg_constraint WHERE conname = 'brief'}, 'ALTER TABLE notes ADD CONSTRAINT brief CHECK (length(body) < 999)');
+$fleet->node('b')->sql('CREATE TABLE shard_0003.special (); CREATE TABLE shard_0004.special ()');
+$fleet->ends([ migrate('brief.sql', "$brief[1]; SELECT 1 / (:shard - 5)") ], 1, qr/shard 5/, 'a file fails in the last shard');
+$fleet->ends([ migrate('brief.sql', unless_found(@brief)), '--edited', @{$_} ], 3,
+    qr/leave shard_0005 without its own constraint brief on table notes.*current_schema/s, "... and its new text would skip that @{$_}")
+  for ['-n'], [];
+$brief[0] .= ' AND connamespace = current_schema()::regnamespace';
+$fleet->ctl(migrate('brief.sql', unless_found(@brief)), '--edited');
+is each_shard(q{SELECT count(*) FROM pg_constraint WHERE conname = 'brief' AND connamespace = '%s'::regnamespace}), '1 1 1 1 1 1',
+  '... until it has the cure, whatever else the shards differ in';
+$fleet->node('b')->sql('DROP TABLE shard_0003.special, shard_0004.special');
 $short[0] .= ' AND connamespace = current_schema()::regnamespace';
 $fleet->ctl(migrate('short.sql', unless_found(@short) . <<~'SQL'));
     CREATE TEMPORARY TABLE scratch (body text);

@@ -169,6 +169,8 @@ sub update_fleet {
     my %seen   = (old => take_dumps('old'));
     my $old    = $node->session(@one);
     $old->query_safe(draw_sql());
+    my $old_reader = $node->session(db => 'one');
+    $old_reader->query_safe('SELECT shard_node(0)');
     my $old_pid = $old->query_safe('SELECT pg_backend_pid()');
 
     install_library($node->config_data('--pkglibdir') . '/idgen.so');
@@ -210,6 +212,8 @@ sub update_fleet {
 
     $fleet->ends(['upgrade'], 0, $release eq '1.0.0' ? qr/guarded 12 tables/ : qr/already/,
         'idgenctl upgrade does the rest, though a move is unfinished');
+    is $node->error_in($old_reader, 'SELECT FROM photos WHERE false'), q{}, 'a session with the old library can use a router';
+    $old_reader->quit;
     $seen{new} = take_dumps('new');
     subtest 'updated', \&goes_on, $before, $seen{new};
 

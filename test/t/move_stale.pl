@@ -156,7 +156,8 @@ $two->blocked_session("SELECT v FROM t WHERE id = $id", 'relation', session => $
 $keeper->quit;
 $fleet->await_output($run, qr/dropping the old copy/);
 is $two->error_in($waiter, q{}), q{}, 'goes on through the router';
-like $two->error_in($waiter, $read), qr/shard 0 had not moved/, '... but cannot read the shard under its old snapshot';
+like $two->error_in($waiter, $_), qr/shard 0 had not moved/, "... but not under its old snapshot: $_"
+  for "SAVEPOINT s; $read", "ROLLBACK TO s; $copy";
 is $two->sql($read), 77, 'a new one can';
 $_->quit for $waiter, $late;
 is(($fleet->finish($run))[0], 0, 'the move ends with it');
@@ -166,6 +167,9 @@ note 'A search_path that names a shard which has left';
 like $one->error("SET search_path = $_->[0], public; $_->[1]"), qr/3F000: search_path names shard_0000/, "an error: @{$_}"
   for [ shard_0000 => 'DELETE FROM t' ], [ '"shard_0000"' => 'TABLE t' ], [ 'pg_temp, SHARD_0000' => 'TRUNCATE t' ],
   [ shard_0000 => 'INSERT INTO t_in (k) VALUES (0)' ];
+like $one->error("PREPARE q AS $_; EXECUTE q; SET search_path = shard_0000, public; EXECUTE q"), qr/3F000: search_path names shard_0000/,
+  "... also for a cached plan: $_"
+  for 'TABLE t', 'SELECT (SELECT count(*) FROM t_in)';
 is $two->sql('SET search_path = shard_0000, public; SELECT count(*) FROM public.t'), 2, 'one that is there keeps nobody from the router';
 
 note 'A pg_dump that is newer than the target';

@@ -231,7 +231,9 @@ subtest 'a primary key that repeats across shards' => sub {
     $fleet->ends([ qw(router turns -n), @by_key ], 0, qr/would route/, 'sequences may take turns');
     migrate('ALTER TABLE serials ALTER id SET DEFAULT next_shard_id(:shard); ALTER TABLE identities DROP CONSTRAINT identities_pkey, ADD PRIMARY KEY (k, id);');
     $fleet->ends([ 'router', $_, @by_key ], 0, qr/routing/, "a cure for $_") for qw(serials identities);
-    $fleet->ctl(qw(exec -c), 'ALTER TABLE identities DROP CONSTRAINT identities_pkey, ADD PRIMARY KEY (id)');
+    my $repeating = 'ALTER TABLE identities DROP CONSTRAINT identities_pkey, ADD PRIMARY KEY (id)';
+    refused([ migration($repeating) ], qr/router public.identities.*primary key repeats/, 'migrate makes none');
+    $fleet->ctl(qw(exec -c), $repeating);
     like $fleet->findings, qr/router-key/, 'check finds one behind a router';
     $router->sql('DROP TABLE serials, identities');
 };
@@ -243,10 +245,14 @@ subtest 'shared enums' => sub {
     is tried('INSERT INTO u_in (k) VALUES (1) RETURNING markup'), 'md', "a default's label can be renamed";
     $router->sql(q{ALTER TYPE markup ADD VALUE 'text'});
     unlike $fleet->findings, qr/router-enum/, 'a node may be the first to have a label';
-    $other->sql(q{ALTER TYPE markup ADD VALUE 'text' BEFORE 'html'});
     my $differs = qr/enum public.markup is ordered differently on nodes "a" and "b"/;
+    my $first   = q{ALTER TYPE markup ADD VALUE IF NOT EXISTS 'text' BEFORE 'html'};
+    refused([ migration($first, '--per-node') ], $differs, 'a file for the nodes makes no other order');
+    $other->sql($first);
     $fleet->ends(['check'], 4, qr/problem: [^\n]*$differs/, 'another order is a problem');
     refused([qw(router v --key k --by key)], $differs, '... and router refuses it, in an array too');
+    refused([ migration('ALTER TABLE t ADD markup markup') ], $differs, '... and migrate a new column of it');
+    $fleet->ends([ migration('CREATE TYPE markup2 AS ENUM ()', '--per-node') ], 0, qr/applied/, '... but no step of the cure');
     migrate('ALTER TABLE u DROP markup; ALTER TABLE v DROP markups;');
 };
 

@@ -97,7 +97,11 @@ reaches_nothing($node, 'staging', $nameless, 'a copy of the database');
 
 my $standby = $node->create_standby('standby');
 is $standby->sql('SELECT count(*) FROM t', @app), 2, 'a standby reads through the router';
+my $cached = $standby->session(@app);
+$cached->query_safe('PREPARE q AS TABLE t; EXECUTE q');
 $standby->promote;
+like $standby->error_in($cached, 'EXECUTE q'), qr/in a copy of a node/, 'a plan that was cached before a promotion fails after it';
+$cached->quit;
 reaches_nothing($standby, 'app', qr/55000: a router cannot be used in a copy of a node/, 'a promoted copy');
 
 $standby->sql(<<~'SQL', @app);

@@ -126,8 +126,8 @@ void Copier::copy_online() {
         if (!locks_.try_lock(seconds) || !replay.run_last_batch(locks_.source_session())) {
             return false;
         }
-        // The fence would stop these snapshots' queries, but not their COPY TO, which is not
-        // planned.
+        // The fence would stop these snapshots' queries, but their COPY TO only in a session that
+        // has used a router.
         Snapshots(target_).outwait_running(seconds);
         target_.query(Sql("%s", reinstate));
         for (const std::string& refresh :

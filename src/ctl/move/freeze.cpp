@@ -69,7 +69,7 @@ Strings fence_statements(const Move& move) {
     return move.source.db().column(R"(
         SELECT format('CREATE STATISTICS %I.fence_%s ON (idgen_private.fence(%s, %s)) FROM %s;',
                       $2::text, oid, $3::integer, $4::bigint, oid::regclass)
-        FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relkind IN ('r', 'm'))",
+        FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relkind IN ('r', 'p', 'm'))",
                                    move.schema(), move.work_schema(), move.shard,
                                    next_handover(move));
 }

@@ -173,6 +173,7 @@ bool rehearse_with_routers(const Fleet& fleet, const Rollout& rollout) {
         rollout.rehearse(described, compose(R"(
         CALL idgen_private.require_routable(:'schema', ARRAY[%1$s], ARRAY[%2$s]);
         SELECT coalesce(jsonb_object_agg(s || '.' || t, idgen_private.routed_columns(s, t)), '{}')
+            || idgen_private.enum_orders()
             || jsonb_build_object('unguardable', coalesce(%4$s)) AS idgen_answer
         FROM unnest(ARRAY[%3$s]) s, unnest(ARRAY[%1$s]) t
         WHERE :'schema' IN (s, '') AND to_regnamespace(s) IS NOT NULL \gset)",
@@ -190,6 +191,17 @@ bool rehearse_with_routers(const Fleet& fleet, const Rollout& rollout) {
             fleet, *node, parent,
             rollout.is_per_node() ? Renewal::rehearsal_before_node_file : Renewal::rehearsal,
             answers);
+        // One that is there already may take several files to cure.
+        const std::string& name = parent.shard_table;
+        const auto before = disagreements(fleet, *node, name, routed.at(name), {});
+        for (const Hazard& hazard : disagreements(fleet, *node, name, routed.at(name), answers)) {
+            if (std::ranges::count(before, hazard.problem, &Hazard::problem) == 0) {
+                throw Error(Exit::refused,
+                            compose("after this file, %s could give another answer: %s",
+                                    parent.description(*node), hazard.problem),
+                            hazard.cure);
+            }
+        }
     }
     return true;
 }

@@ -19,59 +19,6 @@ constexpr const char* columns_query = R"(
         LEFT JOIN jsonb_to_recordset($3) b (name text, table_oid oid, number int) USING (name)
     ORDER BY f.number)";
 
-// The primary key of table $2 in schema $1, if it has none of the columns $3, and draws on a
-// sequence whose step is too small to take turns among $4 shards. "filling" tells whether shards
-// fill it alike.
-constexpr const char* serial_key_query = R"(
-    SELECT min(attname::text) FILTER (WHERE seqrelid IS NOT NULL) AS name,
-        string_agg(concat(seqstart, replace(pg_get_expr(adbin, adrelid), $1, '')), ',' ORDER BY attnum)
-            AS filling
-    FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
-        LEFT JOIN pg_attrdef d ON (adrelid, adnum) = (attrelid, attnum)
-        LEFT JOIN LATERAL (
-            SELECT refobjid FROM pg_depend WHERE (classid, objid) = (d.tableoid, d.oid)
-            UNION
-            SELECT pg_get_serial_sequence(attrelid::regclass::text, attname)::regclass
-            WHERE attidentity <> '') used ON true
-        LEFT JOIN pg_sequence ON seqrelid = refobjid
-    WHERE conrelid = idgen_private.routed_table($1, $2) AND contype = 'p'
-    HAVING bool_or(abs(seqincrement) < $4) AND NOT bool_or(attname = ANY ($3)))";
-
-// The enums from outside the shards that table $1 holds, also within other types.
-constexpr const char* shared_enums_query = R"(
-    WITH RECURSIVE used (oid) AS (
-        SELECT reltype FROM pg_class WHERE oid = idgen_private.routed_table('', $1)
-        UNION
-        SELECT part FROM used JOIN pg_type t USING (oid), LATERAL (
-            VALUES (typelem), (typbasetype)
-            UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid
-            UNION ALL SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid)) p (part))
-    SELECT format_type(oid, NULL) AS name, idgen_private.labels_of(oid) AS labels
-    FROM used JOIN pg_type USING (oid)
-    WHERE typtype = 'e' AND typnamespace::regnamespace::text !~ $2 ORDER BY 1)";
-
-// The column of the primary key in which each shard counts from the same number, or "".
-std::string repeating_key(const Fleet& fleet, const std::string& table,
-                          const std::set<Route>& routes) {
-    Strings keys;
-    int shards = 1;
-    for (const Route& route : routes) {
-        keys.push_back(route.column);
-        shards = route.shards;
-    }
-    const auto key_in = [&](int shard) {
-        const Node* node = holder_of(fleet, shard);
-        return node == nullptr
-                   ? Rows()
-                   : node->db().query(serial_key_query, shard_schema(shard), table, keys, shards);
-    };
-    const Rows first = key_in(0);
-    const Rows last = key_in(shards - 1);
-    return !first.empty() && !last.empty() && first[0].text("filling") == last[0].text("filling")
-               ? first[0].text("name")
-               : "";
-}
-
 std::string describe(const Fleet& fleet, int shard, const std::string& table,
                      const Strings& rehearsed) {
     const Node* node = holder_of(fleet, shard);
@@ -186,33 +133,35 @@ Rows hazards(const Fleet& fleet, const std::string& table, const std::string& co
     return found;
 }
 
-std::vector<Hazard> router_hazards(const Fleet& fleet, const Node& router, const std::string& table,
-                                   const std::set<Route>& routes) {
+std::vector<Hazard> disagreements(const Fleet& fleet, const Node& router, const std::string& table,
+                                  const std::set<Route>& routes, const Strings& rehearsed) {
+    Strings keys;
+    int shards = 1;
+    for (const Route& route : routes) {
+        keys.push_back(route.column);
+        shards = route.shards;
+    }
+    Strings orders = rehearsed;
+    for (const Node* node : fleet.reachable()) {
+        orders.push_back(node->db().value("SELECT idgen_private.enum_orders()"));
+    }
+    const auto columns = [&](int shard) {
+        return holder_of(fleet, shard) != nullptr ? describe(fleet, shard, table, rehearsed) : "[]";
+    };
     std::vector<Hazard> found;
-    for (const Row& row : hazards(fleet, table, collation_conflict(fleet, router))) {
+    for (const Row& row :
+         router.db().query("SELECT * FROM idgen_private.disagreements($1, $2, $3, $4, $5)",
+                           columns(0), columns(shards - 1), keys, shards, orders)) {
         found.push_back({row.text("kind"), row.text("problem"), row.text("cure")});
     }
-    if (const std::string key = repeating_key(fleet, table, routes); !key.empty()) {
-        found.push_back(
-            {"router-key",
-             compose("a sequence fills %I, so the primary key repeats across shards", key),
-             "Make it a bigint with DEFAULT next_shard_id(:shard), and give any rows new ids. "
-             "Or add the router's key to the primary key."});
-    }
-    // The router compares and sorts an enum by its own node's order.
-    for (const Node* node : fleet.reachable()) {
-        for (const Row& type : node->db().query(shared_enums_query, table, shard_schema_pattern)) {
-            if (router.db().test(R"(
-                    SELECT ARRAY(SELECT l FROM unnest(here) l WHERE l = ANY ($2::text[]))
-                        <> ARRAY(SELECT l FROM unnest($2::text[]) l WHERE l = ANY (here))
-                    FROM idgen_private.labels_of(to_regtype($1)) here)",
-                                 type.text("name"), type.text("labels"))) {
-                found.push_back({"router-enum",
-                                 compose(R"(enum %s is ordered differently on nodes "%s" and "%s")",
-                                         type.text("name"), router.name, node->name),
-                                 "Replace it with a type that has the same order on all nodes."});
-            }
-        }
+    return found;
+}
+
+std::vector<Hazard> router_hazards(const Fleet& fleet, const Node& router, const std::string& table,
+                                   const std::set<Route>& routes) {
+    std::vector<Hazard> found = disagreements(fleet, router, table, routes, {});
+    for (const Row& row : hazards(fleet, table, collation_conflict(fleet, router))) {
+        found.push_back({row.text("kind"), row.text("problem"), row.text("cure")});
     }
     return found;
 }

@@ -50,7 +50,12 @@ struct Hazard {
     std::string cure;
 };
 
-// Those, and the ones that only a comparison of shards or nodes shows, for a router on that node.
+// The hazards that only a comparison of shards or nodes shows, for a router on that node. A
+// rehearsal's answers must also hold idgen_private.enum_orders().
+std::vector<Hazard> disagreements(const Fleet& fleet, const Node& router, const std::string& table,
+                                  const std::set<Route>& routes, const Strings& rehearsed);
+
+// The hazards of both kinds.
 std::vector<Hazard> router_hazards(const Fleet& fleet, const Node& router, const std::string& table,
                                    const std::set<Route>& routes);
 

@@ -30,9 +30,7 @@ SELECT %4$s \gset idgen_
 COMMIT;
 SELECT :"idgen_schema".shard_node(:shard) IS DISTINCT FROM :"idgen_schema".idgen_local_node() AS gone,
     EXISTS (SELECT FROM :"idgen_schema".idgen_moves WHERE shard = :shard) AS moving,
-    pg_catalog.set_config('idgenctl.confined_to', :'schema', false) AS confined_to,
-    idgen_private.watch_commits() AS watched \gset idgen_
-PREPARE idgen_confined AS SELECT; -- see src/pg/server/confinement.cpp
+    idgen_private.confine(:'schema') AS confined \gset idgen_
 \if :idgen_moving
     DO $$ BEGIN RAISE 'the move of this shard is unfinished'; END $$;
 \elif :idgen_gone
@@ -43,6 +41,7 @@ DO $$ BEGIN
     IF pg_catalog.now() <> pg_catalog.statement_timestamp() THEN
         RAISE 'the script left its transaction open, so that was rolled back';
     END IF;
+    PERFORM idgen_private.confine('');
 END $$;
 )";
 
@@ -85,7 +84,7 @@ void exec_in_shard(const Node& node, int shard, const Script& script, const Sett
                         compose("--field-separator=%s", separator)}),
         Process::Listen::to_output, Process::Feed::to_file);
     psql.write(compose(shard_script, shard, shard_schema(shard), settings.lock_timeout_ms(),
-                       keep_in_place(shard), shard_has_left, inclusion(script, true)));
+                       keep_in_place(shard), shard_has_left, inclusion(true)));
     read_results(psql.read_to_end(), results);
     if (!psql.finish()) {
         throw psql_error(script, psql.log());

@@ -28,6 +28,8 @@ SET client_encoding = 'UTF8';
 SET client_min_messages = warning;
 SET default_transaction_read_only = on;
 SET lock_timeout = :idgen_lock_timeout;
+SET idgenctl.is_rehearsal = %4$s;
+SELECT idgen_private.confine(coalesce(nullif(:'schema', ''), 'the node'));
 \if %8$s
 \else
     BEGIN READ WRITE;
@@ -46,9 +48,9 @@ SET lock_timeout = :idgen_lock_timeout;
     RETURNING true AS idgen_pending \gset
 \endif
 \if :idgen_pending
-    DECLARE idgen_guard CURSOR WITH HOLD FOR SELECT idgen_private.refuse_commit();
+    DECLARE idgen_transaction CURSOR WITH HOLD FOR SELECT idgen_private.refuse_commit();
     %5$s
-    CLOSE idgen_guard;
+    CLOSE idgen_transaction;
     SET client_encoding = 'UTF8';
 \endif
 \if %9$s
@@ -58,6 +60,7 @@ SET lock_timeout = :idgen_lock_timeout;
         SELECT idgen_private.restore_guards(:'schema', :'idgen_guards');
     \endif
 \endif
+SELECT idgen_private.confine('');
 \if %4$s
     RESET ROLE;
     SET search_path = pg_catalog, pg_temp;
@@ -73,20 +76,8 @@ SET lock_timeout = :idgen_lock_timeout;
 
 constexpr const char* tidy_up = "CLOSE ALL; DEALLOCATE ALL; DISCARD TEMP;";
 
-// What the shard has, without the objects that are named after an OID.
 constexpr const char* list_parts = R"(
-    SELECT jsonb_agg(part) AS idgen_answer
-    FROM idgen_private.shard_objects(:'schema'), pg_describe_object(classid, objid, 0) object, LATERAL (
-        SELECT object
-        UNION ALL
-        SELECT format('column %I %s%s of %s', attname, format_type(atttypid, atttypmod),
-                      CASE WHEN attnotnull THEN ' NOT NULL' END, object)
-        FROM pg_attribute
-        WHERE (classid, objid) = ('pg_class'::regclass, attrelid) AND attnum > 0 AND NOT attisdropped
-        UNION ALL
-        SELECT format('label %L of %s', enumlabel, object) FROM pg_enum
-        WHERE (classid, objid) = ('pg_type'::regclass, enumtypid)) p (part)
-    WHERE object !~ 'pg_temp|pg_toast|RI_ConstraintTrigger' \gset
+    SELECT jsonb_agg(part) AS idgen_answer FROM idgen_private.shard_parts(:'schema') \gset
     ROLLBACK;)";
 
 constexpr const char* own_schema_hint =
@@ -110,7 +101,7 @@ std::string Migration::run(int shard, Run how, const std::string& question) {
     const bool is_rehearsal = how != Run::real;
     const bool in_shard = shard != whole_node;
     process_.write(compose(frame, shard, in_shard ? shard_schema(shard) : "", in_shard,
-                           is_rehearsal, inclusion(script_, in_shard), question, done_marker,
+                           is_rehearsal, inclusion(in_shard), question, done_marker,
                            how == Run::sequel, how == Run::real || how == Run::rehearsal));
     const std::string done = compose("%s\n", done_marker);
     std::string output;

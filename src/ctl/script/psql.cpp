@@ -16,21 +16,15 @@ Strings psql_arguments(const Node& node, const std::string& conninfo, const Scri
     return own;
 }
 
-std::string inclusion(const Script& script, bool in_shard) {
+std::string inclusion(bool in_shard) {
     constexpr const char* commands = R"(
         SELECT pg_catalog.set_config('search_path', pg_catalog.concat_ws(', ', %s), false) AS idgen_path
         FROM pg_catalog.quote_ident(:'idgen_schema') extension,
             nullif(pg_catalog.current_setting('search_path'), '') usual \gset
         SET client_encoding = :'idgen_encoding';
-        CALL idgen_private.require_own_sequences(:'schema', ARRAY[%s]::pg_catalog.regclass[]);
         \include :idgen_file
         \set ON_ERROR_STOP on)";
-    Strings sequences;
-    for (const std::string& name : in_shard ? script.scan().sequences : std::set<std::string>{}) {
-        sequences.push_back(compose("pg_catalog.to_regclass(%L)", name));
-    }
-    return compose(commands, in_shard ? ":'schema', extension, usual" : "usual, extension",
-                   join(sequences, ", "));
+    return compose(commands, in_shard ? ":'schema', extension, usual" : "usual, extension");
 }
 
 Error psql_error(const Script& script, const std::string& output, const std::string& heading) {

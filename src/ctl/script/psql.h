@@ -16,9 +16,9 @@ namespace idgen::ctl {
 Strings psql_arguments(const Node& node, const std::string& conninfo, const Script& script,
                        Strings own);
 
-// The psql commands that set the search_path and run the user's script. For a shard, whose schema
-// is :schema, they first fail if the script's setval() would reach outside it.
-std::string inclusion(const Script& script, bool in_shard);
+// The psql commands that set the search_path and run the user's script. A shard's schema is
+// :schema.
+std::string inclusion(bool in_shard);
 
 // The error for a psql that has stopped with these messages. It has no SQLSTATE if the error was
 // psql's own.

@@ -1,5 +1,6 @@
 #include "ctl/script/rollout.h"
 
+#include "ctl/fleet/shard_names.h"
 #include "ctl/script/migration.h"
 #include "ctl/util/console.h"
 #include "ctl/util/error.h"
@@ -49,6 +50,9 @@ Rollout::Rollout(const Fleet& fleet, const ShardMap& map, const Script& script,
                     "Put a new change in a file with a new name. If you mended this one "
                     "after it failed, --edited applies it where it is still missing.");
             }
+            if (record.text("checksum") != checksum_) {
+                models_[node.name] = shard;
+            }
             applied_++;
         }
         if (!needy.empty()) {
@@ -71,24 +75,24 @@ Strings Rollout::rehearse(const std::set<int>& shards, const std::string& questi
     return answers;
 }
 
-// The trial is costly, so it is only for a file that names a catalog, or a function that does.
 void Rollout::require_independence() const {
+    const std::string text = script_.hex(true);
     for (const auto& [name, pending] : pending_) {
         const Node& node = fleet_.node(name);
-        if (pending.size() > 1 &&
-            (script_.scan().names_catalog ||
-             node.db().test(R"(
-                SELECT bool_or(strpos(file, proname) > 0)
-                FROM lower(encode(decode($1, 'hex'), 'escape')) file, (
-                    SELECT DISTINCT lower(proname) FROM pg_proc p
-                    WHERE oid >= 16384 AND concat(prosrc, pg_get_function_sqlbody(oid)) ~* $2
-                        AND NOT EXISTS (SELECT FROM pg_depend
-                                        WHERE (classid, objid, deptype) = (p.tableoid, p.oid, 'e'))
-                    ) f (proname))",
-                            script_.hex(),
-                            join(Strings(catalog_names.begin(), catalog_names.end()), "|")))) {
-            Migration(node, script_, "", fleet_.settings())
-                .require_independence(pending[0], pending[1]);
+        if ((pending.size() == 1 && !models_.contains(name)) ||
+            !node.db().test("SELECT idgen_private.may_read_catalogs(decode($1, 'hex'), $2)", text,
+                            shard_schema(pending[0]))) {
+            continue;
+        }
+        Migration migration(node, script_, "", fleet_.settings());
+        if (models_.contains(name)) {
+            migration.rehearse(
+                pending[0],
+                compose("CALL idgen_private.require_likeness(:'schema', %L, decode(%L, 'hex'));",
+                        shard_schema(models_.at(name)), text));
+        }
+        if (pending.size() > 1) {
+            migration.require_independence(pending[0], pending[1]);
         }
     }
 }

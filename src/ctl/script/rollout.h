@@ -41,6 +41,7 @@ private:
     const ScriptOptions& options_;
     std::string checksum_;
     std::map<std::string, std::vector<int>> pending_;  // each node's shards, or whole_node
+    std::map<std::string, int> models_;  // a shard of the node that had another text of the file
     size_t total_ = 0;
     size_t applied_ = 0;
 };

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <fstream>
 #include <regex>
+#include <set>
 #include <sstream>
 #include <utility>
 
@@ -92,23 +93,6 @@ size_t token_length(std::string_view text) {
     return text.substr(end).starts_with('$') ? after(text, text.substr(0, end + 1), end + 1) : end;
 }
 
-// Quoted text is searched too, since it may be the body of a DO block.
-void find_names(std::string_view text, Scan& found) {
-    static const std::regex call(
-        R"(setval\s*\(\s*((pg_catalog\.)?pg_get_serial_sequence\s*\(\s*)?'+([^' ]+)'+\s*[,:][^]*)",
-        std::regex::icase);
-    const std::string lowered = lower(std::string(text));
-    for (size_t at = lowered.find("setval"); at < text.size();
-         at = lowered.find("setval", at + 1)) {
-        const std::string piece(text.substr(at, 250));
-        if (std::smatch match; std::regex_match(piece, match, call)) {
-            found.sequences.insert(match[3]);
-        }
-    }
-    found.names_catalog |= std::ranges::any_of(
-        catalog_names, [&](const char* name) { return lowered.find(name) != std::string::npos; });
-}
-
 struct Scanner {
     void scan(const fs::path& path, std::string_view text);
     void read_command(const fs::path& path, std::string_view before, const std::string& command);
@@ -156,6 +140,7 @@ void Scanner::read_command(const fs::path& path, std::string_view before,
             included.insert(fs::canonical(file, ignored)).second) {
             std::ostringstream contents;
             contents << std::ifstream(file).rdbuf();
+            found.included_text += "\n" + contents.str();
             depth++;
             scan(file, contents.str());
             depth--;
@@ -168,7 +153,6 @@ void Scanner::scan(const fs::path& path, std::string_view text) {
     static const std::regex copy(R"(\\?copy\b[^]*\bfrom\s+stdin\b[^]*)", std::regex::icase);
     constexpr size_t longest = 1000;  // std::regex recurses for each character
 
-    find_names(text, found);
     std::string statement;  // from its first word, without comments
     for (size_t at = 0, next = 0; at < text.size(); at = next) {
         next = at + token_length(text.substr(at));

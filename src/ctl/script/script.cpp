@@ -104,10 +104,10 @@ Script::Script(const std::string& path, std::string text)
     }
 }
 
-std::string Script::hex() const {
+std::string Script::hex(bool with_included_files) const {
     constexpr std::string_view digit_chars = "0123456789abcdef";
     std::string digits;
-    for (const char byte : text_) {
+    for (const char byte : with_included_files ? text_ + scan_.included_text : text_) {
         digits += digit_chars[static_cast<unsigned char>(byte) / 16];
         digits += digit_chars[static_cast<unsigned char>(byte) % 16];
     }

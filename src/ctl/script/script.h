@@ -21,7 +21,7 @@ public:
     const std::string& name() const { return name_; }
 
     // The text in hexadecimal: without a byte order mark, and with LF ending each line.
-    std::string hex() const;
+    std::string hex(bool with_included_files = false) const;
 
     const std::string& encoding() const { return encoding_; }
     const std::string& path_for_psql() const { return copy_ ? copy_->path : path_; }

@@ -1,50 +1,163 @@
-// "idgenctl exec" runs a script that may commit as it goes, so idgenctl cannot put a check before
-// each commit. The server makes it here. src/sql/files/confinement.sql has the check itself.
+// What only the server can do to keep a script in its shard. It checks each commit of a script that
+// commits as it goes, and stops what no rollback would undo: setval(), and a write to a foreign
+// table. src/sql/files/confinement.sql has the checks themselves.
+//
+// Only the sessions that run idgenctl's scripts get these hooks.
 #include "pg/server/server.h"
 
-extern "C" {
-#include "commands/prepare.h"
-}
+using namespace idgen;
 
 namespace {
 
-// The switch is a setting, so that a pooler's DISCARD ALL turns it off for the next client. That
-// also drops a statement that idgenctl has prepared, which a RESET ALL in the script does not.
+constexpr const char* schema_setting = "idgenctl.confined_to";
+
+bool is_on = false;
+List* visited_schemas = NIL;
+
+// A script's DISCARD ALL cannot be told from a pooler's, which prepares the session for another
+// client. Ending the session is right for both.
 bool is_confined() {
-    const char* schema = GetConfigOption("idgenctl.confined_to", true, false);
-    if (schema != nullptr && *schema != '\0')
-        return true;
-    if (FetchPreparedStatement("idgen_confined", false) != nullptr)
-        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+    if (!is_on || proc_exit_inprogress)
+        return false;
+    const char* schema = GetConfigOption(schema_setting, true, false);
+    if (schema == nullptr || *schema == '\0')
+        ereport(FATAL, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("the script has reset the settings that keep it in its shard"),
-                errhint("In place of RESET ALL, reset your own settings by name."));
-    return false;
+                errhint("In place of RESET ALL or DISCARD ALL, reset your own settings by name."));
+    return true;
+}
+
+Oid function_named(const char* name) {
+    return DatumGetObjectId(DirectFunctionCall1(regprocin, CStringGetDatum(name)));
 }
 
 // VACUUM must take no snapshot that it relies on, and it changes nothing that the check looks at.
-bool must_check() {
-    return !proc_exit_inprogress && is_confined() &&
-           TransactionIdIsValid(GetTopTransactionIdIfAny()) &&
-           (MyProc->statusFlags & PROC_IN_VACUUM) == 0;
-}
-
-void on_transaction_event(XactEvent event, void* /*unused*/) {
-    if ((event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE) || !must_check())
+void check_commit(XactEvent event, void* /*unused*/) {
+    if ((event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE) || !is_confined() ||
+        !TransactionIdIsValid(GetTopTransactionIdIfAny()) ||
+        (MyProc->statusFlags & PROC_IN_VACUUM) != 0)
         return;
     // The check's own snapshot must show none of the transaction's changes.
     PushCopiedSnapshot(GetTransactionSnapshot());
     GetActiveSnapshot()->curcid = FirstCommandId;
-    OidFunctionCall0(DatumGetObjectId(DirectFunctionCall1(
-        regprocedurein, CStringGetDatum("idgen_private.require_confined_commit()"))));
+    OidFunctionCall0(function_named("idgen_private.require_confined_commit"));
     PopActiveSnapshot();
+}
+
+// A partitioned table may route its rows to a foreign one.
+void check_write(Oid relid) {
+    const char kind = get_rel_relkind(relid);
+    if (kind == RELKIND_FOREIGN_TABLE || kind == RELKIND_PARTITIONED_TABLE)
+        OidFunctionCall1(function_named("idgen_private.require_inside"), ObjectIdGetDatum(relid));
+}
+
+void check_table(const RangeTblEntry* table) {
+    if (table->rellockmode == RowExclusiveLock && is_named_in_statement(table) && is_confined())
+        check_write(table->relid);
+}
+
+// Turns setval(s, n) into setval(before_setval(s), n).
+bool wrap_setvals(Node* node, void* context) {
+    if (node == nullptr)
+        return false;
+    auto* call = reinterpret_cast<FuncExpr*>(node);
+    if (IsA(node, FuncExpr) &&
+        (call->funcid == F_SETVAL_REGCLASS_INT8 || call->funcid == F_SETVAL_REGCLASS_INT8_BOOL))
+        linitial(call->args) = makeFuncExpr(function_named("idgen_private.before_setval"),
+                                            REGCLASSOID, lappend(NIL, linitial(call->args)),
+                                            InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+    return walk_children(node, wrap_setvals, context);
+}
+
+void check_query(Query* query) {
+    if (is_confined())
+        wrap_setvals(reinterpret_cast<Node*>(query), nullptr);
+}
+
+// The planner would inline such a function's body after check_query() has run.
+bool could_inline_setval(Oid function) {
+    HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+    if (tuple == nullptr)
+        return false;
+    const auto* row = reinterpret_cast<Form_pg_proc>(GETSTRUCT(tuple));
+    const bool could = row->prolang == SQLlanguageId && row->provolatile == PROVOLATILE_VOLATILE;
+    ReleaseSysCache(tuple);
+    return could;
+}
+
+void visit(Oid schema) {
+    MemoryContext previous = MemoryContextSwitchTo(TopMemoryContext);
+    visited_schemas = list_append_unique_oid(visited_schemas, schema);
+    MemoryContextSwitchTo(previous);
+}
+
+// Only SnapshotSelf shows the dependencies of an object that the current command has made.
+void visit_schema_of(Oid catalog, Oid object) {
+    std::array<ScanKeyData, 2> keys;
+    ScanKeyInit(keys.data(), Anum_pg_depend_classid, BTEqualStrategyNumber, F_OIDEQ,
+                ObjectIdGetDatum(catalog));
+    ScanKeyInit(&keys[1], Anum_pg_depend_objid, BTEqualStrategyNumber, F_OIDEQ,
+                ObjectIdGetDatum(object));
+    Relation depend = table_open(DependRelationId, AccessShareLock);
+    SysScanDesc scan =
+        systable_beginscan(depend, DependDependerIndexId, true, SnapshotSelf, 2, keys.data());
+    while (HeapTuple tuple = systable_getnext(scan)) {
+        const auto* row = reinterpret_cast<Form_pg_depend>(GETSTRUCT(tuple));
+        if (row->refclassid == NamespaceRelationId)
+            visit(row->refobjid);
+    }
+    systable_endscan(scan);
+    table_close(depend, AccessShareLock);
+}
+
+void note_access(ObjectAccessType access, Oid catalog, Oid object) {
+    if (access == OAT_NAMESPACE_SEARCH)
+        visit(object);
+    else if (access == OAT_POST_CREATE || access == OAT_POST_ALTER)
+        visit_schema_of(catalog, object);
+    else if (access == OAT_TRUNCATE)
+        check_write(object);
+}
+
+void install_hooks() {
+    RegisterXactCallback(check_commit, nullptr);
+    before_using_tables<check_table>();
+    before_planning<check_query>();
+
+    static needs_fmgr_hook_type next_need;
+    next_need = needs_fmgr_hook;
+    needs_fmgr_hook = [](Oid function) {
+        return (is_on && could_inline_setval(function)) ||
+               (next_need != nullptr && next_need(function));
+    };
+
+    static object_access_hook_type next_access;
+    next_access = object_access_hook;
+    object_access_hook = [](ObjectAccessType access, Oid catalog, Oid object, int part,
+                            void* more) {
+        if (next_access != nullptr)
+            next_access(access, catalog, object, part, more);
+        if (is_confined())
+            note_access(access, catalog, object);
+    };
 }
 
 }  // namespace
 
-SQL_FUNCTION(idgen_watch_commits) {
-    static bool registered = false;
-    if (!registered)
-        RegisterXactCallback(on_transaction_event, nullptr);
-    registered = true;
+SQL_FUNCTION(idgen_confine) {
+    static bool installed = false;
+    if (!installed)
+        install_hooks();
+    installed = true;
+
+    const char* schema = TextDatumGetCString(PG_GETARG_DATUM(0));
+    SetConfigOption(schema_setting, schema, PGC_USERSET, PGC_S_SESSION);
+    is_on = *schema != '\0';
+    list_free(visited_schemas);
+    visited_schemas = NIL;
     PG_RETURN_VOID();
+}
+
+SQL_FUNCTION(idgen_has_visited) {
+    PG_RETURN_BOOL(list_member_oid(visited_schemas, PG_GETARG_OID(0)));
 }

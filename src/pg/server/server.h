@@ -24,12 +24,16 @@ extern "C" {
 #include <access/xlog.h>
 #include <access/xlog_internal.h>
 #include <catalog/namespace.h>
+#include <catalog/objectaccess.h>
 #include <catalog/pg_authid.h>
 #include <catalog/pg_class.h>
 #include <catalog/pg_collation.h>
+#include <catalog/pg_depend.h>
 #include <catalog/pg_extension.h>
+#include <catalog/pg_language.h>
 #include <catalog/pg_namespace.h>
 #include <catalog/pg_proc.h>
+#include <catalog/pg_statistic_ext.h>
 #include <commands/extension.h>
 #include <commands/trigger.h>
 #include <common/hashfn.h>
@@ -43,6 +47,7 @@ extern "C" {
 #include <nodes/nodeFuncs.h>
 #include <nodes/supportnodes.h>
 #include <optimizer/optimizer.h>
+#include <optimizer/planner.h>
 #include <port/pg_bswap.h>
 #include <replication/logicalworker.h>
 #include <replication/origin.h>
@@ -172,6 +177,55 @@ inline Node* mutate_children(Node* node, Node* (*mutator)(Node*, void*), void* c
 #else
     auto* untyped = reinterpret_cast<void (*)()>(mutator);
     return expression_tree_mutator(node, reinterpret_cast<Node* (*)()>(untyped), context);
+#endif
+}
+
+// The same for a walk, whose node may also be a query.
+inline bool walk_children(Node* node, bool (*walker)(Node*, void*), void* context) {
+#if PG_VERSION_NUM >= 160000
+    auto* callback = walker;
+#else
+    auto* callback = reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(walker));
+#endif
+    return IsA(node, Query)
+               ? query_tree_walker(reinterpret_cast<Query*>(node), callback, context, 0)
+               : expression_tree_walker(node, callback, context);
+}
+
+// From now on, calls `edit` with each query that this session plans. 19 added to the hook's
+// arguments.
+template <void (*edit)(Query*)>
+void before_planning() {
+    static planner_hook_type next;
+    next = planner_hook != nullptr ? planner_hook : standard_planner;
+    planner_hook = [](Query* query, auto... rest) {
+        edit(query);
+        return next(query, rest...);
+    };
+}
+
+// From now on, calls `check` with each table of a plan or a COPY that this session starts. The
+// table is locked by then. 16 added to the hook's arguments.
+template <void (*check)(const RangeTblEntry*)>
+void before_using_tables() {
+    static ExecutorCheckPerms_hook_type next;
+    next = ExecutorCheckPerms_hook;
+    ExecutorCheckPerms_hook = [](List* entries, auto... rest) {
+        for (int i = 0; i < list_length(entries); i++) {
+            const auto* entry = static_cast<RangeTblEntry*>(list_nth(entries, i));
+            if (entry->rtekind == RTE_RELATION)
+                check(entry);
+        }
+        return next == nullptr || next(entries, rest...);
+    };
+}
+
+// False for a partition or child that the planner has added, which needs no privileges.
+inline bool is_named_in_statement(const RangeTblEntry* table) {
+#if PG_VERSION_NUM >= 160000
+    return table->perminfoindex != 0;
+#else
+    return table->requiredPerms != 0;
 #endif
 }
 

@@ -57,6 +57,7 @@ void commit_durably() {
 
 }  // namespace idgen
 
+// The name is the one in 1.1.0's script, and in the libraries that open sessions keep.
 SQL_FUNCTION(idgen_guard_commit) {
     idgen::commit_durably();
     PG_RETURN_VOID();

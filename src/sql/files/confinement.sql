@@ -100,27 +100,31 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION idgen_private.state_of(oid, oid) IS 'all that the catalogs hold about an object';
 
+CREATE FUNCTION idgen_private.has_visited(schema oid) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'idgen_has_visited' LANGUAGE c STRICT;
+COMMENT ON FUNCTION idgen_private.has_visited(oid)
+    IS 'whether the confined script has looked up a name in a schema, or has made or altered something there';
+
 -- GRANT, and the commands that change a function or a type, leave no lock behind, so their rows have
--- to be searched for. To search all the shards for each shard would take quadratic time. But a file
--- reaches another shard only by its name, and then does so from the node's first or second shard.
+-- to be searched for. To search all the shards for each shard would take quadratic time, so only the
+-- visited ones are.
 CREATE FUNCTION idgen_private.changed_without_lock(schema name)
     RETURNS TABLE (classid oid, objid oid)
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     is_own constant text := 'age(xmin) <= 0 AND idgen_private.is_own_row(xmin)';
-    is_early constant boolean := count(*) < 2 FROM (
-        SELECT FROM pg_namespace WHERE nspname BETWEEN 'shard_0' AND schema AND nspname <> schema
-        LIMIT 2) earlier;
     schemas constant oid[] := ARRAY(
         SELECT oid FROM pg_namespace WHERE nspname <> schema AND NOT nspname ^@ 'pg_'
-            AND (is_early OR nspname !~ '^(shard_\d+|idgen_router)$'));
+            AND (nspname !~ '^(shard_\d+|idgen_router)$' OR idgen_private.has_visited(oid)));
     members record;
 BEGIN
     FOR members IN
         SELECT d.classid::regclass AS catalog, array_agg(d.objid) AS objects
         FROM pg_depend d WHERE refclassid = 'pg_namespace'::regclass AND refobjid = ANY (schemas)
         GROUP BY 1
-        UNION ALL VALUES ('pg_namespace'::regclass, schemas),
+        UNION ALL VALUES
+            ('pg_namespace'::regclass, ARRAY(
+                SELECT oid FROM pg_namespace WHERE age(xmin) <= 0 AND nspname <> schema AND NOT nspname ^@ 'pg_')),
             ('pg_default_acl', ARRAY(SELECT oid FROM pg_default_acl WHERE defaclnamespace = 0))
     LOOP
         RETURN QUERY EXECUTE format('SELECT $2, oid FROM %s WHERE oid = ANY ($1) AND %s',
@@ -224,11 +228,56 @@ BEGIN
 END $$;
 COMMENT ON PROCEDURE idgen_private.begin_confinement(name) IS 'comes before a shard''s file';
 
-CREATE FUNCTION idgen_private.watch_commits() RETURNS void
-    AS 'MODULE_PATHNAME', 'idgen_watch_commits' LANGUAGE c;
-COMMENT ON FUNCTION idgen_private.watch_commits()
-    IS 'confine each transaction of this session, while idgenctl.confined_to names a shard''s schema';
+-- This sets idgenctl.confined_to, and has src/pg/server/confinement.cpp call the functions below.
+CREATE FUNCTION idgen_private.confine(schema text) RETURNS void
+    AS 'MODULE_PATHNAME', 'idgen_confine' LANGUAGE c STRICT;
+COMMENT ON FUNCTION idgen_private.confine(text)
+    IS 'keep this session to a shard''s schema, or to "the node"; an empty string ends that';
 
 CREATE FUNCTION idgen_private.require_confined_commit() RETURNS boolean LANGUAGE sql STABLE
     RETURN idgen_private.require_confined(current_setting('idgenctl.confined_to'), '{}') IS NULL;
-COMMENT ON FUNCTION idgen_private.require_confined_commit() IS 'what watch_commits() has called';
+COMMENT ON FUNCTION idgen_private.require_confined_commit() IS 'comes before a confined session''s commit';
+
+-- idgen sets its own sequences when a script makes ids or reads a router.
+CREATE FUNCTION idgen_private.require_inside(relation regclass) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    schema constant text := current_setting('idgenctl.confined_to');
+    target constant record := pg_identify_object('pg_class'::regclass, relation, 0);
+BEGIN
+    IF NOT schema ^@ 'shard_' OR target.schema IN (schema, 'idgen_private') THEN
+        RETURN;
+    END IF;
+    PERFORM pg_current_xact_id();  -- as in begin_confinement()
+    IF ('pg_class'::regclass::oid, relation::oid) NOT IN (SELECT * FROM idgen_private.shard_objects(schema)) THEN
+        PERFORM idgen_private.refuse_change(CASE target.type WHEN 'sequence' THEN 'set sequence' ELSE 'write to' END,
+            format('"%s"', target.identity), schema);
+    END IF;
+END $$;
+COMMENT ON FUNCTION idgen_private.require_inside(regclass)
+    IS 'comes before a confined session''s change that no rollback would undo';
+
+-- ALTER SEQUENCE gives the sequence a new file, which a rehearsal's rollback throws away along with
+-- what setval() has written there. Only an owner may do that. For others, a null skips the setval().
+CREATE FUNCTION idgen_private.before_setval(sequence regclass) RETURNS regclass
+    LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    has_new_file constant text := 'idgenctl.has_new_file_' || sequence::oid;
+    old record;
+BEGIN
+    PERFORM idgen_private.require_inside(sequence);
+    FOR old IN SELECT seqincrement, relowner FROM pg_sequence JOIN pg_class ON oid = seqrelid
+        WHERE current_setting('idgenctl.is_rehearsal', true) = 'true'
+            AND current_setting(has_new_file, true) IS DISTINCT FROM 'true'
+            AND seqrelid = sequence AND relnamespace <> 'idgen_private'::regnamespace
+    LOOP
+        IF NOT pg_has_role(old.relowner, 'USAGE') THEN
+            RETURN NULL;
+        END IF;
+        EXECUTE format('ALTER SEQUENCE %s INCREMENT %s', sequence, old.seqincrement);
+        PERFORM set_config(has_new_file, 'true', true);
+    END LOOP;
+    RETURN sequence;
+END $$;
+COMMENT ON FUNCTION idgen_private.before_setval(regclass)
+    IS 'what a confined session passes the sequence of each setval() through';

@@ -30,13 +30,3 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION idgen_private.require_fit_shard(integer, name)
     IS 'fails if a file has put an extension in a shard, or a layout that has no room for it';
-
--- No rollback undoes a setval(), so this comes before the file runs. A table stands for its serials.
-CREATE PROCEDURE idgen_private.require_own_sequences(schema name, sequences regclass[])
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    SELECT idgen_private.refuse_change(
-        CASE relkind WHEN 'S' THEN 'set sequence' ELSE 'set a sequence of' END, oid::regclass::text, schema)
-    FROM pg_class WHERE oid = ANY (sequences) AND relnamespace::regnamespace::text <> schema
-$$;
-COMMENT ON PROCEDURE idgen_private.require_own_sequences(name, regclass[])
-    IS 'fails if a shard''s file would set a sequence that is not the shard''s';

@@ -76,6 +76,7 @@ COMMENT ON FUNCTION idgen_private.frozen()
 -- constant expressions of a table's extended statistics whenever it plans a scan. So each table has
 -- this call as one, until no snapshot from before the handover is left. That is why it is declared
 -- immutable, which also makes it read with the query's own snapshot. Autovacuum has no query.
+-- COPY TO is not planned, and only src/pg/map/rechecks.cpp can have it make this call.
 CREATE FUNCTION idgen_private.fence(shard integer, handover bigint) RETURNS boolean
     LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

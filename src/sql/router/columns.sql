@@ -10,15 +10,17 @@ CREATE FUNCTION idgen_private.routed_table(schema text, name text) RETURNS regcl
 $$;
 COMMENT ON FUNCTION idgen_private.routed_table(text, text) IS 'a shard''s table, if it exists';
 
--- src/ctl/router/shard_table.h explains the fields. Only the shard can compute a default that names
--- its schema, or that draws from a sequence or a generator, itself or in a function that it calls.
+-- src/ctl/router/shard_table.h and agreement.sql explain the fields. Only the shard can compute a
+-- default that names its schema, or that draws from a sequence or a generator, itself or in a function
+-- that it calls.
 CREATE FUNCTION idgen_private.routed_columns(schema text, table_name text) RETURNS jsonb
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
     SET DateStyle = ISO SET IntervalStyle = postgres AS $$
     SELECT coalesce(jsonb_agg(jsonb_build_object(
         'name', attname, 'table_oid', attrelid, 'number', attnum,
         'type', r.name, 'collate_clause', collate_clause, 'substitutes', substitutes,
-        'default_value', default_value,
+        'default_value', default_value, 'enums', idgen_private.enums_within(atttypid),
+        'key_part', idgen_private.primary_key_part(attrelid, attnum),
         'is_left_to_shard', attidentity <> '' OR attgenerated <> '' OR code ~* '\mnextval\s*\('
             OR EXISTS (SELECT FROM idgen_private.generator_calls(code))
             OR strpos(default_value, schema || '.') > 0,

@@ -12,6 +12,11 @@ COMMENT ON SEQUENCE idgen_private.verified_start
 GRANT SELECT ON idgen_private.instance TO PUBLIC;
 GRANT SELECT, UPDATE ON SEQUENCE idgen_private.verified_start TO PUBLIC;
 
+CREATE FUNCTION idgen_private.recheck_statements() RETURNS void
+    AS 'MODULE_PATHNAME', 'idgen_recheck_statements' LANGUAGE c;
+COMMENT ON FUNCTION idgen_private.recheck_statements()
+    IS 'have this session''s cached plans and COPY TO make the checks that the planner does';
+
 -- A copy of a node has the node's foreign servers, which lead to the original shards.
 --
 -- A restored dump or a copy of the database has no name. A copy of the server's files does, so it
@@ -27,6 +32,10 @@ DECLARE
     detail text;
     trouble text;
 BEGIN
+    BEGIN
+        PERFORM idgen_private.recheck_statements();
+    EXCEPTION WHEN undefined_function THEN  -- The session has kept an earlier release's library.
+    END;
     IF NOT EXISTS (SELECT FROM idgen_private.identity JOIN pg_database d ON d.oid = database
                    WHERE datname = current_database())
     THEN
@@ -96,7 +105,8 @@ COMMENT ON FUNCTION idgen_private.require_shards(text, name[])
 
 -- A router's tables and their partitions have this call in a trigger's WHEN clause, for writes. No
 -- trigger fires for a read, so it is also an expression in their extended statistics. The planner
--- evaluates that for every scan, but only because the function is declared immutable.
+-- evaluates that for every scan, but only because the function is declared immutable. For a cached plan,
+-- src/pg/map/rechecks.cpp does.
 CREATE FUNCTION idgen_private.admit_to_router() RETURNS boolean LANGUAGE sql IMMUTABLE
     RETURN idgen_private.require_original() AND (strpos(lower(current_setting('search_path')), 'shard_') = 0
         OR idgen_private.require_shards(current_setting('search_path'), current_schemas(false)));
@@ -105,13 +115,9 @@ COMMENT ON FUNCTION idgen_private.admit_to_router() IS 'fails if a router must n
 CREATE FUNCTION idgen_private.before_router_write() RETURNS trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    confined_to constant text := current_setting('idgenctl.confined_to', true);
     leave regclass;
 BEGIN
-    -- The check before the commit would come too late, since postgres_fdw commits first.
-    IF confined_to <> '' THEN
-        PERFORM idgen_private.refuse_change('write to', format('"%s"', TG_RELID::regclass), confined_to);
-    ELSIF TG_OP = 'TRUNCATE' THEN  -- see guard_truncate()
+    IF TG_OP = 'TRUNCATE' THEN  -- see guard_truncate()
         FOR leave IN SELECT ftrelid FROM pg_foreign_table
             WHERE ftoptions = '{schema_name=idgen_private,table_name=leave_to_truncate}'
                 AND ftserver IN (SELECT ftserver FROM pg_foreign_table

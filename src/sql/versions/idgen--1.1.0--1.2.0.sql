@@ -58,6 +58,7 @@ END $$;
 -- BEGIN DRAFT
 
 DROP FUNCTION idgen_private.adopt_partitions(parent regclass, donor regclass),
+    idgen_private.guard_commit(),
     idgen_private.convert_dependents(linked idgen_private.linked_column[]),
     idgen_private.define_grants(rel regclass, col name, acl aclitem[]),
     idgen_private.define_column(rel regclass, num smallint),
@@ -433,6 +434,11 @@ COMMENT ON SEQUENCE idgen_private.verified_start
 GRANT SELECT ON idgen_private.instance TO PUBLIC;
 GRANT SELECT, UPDATE ON SEQUENCE idgen_private.verified_start TO PUBLIC;
 
+CREATE FUNCTION idgen_private.recheck_statements() RETURNS void
+    AS 'MODULE_PATHNAME', 'idgen_recheck_statements' LANGUAGE c;
+COMMENT ON FUNCTION idgen_private.recheck_statements()
+    IS 'have this session''s cached plans and COPY TO make the checks that the planner does';
+
 CREATE FUNCTION idgen_private.require_original() RETURNS boolean
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -442,6 +448,10 @@ DECLARE
     detail text;
     trouble text;
 BEGIN
+    BEGIN
+        PERFORM idgen_private.recheck_statements();
+    EXCEPTION WHEN undefined_function THEN  -- The session has kept an earlier release's library.
+    END;
     IF NOT EXISTS (SELECT FROM idgen_private.identity JOIN pg_database d ON d.oid = database
                    WHERE datname = current_database())
     THEN
@@ -515,13 +525,9 @@ COMMENT ON FUNCTION idgen_private.admit_to_router() IS 'fails if a router must n
 CREATE FUNCTION idgen_private.before_router_write() RETURNS trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    confined_to constant text := current_setting('idgenctl.confined_to', true);
     leave regclass;
 BEGIN
-    -- The check before the commit would come too late, since postgres_fdw commits first.
-    IF confined_to <> '' THEN
-        PERFORM idgen_private.refuse_change('write to', format('"%s"', TG_RELID::regclass), confined_to);
-    ELSIF TG_OP = 'TRUNCATE' THEN  -- see guard_truncate()
+    IF TG_OP = 'TRUNCATE' THEN  -- see guard_truncate()
         FOR leave IN SELECT ftrelid FROM pg_foreign_table
             WHERE ftoptions = '{schema_name=idgen_private,table_name=leave_to_truncate}'
                 AND ftserver IN (SELECT ftserver FROM pg_foreign_table
@@ -1112,6 +1118,84 @@ END $$;
 COMMENT ON FUNCTION idgen_private.define_substitute(jsonb, name)
     IS 'creates a substitute, or brings an enum''s labels up to date';
 
+CREATE FUNCTION idgen_private.primary_key_part(tbl regclass, number smallint) RETURNS jsonb
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT jsonb_build_object('step', min(abs(seqincrement::numeric)), 'filling',
+        concat(min(seqstart), min(replace(pg_get_expr(adbin, adrelid), connamespace::regnamespace::text, ''))))
+    FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
+        LEFT JOIN pg_attrdef d ON (adrelid, adnum) = (attrelid, attnum)
+        LEFT JOIN LATERAL (
+            SELECT refobjid FROM pg_depend WHERE (classid, objid) = (d.tableoid, d.oid)
+            UNION
+            SELECT pg_get_serial_sequence(tbl::text, attname)::regclass WHERE attidentity <> '') used ON true
+        LEFT JOIN pg_sequence ON seqrelid = refobjid
+    WHERE (conrelid, contype, attnum) = (tbl, 'p', number)
+    HAVING count(*) > 0
+$$;
+COMMENT ON FUNCTION idgen_private.primary_key_part(regclass, smallint)
+    IS 'how a shard fills a column of the primary key; null for another column';
+
+CREATE FUNCTION idgen_private.enums_within(type oid) RETURNS text[]
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    WITH RECURSIVE used (oid) AS (
+        SELECT type WHERE type >= 16384  -- No built-in type holds an enum.
+        UNION
+        SELECT part FROM used JOIN pg_type t USING (oid), LATERAL (
+            VALUES (typelem), (typbasetype)
+            UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid
+            UNION ALL SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid)) p (part))
+    SELECT ARRAY(SELECT format_type(oid, NULL) FROM used
+                 WHERE (SELECT typtype = 'e' FROM pg_type t WHERE t.oid = used.oid))
+$$;
+COMMENT ON FUNCTION idgen_private.enums_within(oid) IS 'the enums that a type is or holds';
+
+CREATE FUNCTION idgen_private.enum_orders() RETURNS jsonb
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT jsonb_build_object('node', @extschema@.idgen_local_node(),
+        'has_shards', EXISTS (SELECT FROM pg_namespace WHERE nspname ~ '^shard_[0-9]{4,5}$'),
+        'enums', jsonb_object_agg(format_type(t.oid, NULL), idgen_private.labels_of(t.oid)))
+    FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace
+    WHERE typtype = 'e' AND nspname !~ '^(shard_[0-9]{4,5}|idgen_router)$'
+$$;
+COMMENT ON FUNCTION idgen_private.enum_orders() IS 'the labels of the enums that this node''s shards share';
+
+CREATE FUNCTION idgen_private.disagreements(first jsonb, last jsonb, keys text[], shards integer,
+        orders jsonb[])
+    RETURNS TABLE (kind text, problem text, cure text)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    WITH columns AS (
+        SELECT name, f.enums, f.key_part, (f.key_part ->> 'step')::numeric AS step,
+            f.key_part -> 'filling' = l.key_part -> 'filling' IS TRUE AS is_alike
+        FROM jsonb_to_recordset(first) f (name text, key_part jsonb, enums text[])
+            LEFT JOIN jsonb_to_recordset(last) l (name text, key_part jsonb) USING (name)
+    ), nodes AS (
+        SELECT DISTINCT ON (node) f.*
+        FROM unnest(orders) WITH ORDINALITY o (facts, place),
+            jsonb_to_record(facts) f (node text, has_shards boolean, enums jsonb)
+        ORDER BY node, place
+    )
+    -- With a large enough step, the shards' sequences can take turns.
+    SELECT 'router-key',
+        format('a sequence fills "%s", so the primary key repeats across shards',
+            min(name) FILTER (WHERE step IS NOT NULL)),
+        'Make it a bigint with DEFAULT next_shard_id(:shard), and give any rows new ids. '
+            'Or add the router''s key to the primary key.'
+    FROM columns WHERE key_part IS NOT NULL
+    HAVING min(step) < shards AND bool_and(is_alike AND name <> ALL (keys))
+    UNION
+    -- The router compares and sorts an enum by its own node's order.
+    SELECT 'router-enum',
+        format('enum %s is ordered differently on nodes "%s" and "%s"', type, here.node, there.node),
+        'Replace it with a type that has the same order on all nodes.'
+    FROM columns, unnest(columns.enums) type, nodes here, nodes there
+    WHERE here.node = @extschema@.idgen_local_node() AND there.has_shards
+        AND ARRAY(SELECT l FROM jsonb_array_elements_text(here.enums -> type) l WHERE there.enums -> type ? l)
+         <> ARRAY(SELECT l FROM jsonb_array_elements_text(there.enums -> type) l WHERE here.enums -> type ? l)
+    ORDER BY 1, 2
+$$;
+COMMENT ON FUNCTION idgen_private.disagreements(jsonb, jsonb, text[], integer, jsonb[])
+    IS 'a primary key that repeats across shards, and enums whose order differs between nodes';
+
 CREATE FUNCTION idgen_private.routed_table(schema text, name text) RETURNS regclass
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT oid FROM pg_class
@@ -1126,7 +1210,8 @@ CREATE FUNCTION idgen_private.routed_columns(schema text, table_name text) RETUR
     SELECT coalesce(jsonb_agg(jsonb_build_object(
         'name', attname, 'table_oid', attrelid, 'number', attnum,
         'type', r.name, 'collate_clause', collate_clause, 'substitutes', substitutes,
-        'default_value', default_value,
+        'default_value', default_value, 'enums', idgen_private.enums_within(atttypid),
+        'key_part', idgen_private.primary_key_part(attrelid, attnum),
         'is_left_to_shard', attidentity <> '' OR attgenerated <> '' OR code ~* '\mnextval\s*\('
             OR EXISTS (SELECT FROM idgen_private.generator_calls(code))
             OR strpos(default_value, schema || '.') > 0,
@@ -1326,24 +1411,28 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION idgen_private.state_of(oid, oid) IS 'all that the catalogs hold about an object';
 
+CREATE FUNCTION idgen_private.has_visited(schema oid) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'idgen_has_visited' LANGUAGE c STRICT;
+COMMENT ON FUNCTION idgen_private.has_visited(oid)
+    IS 'whether the confined script has looked up a name in a schema, or has made or altered something there';
+
 CREATE FUNCTION idgen_private.changed_without_lock(schema name)
     RETURNS TABLE (classid oid, objid oid)
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     is_own constant text := 'age(xmin) <= 0 AND idgen_private.is_own_row(xmin)';
-    is_early constant boolean := count(*) < 2 FROM (
-        SELECT FROM pg_namespace WHERE nspname BETWEEN 'shard_0' AND schema AND nspname <> schema
-        LIMIT 2) earlier;
     schemas constant oid[] := ARRAY(
         SELECT oid FROM pg_namespace WHERE nspname <> schema AND NOT nspname ^@ 'pg_'
-            AND (is_early OR nspname !~ '^(shard_\d+|idgen_router)$'));
+            AND (nspname !~ '^(shard_\d+|idgen_router)$' OR idgen_private.has_visited(oid)));
     members record;
 BEGIN
     FOR members IN
         SELECT d.classid::regclass AS catalog, array_agg(d.objid) AS objects
         FROM pg_depend d WHERE refclassid = 'pg_namespace'::regclass AND refobjid = ANY (schemas)
         GROUP BY 1
-        UNION ALL VALUES ('pg_namespace'::regclass, schemas),
+        UNION ALL VALUES
+            ('pg_namespace'::regclass, ARRAY(
+                SELECT oid FROM pg_namespace WHERE age(xmin) <= 0 AND nspname <> schema AND NOT nspname ^@ 'pg_')),
             ('pg_default_acl', ARRAY(SELECT oid FROM pg_default_acl WHERE defaclnamespace = 0))
     LOOP
         RETURN QUERY EXECUTE format('SELECT $2, oid FROM %s WHERE oid = ANY ($1) AND %s',
@@ -1442,14 +1531,55 @@ BEGIN
 END $$;
 COMMENT ON PROCEDURE idgen_private.begin_confinement(name) IS 'comes before a shard''s file';
 
-CREATE FUNCTION idgen_private.watch_commits() RETURNS void
-    AS 'MODULE_PATHNAME', 'idgen_watch_commits' LANGUAGE c;
-COMMENT ON FUNCTION idgen_private.watch_commits()
-    IS 'confine each transaction of this session, while idgenctl.confined_to names a shard''s schema';
+CREATE FUNCTION idgen_private.confine(schema text) RETURNS void
+    AS 'MODULE_PATHNAME', 'idgen_confine' LANGUAGE c STRICT;
+COMMENT ON FUNCTION idgen_private.confine(text)
+    IS 'keep this session to a shard''s schema, or to "the node"; an empty string ends that';
 
 CREATE FUNCTION idgen_private.require_confined_commit() RETURNS boolean LANGUAGE sql STABLE
     RETURN idgen_private.require_confined(current_setting('idgenctl.confined_to'), '{}') IS NULL;
-COMMENT ON FUNCTION idgen_private.require_confined_commit() IS 'what watch_commits() has called';
+COMMENT ON FUNCTION idgen_private.require_confined_commit() IS 'comes before a confined session''s commit';
+
+CREATE FUNCTION idgen_private.require_inside(relation regclass) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    schema constant text := current_setting('idgenctl.confined_to');
+    target constant record := pg_identify_object('pg_class'::regclass, relation, 0);
+BEGIN
+    IF NOT schema ^@ 'shard_' OR target.schema IN (schema, 'idgen_private') THEN
+        RETURN;
+    END IF;
+    PERFORM pg_current_xact_id();  -- as in begin_confinement()
+    IF ('pg_class'::regclass::oid, relation::oid) NOT IN (SELECT * FROM idgen_private.shard_objects(schema)) THEN
+        PERFORM idgen_private.refuse_change(CASE target.type WHEN 'sequence' THEN 'set sequence' ELSE 'write to' END,
+            format('"%s"', target.identity), schema);
+    END IF;
+END $$;
+COMMENT ON FUNCTION idgen_private.require_inside(regclass)
+    IS 'comes before a confined session''s change that no rollback would undo';
+
+CREATE FUNCTION idgen_private.before_setval(sequence regclass) RETURNS regclass
+    LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    has_new_file constant text := 'idgenctl.has_new_file_' || sequence::oid;
+    old record;
+BEGIN
+    PERFORM idgen_private.require_inside(sequence);
+    FOR old IN SELECT seqincrement, relowner FROM pg_sequence JOIN pg_class ON oid = seqrelid
+        WHERE current_setting('idgenctl.is_rehearsal', true) = 'true'
+            AND current_setting(has_new_file, true) IS DISTINCT FROM 'true'
+            AND seqrelid = sequence AND relnamespace <> 'idgen_private'::regnamespace
+    LOOP
+        IF NOT pg_has_role(old.relowner, 'USAGE') THEN
+            RETURN NULL;
+        END IF;
+        EXECUTE format('ALTER SEQUENCE %s INCREMENT %s', sequence, old.seqincrement);
+        PERFORM set_config(has_new_file, 'true', true);
+    END LOOP;
+    RETURN sequence;
+END $$;
+COMMENT ON FUNCTION idgen_private.before_setval(regclass)
+    IS 'what a confined session passes the sequence of each setval() through';
 
 CREATE FUNCTION idgen_private.require_fit_shard(shard integer, schema name) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -1482,14 +1612,80 @@ END $$;
 COMMENT ON FUNCTION idgen_private.require_fit_shard(integer, name)
     IS 'fails if a file has put an extension in a shard, or a layout that has no room for it';
 
-CREATE PROCEDURE idgen_private.require_own_sequences(schema name, sequences regclass[])
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    SELECT idgen_private.refuse_change(
-        CASE relkind WHEN 'S' THEN 'set sequence' ELSE 'set a sequence of' END, oid::regclass::text, schema)
-    FROM pg_class WHERE oid = ANY (sequences) AND relnamespace::regnamespace::text <> schema
+CREATE FUNCTION idgen_private.words_of(source bytea) RETURNS text[] LANGUAGE sql IMMUTABLE
+    RETURN ARRAY(SELECT DISTINCT word[1] FROM regexp_matches(
+        lower(encode(source, 'escape') COLLATE "C"), '[a-z_]\w*', 'g') word);
+COMMENT ON FUNCTION idgen_private.words_of(bytea) IS 'the words of some SQL, in lower case';
+
+CREATE FUNCTION idgen_private.may_read_catalogs(file bytea, schema name) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    WITH RECURSIVE schemas AS (
+        SELECT oid FROM pg_namespace WHERE nspname = schema
+            OR nspname !~ '^(shard_[0-9]|pg_|idgen_private$|idgen_router$|information_schema$)'
+    ), code (name, words) AS MATERIALIZED (
+        SELECT idgen_private.words_of(convert_to(name, getdatabaseencoding())),
+            idgen_private.words_of(convert_to(source, getdatabaseencoding()))
+        FROM (SELECT proname, concat(prosrc, pg_get_function_sqlbody(oid)) FROM pg_proc p
+              WHERE pronamespace IN (TABLE schemas) AND probin IS NULL AND NOT EXISTS (
+                  SELECT FROM pg_depend WHERE (classid, objid) = (p.tableoid, p.oid)
+                      AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'idgen'))
+              UNION ALL
+              SELECT relname, concat(pg_get_viewdef(c.oid),
+                  ARRAY(SELECT tgfoid::regproc FROM pg_trigger WHERE tgrelid = c.oid))
+              FROM pg_class c WHERE relnamespace IN (TABLE schemas) AND (relhasrules OR relhastriggers)
+             ) objects (name, source)
+        UNION ALL
+        SELECT NULL, idgen_private.words_of(file)
+    ), readers AS (
+        SELECT name FROM code
+        WHERE array_to_string(words, ' ') ~ ('\m(information_schema|pg_(attr|class|collation|constraint'
+            '|enum|index|inherits|matviews|polic|proc|rewrite|rules|sequence|statistic_ext|tables'
+            '|trigger|type\M|views))')
+        UNION
+        SELECT code.name FROM readers JOIN code ON readers.name <@ words
+    )
+    SELECT EXISTS (SELECT FROM readers WHERE name IS NULL)
 $$;
-COMMENT ON PROCEDURE idgen_private.require_own_sequences(name, regclass[])
-    IS 'fails if a shard''s file would set a sequence that is not the shard''s';
+COMMENT ON FUNCTION idgen_private.may_read_catalogs(bytea, name)
+    IS 'whether a shard''s file seems to query the catalogs';
+
+CREATE FUNCTION idgen_private.shard_parts(schema name) RETURNS TABLE (part text, name text)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    SELECT part, name
+    FROM idgen_private.shard_objects(schema), pg_describe_object(classid, objid, 0) object, LATERAL (
+        SELECT object, object_names[cardinality(object_names)]
+        FROM pg_identify_object_as_address(classid, objid, 0)
+        UNION ALL
+        SELECT format('column %I%s of %s', attname, detail, object), CASE detail WHEN '' THEN attname END
+        FROM pg_attribute, unnest(ARRAY['', concat(' ', format_type(atttypid, atttypmod),
+                                                   CASE WHEN attnotnull THEN ' NOT NULL' END)]) detail
+        WHERE (classid, objid) = ('pg_class'::regclass, attrelid) AND attnum > 0 AND NOT attisdropped
+        UNION ALL
+        SELECT format('label %L of %s', enumlabel, object), enumlabel FROM pg_enum
+        WHERE (classid, objid) = ('pg_type'::regclass, enumtypid)) p (part, name)
+    WHERE object !~ 'pg_temp|pg_toast|RI_ConstraintTrigger'
+$$;
+COMMENT ON FUNCTION idgen_private.shard_parts(name) IS 'a description of each thing that a shard has';
+
+CREATE PROCEDURE idgen_private.require_likeness(schema name, model name, file bytea)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    words constant text[] := idgen_private.words_of(file);
+    missing text;
+BEGIN
+    SELECT min(part) INTO missing FROM idgen_private.shard_parts(model)
+    WHERE replace(part, model, schema) NOT IN (SELECT part FROM idgen_private.shard_parts(schema))
+        AND idgen_private.words_of(convert_to(replace(name, model || '.', ''), getdatabaseencoding())) <@ words;
+    IF missing IS NOT NULL THEN
+        RAISE SQLSTATE 'IDG01' USING
+            MESSAGE = format('the script would leave %s without its own %s', schema, replace(missing, model || '.', '')),
+            DETAIL = format('A query of the catalogs may have found that of %s.', model),
+            HINT = 'Limit the query to the schema current_schema(). If this shard is meant to lack the '
+                'object, take its name out of the script.';
+    END IF;
+END $$;
+COMMENT ON PROCEDURE idgen_private.require_likeness(name, name, bytea)
+    IS 'fails if an edited file has skipped something because another shard has it';
 
 CREATE FUNCTION idgen_private.revoke_all(object text, acl aclitem[], harmless text DEFAULT '')
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -1612,6 +1808,19 @@ COMMENT ON FUNCTION idgen_private.window_floor()
 CREATE FUNCTION idgen_private.raise_window_floor(unix_ms bigint) RETURNS void
     AS 'MODULE_PATHNAME', 'idgen_raise_window_floor' LANGUAGE c STRICT;
 COMMENT ON FUNCTION idgen_private.raise_window_floor(bigint) IS 'load the floor from a dump';
+
+CREATE FUNCTION idgen_private.make_commit_durable() RETURNS void
+    AS 'MODULE_PATHNAME', 'idgen_guard_commit' LANGUAGE c;
+COMMENT ON FUNCTION idgen_private.make_commit_durable() IS 'implementation of commit_durably';
+
+CREATE OR REPLACE FUNCTION idgen_private.commit_durably() RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM idgen_private.make_commit_durable();
+EXCEPTION WHEN undefined_function THEN
+    PERFORM set_config('synchronous_commit', 'on', true)
+    WHERE current_setting('synchronous_commit') IN ('off', 'local');
+END $$;
 
 CREATE OR REPLACE FUNCTION @extschema@.idgen_drop_worker_pool(name text)
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

@@ -68,16 +68,16 @@ ALTER TABLE @extschema@.idgen_shards ENABLE ALWAYS TRIGGER idgen_unpooled;
 ALTER TABLE @extschema@.idgen_worker_pools
     ENABLE ALWAYS TRIGGER idgen_unmapped, ENABLE ALWAYS TRIGGER idgen_invalidate;
 
-CREATE FUNCTION idgen_private.guard_commit() RETURNS void
+CREATE FUNCTION idgen_private.make_commit_durable() RETURNS void
     AS 'MODULE_PATHNAME', 'idgen_guard_commit' LANGUAGE c;
-COMMENT ON FUNCTION idgen_private.guard_commit() IS 'implementation of commit_durably';
+COMMENT ON FUNCTION idgen_private.make_commit_durable() IS 'implementation of commit_durably';
 
--- A session that loaded 1.0.0's library before the upgrade lacks guard_commit(), and its workers
+-- A session that loaded 1.0.0's library before the upgrade lacks that function, and its workers
 -- must not lose their leases for that.
 CREATE FUNCTION idgen_private.commit_durably() RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    PERFORM idgen_private.guard_commit();
+    PERFORM idgen_private.make_commit_durable();
 EXCEPTION WHEN undefined_function THEN
     PERFORM set_config('synchronous_commit', 'on', true)
     WHERE current_setting('synchronous_commit') IN ('off', 'local');
