@@ -6,10 +6,7 @@ use Idgen::Fleet;
 use Idgen::Node;
 use Test::More;
 
-my $fleet = Idgen::Fleet->new(
-    one => { conf  => "max_connections = 10\nmax_locks_per_transaction = 10" },
-    two => {},
-);
+my $fleet = Idgen::Fleet->new(one => {}, two => {});
 my ($one, $two) = map { $fleet->node($_) } qw(one two);
 $fleet->add($_) for qw(one two);
 $fleet->ctl('init', '--shards', 4, '--file', $fleet->file('schema.sql', <<~'SQL'));
@@ -122,6 +119,8 @@ $clone->sql('DROP SCHEMA shard_0002, shard_0003 CASCADE');
 $fleet->ctl(@add);
 mended();
 
+$one->append_conf('postgresql.conf', "max_connections = 10\nmax_locks_per_transaction = 20");
+$one->restart;
 $one->sql(q{SELECT format('CREATE TABLE t%s ()', n) FROM generate_series(1, 2000) n \gexec});
 my @dump = ('pg_dump', '--schema-only', '--file=/dev/null', $fleet->conninfo('one'));
 isnt system(@dump), 0, 'pg_dump runs out of locks';

@@ -1,4 +1,5 @@
-# A shard with more tables than one transaction can lock, at the default lock settings.
+# A shard with more tables than one transaction can lock, at the lock settings that are the
+# default before PostgreSQL 19.
 use strict;
 use warnings;
 
@@ -8,10 +9,8 @@ use Test::More;
 # Each command here makes or drops thousands of files.
 local $PostgreSQL::Test::Utils::timeout_default = 4 * $PostgreSQL::Test::Utils::timeout_default;
 
-my $fleet = Idgen::Fleet->new(one => {}, two => {});
+my $fleet = Idgen::Fleet->new(map { $_ => { conf => "max_locks_per_transaction = 64\nmax_connections = 100" } } qw(one two));
 my ($one, $two) = map { $fleet->node($_) } qw(one two);
-is $one->sql(q{SELECT count(*) FROM pg_settings WHERE name ~ '^max_(locks_per_tr|connections)' AND setting = boot_val}),
-  2, 'the lock table has its default size';
 $fleet->add($_) for qw(one two);
 $fleet->ctl('init', '--shards', 2, '--file', $fleet->file('schema.sql', 'CREATE TABLE hub (id bigint PRIMARY KEY);'));
 $one->sql(<<~'SQL');

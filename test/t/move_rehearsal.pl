@@ -97,7 +97,8 @@ in_shard($one, <<~'SQL') if $one->pg_version < 17;    # later ones would refuse 
 my ($before, $definitions) = ($fleet->snapshot, definitions('one'));
 $fleet->ends([ @move, '-n' ], 0, qr/rehearsing on "two".*the rehearsal took.*would move/s, 'the dry run passes');
 is $fleet->snapshot, $before, '... and leaves no trace';
-$one->sql('ALTER DATABASE postgres SET standard_conforming_strings = off');
+$one->sql('ALTER DATABASE postgres SET standard_conforming_strings = off')
+  if $one->pg_version->major < 19;    # which has only standard strings
 $fleet->ends(\@move, 0, qr/the rehearsal took.*pausing writes.*moved/s, 'the move rehearses, and succeeds');
 $one->sql('ALTER DATABASE postgres RESET standard_conforming_strings');
 is definitions('two'), $definitions, 'every definition is the same';
