@@ -7,13 +7,10 @@ namespace idgen::ctl {
 
 namespace sqlstate {
 
-constexpr const char* numeric_value_out_of_range = "22003";
 constexpr const char* integrity_violations = "23";  // a class
 constexpr const char* active_sql_transaction = "25001";
-constexpr const char* invalid_transaction_termination = "2D000";
 constexpr const char* deadlock_detected = "40P01";
 
-constexpr const char* datatype_mismatch = "42804";
 constexpr const char* undefined_function = "42883";
 constexpr const char* lock_not_available = "55P03";
 constexpr const char* query_canceled = "57014";

@@ -2,7 +2,6 @@
 //
 // Too much can go wrong in a restore to be listed, and most of it depends on the rows. So the whole
 // shard is restored on the target, compared with the snapshot that it came from, and rolled back.
-
 #include <sstream>
 
 #include "ctl/copy/definitions.h"

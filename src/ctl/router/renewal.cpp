@@ -196,10 +196,9 @@ bool rehearse_with_routers(const Fleet& fleet, const Rollout& rollout) {
         const auto before = disagreements(fleet, *node, name, routed.at(name), {});
         for (const Hazard& hazard : disagreements(fleet, *node, name, routed.at(name), answers)) {
             if (std::ranges::count(before, hazard.problem, &Hazard::problem) == 0) {
-                throw Error(Exit::refused,
-                            compose("after this file, %s could give another answer: %s",
-                                    parent.description(*node), hazard.problem),
-                            hazard.cure);
+                throw Refusal(compose("after this file, %s could give another answer: %s",
+                                      parent.description(*node), hazard.problem),
+                              hazard.cure);
             }
         }
     }

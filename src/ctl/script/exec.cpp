@@ -1,12 +1,7 @@
 #include "ctl/script/exec.h"
 
-#include <utility>
-
 #include "ctl/fleet/locks.h"
-#include "ctl/fleet/shard_names.h"
 #include "ctl/script/psql.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
 #include "ctl/util/process.h"
 
 namespace idgen::ctl {
@@ -61,8 +56,7 @@ void read_results(const std::string& output, std::vector<Result>& results) {
                 }
                 if (row.size() != result.columns.size()) {
                     results.pop_back();
-                    throw Error(Exit::failed, "the script has changed psql's format",
-                                own_format_hint);
+                    throw Failure("the script has changed psql's format", own_format_hint);
                 }
             }
         }

@@ -2,14 +2,8 @@
 // script makes is confined to the shard, as a migration is.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "ctl/fleet/node.h"
 #include "ctl/script/script.h"
-#include "ctl/util/settings.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 

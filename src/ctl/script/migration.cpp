@@ -1,10 +1,7 @@
 #include "ctl/script/migration.h"
 
-#include "ctl/fleet/shard_names.h"
+#include "ctl/db/sqlstate.h"
 #include "ctl/script/psql.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
-#include "ctl/util/process.h"
 
 namespace idgen::ctl {
 namespace {
@@ -116,7 +113,7 @@ std::string Migration::run(int shard, Run how, const std::string& question) {
                                      in_shard ? compose(" for shard %s", shard) : "", node_.name));
     error.hint = is_rehearsal ? "That was a rehearsal."
                               : "Mend the cause and run the command again: it skips what is done.";
-    if (error.sqlstate == "25001") {  // active_sql_transaction
+    if (error.sqlstate == sqlstate::active_sql_transaction) {
         error.hint = R"(Use "idgenctl exec" for what cannot run in a transaction.)";
     } else if (how == Run::sequel && error.code != Exit::busy) {
         error.hint += compose(" It fails only after another shard has had it. %s", own_schema_hint);
@@ -148,8 +145,7 @@ void Migration::require_independence(int first, int second) {
         WHERE a.part IS NULL OR b.part IS NULL)",
                                               alone, after_first);
     if (!part.empty()) {
-        throw Error(
-            Exit::refused,
+        throw Refusal(
             compose(R"(what "%s" does to shard %s depends on whether shard %s has had it: %s)",
                     script_.name(), second, first, part),
             own_schema_hint);

@@ -1,9 +1,6 @@
 // Applying a script to shards of one node, through one psql.
 #pragma once
 
-#include <set>
-#include <string>
-
 #include "ctl/fleet/node.h"
 #include "ctl/script/script.h"
 #include "ctl/util/process.h"

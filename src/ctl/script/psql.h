@@ -1,12 +1,9 @@
 // What exec and migrations have in common in the way that they run psql.
 #pragma once
 
-#include <string>
-
 #include "ctl/fleet/node.h"
 #include "ctl/script/psql_messages.h"
 #include "ctl/script/script.h"
-#include "ctl/util/error.h"
 
 namespace idgen::ctl {
 

@@ -1,9 +1,6 @@
 #include "ctl/script/psql_messages.h"
 
-#include <algorithm>
-
 #include "ctl/util/process.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 namespace {

@@ -2,8 +2,7 @@
 // it tells the SQLSTATE of the error that stopped it.
 #pragma once
 
-#include <string>
-#include <string_view>
+#include "ctl/common.h"
 
 namespace idgen::ctl {
 

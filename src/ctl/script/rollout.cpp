@@ -1,9 +1,6 @@
 #include "ctl/script/rollout.h"
 
-#include "ctl/fleet/shard_names.h"
 #include "ctl/script/migration.h"
-#include "ctl/util/console.h"
-#include "ctl/util/error.h"
 
 namespace idgen::ctl {
 
@@ -37,15 +34,13 @@ Rollout::Rollout(const Fleet& fleet, const ShardMap& map, const Script& script,
             }
             const std::string place = place_name(node, shard);
             if (record.text("name") != script.name()) {
-                throw Error(Exit::refused,
-                            compose(R"("%s" was already applied to %s, as "%s")", script.name(),
-                                    place, record.text("name")),
-                            "Use that name to finish it. To run the same statements once more, "
-                            "add a comment to the file.");
+                throw Refusal(compose(R"("%s" was already applied to %s, as "%s")", script.name(),
+                                      place, record.text("name")),
+                              "Use that name to finish it. To run the same statements once more, "
+                              "add a comment to the file.");
             }
             if (record.text("checksum") != checksum_ && !options.edited) {
-                throw Error(
-                    Exit::refused,
+                throw Refusal(
                     compose("\"%s\" has changed since it was applied to %s", script.name(), place),
                     "Put a new change in a file with a new name. If you mended this one "
                     "after it failed, --edited applies it where it is still missing.");
@@ -107,13 +102,13 @@ void Rollout::apply() const {
                 migration.apply(shard);
             }
         }
-        say(compose(R"(%s "%s" to %snode "%s")",
-                    fleet_.settings().dry_run ? "would apply" : "applied", script_.name(),
-                    options_.per_node ? "" : counted(pending.size(), "shard") + " on ", name));
+        say(R"(%s "%s" to %snode "%s")", fleet_.settings().dry_run ? "would apply" : "applied",
+            script_.name(), options_.per_node ? "" : counted(pending.size(), "shard") + " on ",
+            name);
     }
     if (applied_ > 0) {
-        say(compose("%s had \"%s\" already",
-                    counted(applied_, options_.per_node ? "node" : "shard"), script_.name()));
+        say("%s had \"%s\" already", counted(applied_, options_.per_node ? "node" : "shard"),
+            script_.name());
     }
 }
 

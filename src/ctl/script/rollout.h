@@ -1,11 +1,6 @@
 // Which shards or nodes still need a file, and applying it to them.
 #pragma once
 
-#include <map>
-#include <set>
-#include <string>
-#include <vector>
-
 #include "ctl/fleet/fleet.h"
 #include "ctl/script/script.h"
 

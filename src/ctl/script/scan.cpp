@@ -1,16 +1,10 @@
 #include "ctl/script/scan.h"
 
-#include <algorithm>
 #include <cctype>
 #include <filesystem>
 #include <fstream>
 #include <regex>
-#include <set>
 #include <sstream>
-#include <utility>
-
-#include "ctl/util/error.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 namespace {
@@ -108,11 +102,10 @@ void Scanner::read_command(const fs::path& path, std::string_view before,
     for (const UnfitCommand& unfit : unfit_commands()) {
         if (std::regex_match(command, unfit.pattern)) {
             // Only the first word is repeated, since \connect can hold a password.
-            throw Error(Exit::refused,
-                        compose("%s:%s: this %s cannot be used in a script", path.string(),
-                                std::ranges::count(before, '\n') + 1,
-                                command.substr(0, command.find_first_of(" \t\n"))),
-                        unfit.hint);
+            throw Refusal(compose("%s:%s: this %s cannot be used in a script", path.string(),
+                                  std::ranges::count(before, '\n') + 1,
+                                  command.substr(0, command.find_first_of(" \t\n"))),
+                          unfit.hint);
         }
     }
     static const std::regex unbounded(
@@ -191,10 +184,9 @@ Scan scan_script(const std::string& path, std::string_view text) {
 
 void require_bounded(const Scan& scan) {
     if (!scan.unbounded_command.empty()) {
-        throw Error(Exit::refused,
-                    compose(R"("%s" would cover the whole node, once for each shard)",
-                            scan.unbounded_command),
-                    "Name the tables, or run it with psql on each node.");
+        throw Refusal(compose(R"("%s" would cover the whole node, once for each shard)",
+                              scan.unbounded_command),
+                      "Name the tables, or run it with psql on each node.");
     }
 }
 

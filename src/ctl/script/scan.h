@@ -2,8 +2,7 @@
 // wait for a terminal. The search is only approximate.
 #pragma once
 
-#include <string>
-#include <string_view>
+#include "ctl/common.h"
 
 namespace idgen::ctl {
 

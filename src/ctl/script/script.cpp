@@ -6,13 +6,7 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
-#include <string_view>
-
-#include "ctl/util/error.h"
-#include "ctl/util/file.h"
-#include "ctl/util/text.h"
 
 namespace idgen::ctl {
 namespace {
@@ -25,15 +19,15 @@ std::string read_file(const std::string& path) {
     const bool opened = file.descriptor() >= 0 && fstat(file.descriptor(), &status) == 0;
     if (!opened || S_ISDIR(status.st_mode)) {
         const char* reason = std::strerror(opened ? EISDIR : errno);
-        throw Error(Exit::refused, compose("could not read \"%s\": %s", path, reason));
+        throw Refusal(compose("could not read \"%s\": %s", path, reason));
     }
     std::string text;
     for (std::string bytes = file.read(); !bytes.empty(); bytes = file.read()) {
         text += bytes;
         if (text.size() > longest_script) {
-            throw Error(Exit::refused,
-                        compose("\"%s\" is larger than %s", path, pretty_bytes(longest_script)),
-                        R"(Put its rows in a file of their own, and load that with \copy or \i.)");
+            throw Refusal(
+                compose("\"%s\" is larger than %s", path, pretty_bytes(longest_script)),
+                R"(Put its rows in a file of their own, and load that with \copy or \i.)");
         }
     }
     return text;
@@ -53,8 +47,7 @@ std::string from_utf16(std::string bytes, const std::string& file) {
     iconv(converter, &input, &unread, &output, &room);
     iconv_close(converter);
     if (unread != 0) {
-        throw Error(Exit::refused, compose("\"%s\" is not valid UTF-16", file),
-                    "Save it as UTF-8.");
+        throw Refusal(compose("\"%s\" is not valid UTF-16", file), "Save it as UTF-8.");
     }
     text.resize(text.size() - room);
     return text;
@@ -76,12 +69,12 @@ Script::Script(const std::string& path, std::string text)
     }
     // psql would silently skip the rest of such a line.
     if (text_.find('\0') != std::string::npos) {
-        throw Error(Exit::refused, compose("\"%s\" is not text: it holds a zero byte", path),
-                    "Save it as UTF-8.");
+        throw Refusal(compose("\"%s\" is not text: it holds a zero byte", path),
+                      "Save it as UTF-8.");
     }
     if (trim(text_).empty()) {
-        throw Error(Exit::refused, compose("\"%s\" is empty", path),
-                    "If it is meant to do nothing, put a comment in it.");
+        throw Refusal(compose("\"%s\" is empty", path),
+                      "If it is meant to do nothing, put a comment in it.");
     }
     text_ = replace_all(text_, "\r\n", "\n");
     if (text_.find('\n') == std::string::npos) {
@@ -94,8 +87,8 @@ Script::Script(const std::string& path, std::string text)
         struct stat status {};
         if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
             !replace_all(read_file(path), "\r\n", "\n").ends_with(text_)) {
-            throw Error(Exit::refused, compose("\"%s\" uses \\ir, and psql cannot read it", path),
-                        "Save it as an ordinary file in UTF-8.");
+            throw Refusal(compose("\"%s\" uses \\ir, and psql cannot read it", path),
+                          "Save it as an ordinary file in UTF-8.");
         }
         return;
     }

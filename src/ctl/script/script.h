@@ -1,9 +1,6 @@
 // A migration file, as editors on any system save it.
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "ctl/script/scan.h"
 #include "ctl/util/file.h"
 

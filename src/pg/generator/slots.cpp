@@ -11,7 +11,7 @@ namespace {
 
 constexpr int slots_per_chunk = 64;
 
-// Guarded by Mutex::allocation(), as is the list's head.
+// Protected by Mutex::allocation(), as is the list's head.
 struct LayoutSlots {
     SharedPtr<LayoutSlots> next;
     Layout layout;  // of those that share these slots, the one that lasts longest

@@ -24,7 +24,7 @@ struct Database {
     std::array<dsa_pointer, root_count> roots;
 };
 
-// Guarded by Mutex::directory().
+// Protected by Mutex::directory().
 struct Anchor {
     bool has_area;
     dsa_handle handle;

@@ -5,7 +5,7 @@
 namespace idgen {
 namespace {
 
-// Guarded by Mutex::allocation(), but for the slot. Entries are reused, never freed, so a pointer
+// Protected by Mutex::allocation(), but for the slot. Entries are reused, never freed, so a pointer
 // to a slot stays valid.
 struct Entry {
     SharedPtr<Entry> next;

@@ -13,7 +13,7 @@ struct CounterSlot {
     // on its sequence must check this afterwards.
     std::atomic<std::uint64_t> generation;
 
-    // Guarded by the reservation's mutex.
+    // Protected by the reservation's mutex.
     std::int64_t spare;
     std::int64_t reserved_at;  // on the monotonic clock
 
