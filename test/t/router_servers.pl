@@ -95,6 +95,12 @@ for my $kind (qw(--create --schema-only)) {
 $node->sql('CREATE DATABASE staging TEMPLATE app');
 reaches_nothing($node, 'staging', $nameless, 'a copy of the database');
 
+is $node->sql(<<~'SQL', @app), 2, 'a function reads the router within a parallel query';
+    CREATE FUNCTION total() RETURNS bigint PARALLEL RESTRICTED LANGUAGE sql AS 'SELECT count(*) FROM t';
+    SELECT format('SET %I = on', name) FROM pg_settings WHERE name IN ('force_parallel_mode', 'debug_parallel_query') \gexec
+    SELECT total()
+    SQL
+
 my $standby = $node->create_standby('standby');
 is $standby->sql('SELECT count(*) FROM t', @app), 2, 'a standby reads through the router';
 my $cached = $standby->session(@app);

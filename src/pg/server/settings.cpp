@@ -70,6 +70,10 @@ void define() {
                              "Makes reservations wait for the synchronous standbys.", nullptr,
                              &wait_for_standbys, true, PGC_SIGHUP, 0, nullptr, nullptr, nullptr);
     define_node_shard();
+    static bool can_recheck = true;  // see idgen_private.can_recheck()
+    DefineCustomBoolVariable("idgen.can_recheck", "Shows that the library can recheck statements.",
+                             nullptr, &can_recheck, true, PGC_INTERNAL,
+                             GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE, nullptr, nullptr, nullptr);
     MarkGUCPrefixReserved("idgen");
 }
 

@@ -17,6 +17,12 @@ CREATE FUNCTION idgen_private.recheck_statements() RETURNS void
 COMMENT ON FUNCTION idgen_private.recheck_statements()
     IS 'have this session''s cached plans and COPY TO make the checks that the planner does';
 
+-- A session may have kept an earlier release's library. To catch that function's absence would take a
+-- subtransaction, which a parallel query cannot have before 17. The first call loads the library.
+CREATE FUNCTION idgen_private.can_recheck() RETURNS boolean LANGUAGE sql STABLE
+    RETURN @extschema@.shard_for_key(0::bigint, 1) = 0 AND current_setting('idgen.can_recheck', true) IS NOT NULL;
+COMMENT ON FUNCTION idgen_private.can_recheck() IS 'whether this session''s library has recheck_statements()';
+
 -- A copy of a node has the node's foreign servers, which lead to the original shards.
 --
 -- A restored dump or a copy of the database has no name. A copy of the server's files does, so it
@@ -32,10 +38,9 @@ DECLARE
     detail text;
     trouble text;
 BEGIN
-    BEGIN
+    IF idgen_private.can_recheck() THEN
         PERFORM idgen_private.recheck_statements();
-    EXCEPTION WHEN undefined_function THEN  -- The session has kept an earlier release's library.
-    END;
+    END IF;
     IF NOT EXISTS (SELECT FROM idgen_private.identity JOIN pg_database d ON d.oid = database
                    WHERE datname = current_database())
     THEN

@@ -439,6 +439,10 @@ CREATE FUNCTION idgen_private.recheck_statements() RETURNS void
 COMMENT ON FUNCTION idgen_private.recheck_statements()
     IS 'have this session''s cached plans and COPY TO make the checks that the planner does';
 
+CREATE FUNCTION idgen_private.can_recheck() RETURNS boolean LANGUAGE sql STABLE
+    RETURN @extschema@.shard_for_key(0::bigint, 1) = 0 AND current_setting('idgen.can_recheck', true) IS NOT NULL;
+COMMENT ON FUNCTION idgen_private.can_recheck() IS 'whether this session''s library has recheck_statements()';
+
 CREATE FUNCTION idgen_private.require_original() RETURNS boolean
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -448,10 +452,9 @@ DECLARE
     detail text;
     trouble text;
 BEGIN
-    BEGIN
+    IF idgen_private.can_recheck() THEN
         PERFORM idgen_private.recheck_statements();
-    EXCEPTION WHEN undefined_function THEN  -- The session has kept an earlier release's library.
-    END;
+    END IF;
     IF NOT EXISTS (SELECT FROM idgen_private.identity JOIN pg_database d ON d.oid = database
                    WHERE datname = current_database())
     THEN
