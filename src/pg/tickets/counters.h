@@ -33,7 +33,7 @@ struct LockedCounter {
 };
 std::optional<LockedCounter> lock_counter(const Counter& counter);
 
-// Makes the counters skip what a promotion calls for. False if they changed meanwhile.
+// Makes the counters skip what a promotion calls for. False if that has to wait for another call.
 bool settle_counters();
 
 // Puts in shared memory how far those have got that are not there, without writing them.
