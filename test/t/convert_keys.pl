@@ -20,6 +20,7 @@ is join(q{}, map { "@{$_}{qw(key type last_value percent_used)} @{ $_->{narrow_r
     tiny.id bigint 65534 200 tiny_notes.tiny_id
     limited.id bigint 950 95
     restarted.id integer 1932735283 90
+    blog_entries.id bigint 1825361101 85 likes."blogEntryId" likes.blog_entry_id
     "Shop"."Users"."Id" bigint 1717986918 80 avatars.profile_id orders.user_id profiles.user_id visits.user_id
     falling.id integer -1503238554 70
     doctrine.id integer 1288490189 60
@@ -31,7 +32,7 @@ is join(q{}, map { "@{$_}{qw(key type last_value percent_used)} @{ $_->{narrow_r
     qualified.id integer 322122548 15
     attic.far.id integer 214748365 10
     "Shop".near.id integer 107374183 5
-    orders.id integer 0 0
+    orders.id integer 0 0 drafts.blog_entry_id
     shared_b.id bigint 644245095 0
     wide.id bigint 9007199254740993 0
     KEYS
@@ -51,6 +52,6 @@ $server->sql('ALTER DATABASE app RESET default_transaction_read_only');
 $fleet->ends([qw(convert --keep-sequence --schema attic)], 3, qr/far ALTER id SET DEFAULT nextval\('relics'::regclass\)/,
     'a key whose sequence is named as text is chosen, and refused with the way on');
 $fleet->enter($fleet->conninfo(main => 'app') . ' user=guest');
-$fleet->ends([qw(keys --threshold 100)], 4, qr/may not read the sequences of 16 keys/, 'an unreadable key does not pass');
+$fleet->ends([qw(keys --threshold 100)], 4, qr/may not read the sequences of 17 keys/, 'an unreadable key does not pass');
 
 done_testing;

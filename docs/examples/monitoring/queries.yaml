@@ -36,6 +36,14 @@ jobs:
           ), links AS MATERIALIZED (
               SELECT confrelid, unnest(confkey) AS from_num, conrelid, unnest(conkey) AS to_num
               FROM pg_constraint WHERE contype = 'f' AND conparentid = 0
+              UNION ALL SELECT t.oid, indkey[0], attrelid, attnum
+              FROM pg_attribute JOIN pg_class c ON c.oid = attrelid,
+                  substring(lower(replace(attname, '_', '')) FROM '^(.+)id$') stem,
+                  unnest(ARRAY[stem, stem || 's', stem || 'es', rtrim(stem, 'y') || 'ies']) name,
+                  pg_class t JOIN pg_index ON indrelid = t.oid AND indisprimary AND indnkeyatts = 1
+              WHERE atttypid = ANY ('{int2, int4}'::regtype[]) AND c.relkind IN ('r', 'p') AND attname ~* '.id$'
+                  AND (lower(replace(t.relname, '_', '')), t.relnamespace) = (name, c.relnamespace)
+                  AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'f' AND attnum = ANY (conkey))
           ), linked (key, seq, rel, num) AS (
               SELECT format('%s.%I.%I', relnamespace::regnamespace, relname, attname), seq, rel, num
               FROM tied JOIN pg_sequence ON seqrelid = seq JOIN pg_class c ON c.oid = rel

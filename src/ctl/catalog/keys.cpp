@@ -48,11 +48,19 @@ constexpr const char* keys_query = R"(
             SELECT FROM pg_index WHERE (indrelid, indkey[0], indnkeyatts) = (rel, num, 1) AND indisunique)))";
 
 // A key ends where its sequence does, or a cast in its default, or the narrowest column that must
-// hold its values.
+// hold its values. Without a foreign key, a column such as user_id counts by its name.
 constexpr const char* fullness_query = R"(
     WITH RECURSIVE links (from_rel, from_num, to_rel, to_num) AS MATERIALIZED (
         SELECT confrelid, unnest(confkey), conrelid, unnest(conkey)
         FROM pg_constraint WHERE contype = 'f' AND conparentid = 0
+        UNION ALL SELECT t.oid, indkey[0], attrelid, attnum
+        FROM pg_attribute JOIN pg_class c ON c.oid = attrelid,
+            substring(lower(replace(attname, '_', '')) FROM '^(.+)id$') stem,
+            unnest(ARRAY[stem, stem || 's', stem || 'es', rtrim(stem, 'y') || 'ies']) name,
+            pg_class t JOIN pg_index ON indrelid = t.oid AND indisprimary AND indnkeyatts = 1
+        WHERE atttypid = ANY ('{int2, int4}'::regtype[]) AND c.relkind IN ('r', 'p') AND attname ~* '.id$'
+            AND (lower(replace(t.relname, '_', '')), t.relnamespace) = (name, c.relnamespace)
+            AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'f' AND attnum = ANY (conkey))
         UNION ALL SELECT inhparent, 0, inhrelid, 0 FROM pg_inherits
         UNION ALL SELECT inhrelid, 0, inhparent, 0 FROM pg_inherits
     ), keys AS (
