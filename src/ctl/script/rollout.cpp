@@ -56,14 +56,16 @@ Rollout::Rollout(const Fleet& fleet, const ShardMap& map, const Script& script,
     }
 }
 
-// A dry run also takes each node's second shard, which shows whether the file names the first.
 Strings Rollout::rehearse(const std::set<int>& shards, const std::string& question) const {
     Strings answers;
     for (const auto& [name, pending] : pending_) {
         Migration migration(fleet_.node(name), script_, "", fleet_.settings());
         for (size_t i = 0; i < pending.size(); i++) {
-            if (i < (fleet_.settings().dry_run ? 2 : 1) || shards.contains(pending[i])) {
+            if (i == 0 || shards.contains(pending[i])) {
                 answers.push_back(migration.rehearse(pending[i], question));
+            } else if (fleet_.settings().dry_run) {
+                show_progress("rehearsing on " + name, i, pending.size());
+                migration.rehearse(pending[i], "");
             }
         }
     }

@@ -22,6 +22,7 @@ public:
 
     // Rehearses the file in the first shard of each node that needs it, and in the shards given if
     // they need it. Returns each rehearsal's answer to the question: see Migration::rehearse().
+    // A dry run takes all the others too, since any shard's rows may fail the file.
     Strings rehearse(const std::set<int>& shards = {}, const std::string& question = {}) const;
 
     // Refuses a file whose queries of the catalogs would take one shard's objects for another's.
