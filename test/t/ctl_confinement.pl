@@ -23,6 +23,8 @@ in($_, <<~'SQL') for qw(a b);
     CREATE TABLE audit (what text);
     CREATE SEQUENCE numbers;
     CREATE FUNCTION restart(regclass) RETURNS bigint LANGUAGE sql AS 'SELECT setval($1, 7, false)';
+    CREATE FUNCTION reset(regclass) RETURNS bigint RETURN setval($1, 1);
+    CREATE FUNCTION resets(regclass) RETURNS SETOF bigint STABLE BEGIN ATOMIC SELECT setval($1, 2); END;
     CREATE TYPE mood AS ENUM ('glad');
     CREATE DOMAIN price AS numeric;
     CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO audit VALUES (TG_OP); RETURN NULL; END';
@@ -62,6 +64,8 @@ $fleet->ends([ migrate(<<~'SQL') ], 0, qr/to 4 shards on node "b"/, 'a file may 
     CREATE TEMPORARY SEQUENCE temporary;
     DROP TYPE state;
     SELECT setval('own', 50), setval('pg_temp.temporary', 1), restart('gone_n_seq');
+    CREATE FUNCTION undeclared(text) RETURNS text LANGUAGE sql AS 'SELECT lower($1)';
+    CREATE INDEX ON gone (undeclared(code));
     DROP TABLE gone;
     LOCK countries IN SHARE MODE;
     ANALYZE countries;
@@ -111,6 +115,8 @@ for my $case (split /\n/, <<~'CASES') {
     set sequence "public.numbers"    | SELECT pg_catalog.setval('numbers', 500)
     set sequence "public.numbers"    | DO $$ DECLARE n bigint; BEGIN n := setval(concat('num', 'bers'), 500); END $$
     set sequence "public.numbers"    | SELECT (SELECT restart('numbers'))
+    set sequence "public.numbers"    | CREATE FUNCTION f() RETURNS bigint RETURN reset('numbers'); SELECT f()
+    set sequence "public.numbers"    | SELECT * FROM resets('numbers')
     create default privileges        | ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO guest
     change the catalog pg_db_role    | ALTER DATABASE a SET work_mem = '1GB'
     CASES

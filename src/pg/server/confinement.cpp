@@ -56,13 +56,22 @@ void check_table(const RangeTblEntry* table) {
         check_write(table->relid);
 }
 
+bool is_setval(Node* node) {
+    const Oid function =
+        IsA(node, FuncExpr) ? reinterpret_cast<FuncExpr*>(node)->funcid : InvalidOid;
+    return function == F_SETVAL_REGCLASS_INT8 || function == F_SETVAL_REGCLASS_INT8_BOOL;
+}
+
+bool has_setval(Node* node, void* context) {
+    return node != nullptr && (is_setval(node) || walk_children(node, has_setval, context));
+}
+
 // Turns setval(s, n) into setval(before_setval(s), n).
 bool wrap_setvals(Node* node, void* context) {
     if (node == nullptr)
         return false;
     auto* call = reinterpret_cast<FuncExpr*>(node);
-    if (IsA(node, FuncExpr) &&
-        (call->funcid == F_SETVAL_REGCLASS_INT8 || call->funcid == F_SETVAL_REGCLASS_INT8_BOOL))
+    if (is_setval(node))
         linitial(call->args) = makeFuncExpr(function_named("idgen_private.before_setval"),
                                             REGCLASSOID, lappend(NIL, linitial(call->args)),
                                             InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
@@ -74,13 +83,22 @@ void check_query(Query* query) {
         wrap_setvals(reinterpret_cast<Node*>(query), nullptr);
 }
 
-// The planner would inline such a function's body after check_query() has run.
+// The planner would inline such a function's body after check_query() has run. All others must stay
+// inlined, since that decides whether an index may use one, and whether a default rewrites its
+// table.
 bool could_inline_setval(Oid function) {
     HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
     if (tuple == nullptr)
         return false;
-    const auto* row = reinterpret_cast<Form_pg_proc>(GETSTRUCT(tuple));
-    const bool could = row->prolang == SQLlanguageId && row->provolatile == PROVOLATILE_VOLATILE;
+    const auto text_of = [tuple](AttrNumber column) {
+        bool is_null = false;
+        const Datum value = SysCacheGetAttr(PROCOID, tuple, column, &is_null);
+        return is_null ? "<>" : TextDatumGetCString(value);  // how a null node is written
+    };
+    const bool could =
+        reinterpret_cast<Form_pg_proc>(GETSTRUCT(tuple))->prolang == SQLlanguageId &&
+        (strcasestr(text_of(Anum_pg_proc_prosrc), "setval") != nullptr ||
+         has_setval(static_cast<Node*>(stringToNode(text_of(Anum_pg_proc_prosqlbody))), nullptr));
     ReleaseSysCache(tuple);
     return could;
 }
