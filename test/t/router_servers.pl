@@ -101,6 +101,18 @@ is $node->sql(<<~'SQL', @app), 2, 'a function reads the router within a parallel
     SELECT total()
     SQL
 
+is $node->sql(<<~'SQL', @app), 2, q{a session that has used a router does not run the user's own statistics};
+    BEGIN ISOLATION LEVEL REPEATABLE READ;
+    CREATE TABLE own (n integer);
+    CREATE FUNCTION secret() RETURNS integer IMMUTABLE RETURN 1;
+    REVOKE ALL ON FUNCTION secret FROM PUBLIC;
+    CREATE STATISTICS own ON (abs(n + secret())) FROM own;
+    SELECT count(*) FROM t;
+    SET ROLE pg_write_all_data;
+    INSERT INTO own VALUES (1);
+    ROLLBACK;
+    SQL
+
 my $standby = $node->create_standby('standby');
 is $standby->sql('SELECT count(*) FROM t', @app), 2, 'a standby reads through the router';
 my $cached = $standby->session(@app);

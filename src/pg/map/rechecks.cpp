@@ -15,6 +15,14 @@ bool may_be_refused() {
            (began_on_standby && !RecoveryInProgress()) || IsolationUsesXactSnapshot();
 }
 
+// The user's own expressions are left alone: a role that only inserts may have no right to run
+// them.
+bool is_check(Node* expression) {
+    return IsA(expression, FuncExpr) &&
+           get_func_namespace(reinterpret_cast<FuncExpr*>(expression)->funcid) ==
+               get_namespace_oid("idgen_private", true);
+}
+
 void evaluate_statistics(Oid relid) {
     Relation table = table_open(relid, NoLock);
     const List* objects = RelationGetStatExtList(table);
@@ -28,7 +36,11 @@ void evaluate_statistics(Oid relid) {
             SysCacheGetAttr(STATEXTOID, tuple, Anum_pg_statistic_ext_stxexprs, &is_null);
         void* expressions = is_null ? nullptr : stringToNode(TextDatumGetCString(stored));
         ReleaseSysCache(tuple);
-        eval_const_expressions(nullptr, static_cast<Node*>(expressions));
+        if (expressions == nullptr)
+            continue;
+        auto* first = static_cast<Node*>(linitial(static_cast<List*>(expressions)));
+        if (is_check(first))
+            eval_const_expressions(nullptr, first);
     }
 }
 
