@@ -179,7 +179,7 @@ $fleet->ends([ migrate('x.sql', '\ir ensures.sql') ], 3, qr/shard 4 depends on w
 is $fleet->snapshot, $before, 'these changed nothing';
 
 my @brief = (q{pg_constraint WHERE conname = 'brief'}, 'ALTER TABLE notes ADD CONSTRAINT brief CHECK (length(body) < 999)');
-$fleet->node('b')->sql('CREATE TABLE shard_0003.special (); CREATE TABLE shard_0004.special ()');
+$fleet->node('b')->sql('CREATE TABLE shard_0003.special (odd text); CREATE TABLE shard_0004.special (odd text)');
 $fleet->ends([ migrate('brief.sql', "$brief[1]; SELECT 1 / (:shard - 5)") ], 1, qr/shard 5/, 'a file fails in the last shard');
 $fleet->ends([ migrate('brief.sql', unless_found(@brief)), '--edited', @{$_} ], 3,
     qr/leave shard_0005 without its own constraint brief on table notes.*current_schema/s, "... and its new text would skip that @{$_}")

@@ -41,7 +41,7 @@ $$;
 COMMENT ON FUNCTION idgen_private.may_read_catalogs(bytea, name)
     IS 'whether a shard''s file seems to query the catalogs';
 
--- This leaves out the objects that are named after an OID. A column's type is a part with no name.
+-- This leaves out the objects that are named after an OID. A column's type is a part of its own.
 CREATE FUNCTION idgen_private.shard_parts(schema name) RETURNS TABLE (part text, name text)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     SELECT part, name
@@ -49,7 +49,7 @@ CREATE FUNCTION idgen_private.shard_parts(schema name) RETURNS TABLE (part text,
         SELECT object, object_names[cardinality(object_names)]
         FROM pg_identify_object_as_address(classid, objid, 0)
         UNION ALL
-        SELECT format('column %I%s of %s', attname, detail, object), CASE detail WHEN '' THEN attname END
+        SELECT format('column %I%s of %s', attname, detail, object), attname
         FROM pg_attribute, unnest(ARRAY['', concat(' ', format_type(atttypid, atttypmod),
                                                    CASE WHEN attnotnull THEN ' NOT NULL' END)]) detail
         WHERE (classid, objid) = ('pg_class'::regclass, attrelid) AND attnum > 0 AND NOT attisdropped

@@ -1659,7 +1659,7 @@ CREATE FUNCTION idgen_private.shard_parts(schema name) RETURNS TABLE (part text,
         SELECT object, object_names[cardinality(object_names)]
         FROM pg_identify_object_as_address(classid, objid, 0)
         UNION ALL
-        SELECT format('column %I%s of %s', attname, detail, object), CASE detail WHEN '' THEN attname END
+        SELECT format('column %I%s of %s', attname, detail, object), attname
         FROM pg_attribute, unnest(ARRAY['', concat(' ', format_type(atttypid, atttypmod),
                                                    CASE WHEN attnotnull THEN ' NOT NULL' END)]) detail
         WHERE (classid, objid) = ('pg_class'::regclass, attrelid) AND attnum > 0 AND NOT attisdropped
