@@ -237,6 +237,24 @@ CREATE FUNCTION roomy(width int) RETURNS text LANGUAGE sql
 CALL try('bills');
 SELECT count(*) FROM idgen_private.convert_breakage(idgen_private.convert_linked('{bills}', '{id}', 1), 2147483648);
 
+-- So do floats and the end of a string. A remainder only might break, since the new ids end in zeros.
+CREATE TABLE jobs (id serial PRIMARY KEY, code text, doc jsonb, lane int GENERATED ALWAYS AS (id % 6) STORED);
+CREATE TABLE runs (job bigint REFERENCES jobs) PARTITION BY LIST ((job % 2));
+CREATE INDEX lanes ON jobs ((id % 4)) WHERE id & 1 = 0;
+CREATE VIEW workers AS SELECT mod(id, 8), id::float8 AS f, id::real AS r FROM jobs;
+CREATE VIEW fair AS SELECT id % 7 AS a, hashint8(id) % 4 AS b, 4 % id AS c, right(id::text, -1), id::numeric FROM jobs;
+CREATE FUNCTION share(workers int) RETURNS SETOF bigint LANGUAGE sql AS 'SELECT job % workers FROM runs';
+CREATE FUNCTION labelled() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    NEW.code := right('00000000' || NEW.id, 8) || right(concat('0', NEW.id), 19) || NEW.doc[NEW.id::text];
+    NEW.doc := NEW.doc[NEW.id];
+    RETURN NEW;
+END $$;
+CREATE TRIGGER labelled BEFORE INSERT ON jobs FOR EACH ROW EXECUTE FUNCTION labelled();
+SELECT weight, object, part, problem, string_agg(bits::text, ', ' ORDER BY bits)
+FROM unnest('{31, 52, 60}'::int[]) bits,
+    idgen_private.convert_breakage(idgen_private.convert_linked('{jobs}', '{id}', 1), (2 ^ bits)::bigint)
+GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, part COLLATE "C", problem COLLATE "C";
+
 -- A statement is built for each table whose name the function could make from an argument.
 CREATE TABLE songs (id serial PRIMARY KEY);
 CREATE TABLE song_scores (song int REFERENCES songs, score int);

@@ -84,6 +84,38 @@ CREATE FUNCTION generic() RETURNS trigger LANGUAGE plpgsql
 CREATE TRIGGER generic BEFORE INSERT ON c FOR EACH ROW EXECUTE FUNCTION generic();
 SELECT convert('{c}');
 
+-- So is a trigger that fills the key from any sequence, by any way. One that fills another column is not.
+CREATE SEQUENCE "Odd name";
+CREATE TABLE borrower (n int DEFAULT nextval('"Odd name"'));
+CREATE FUNCTION draw() RETURNS bigint RETURN nextval('"Odd name"');
+DO $do$
+DECLARE
+    n int := 0;
+    body text;
+BEGIN
+    CREATE TABLE filled (id int PRIMARY KEY, other int);
+    FOREACH body IN ARRAY ARRAY[
+        $$new.id := nextval('"Odd name"')$$,
+        $$IF NEW.other = 0 THEN /* a; b */ NEW."id" = coalesce(NEW.id, NEXTVAL('Shop."Odd name"'::regclass)); END IF$$,
+        $$SELECT nextval('"Odd name"') INTO NEW.id$$,
+        $$v := nextval('"Odd name"'); NEW.other := nextval('c_other_seq'); NEW.id := v$$,
+        $$NEW.id := shop.draw()$$,
+        $$NEW.id := nextval(TG_ARGV[1])$$,
+        $$NEW.id := nextval(current_setting('shop.sequence'))$$,
+        $$IF NEW.id = 0 THEN NEW.other := nextval('"Odd name"'); END IF$$,
+        $$NEW.id := abs(NEW.id); -- NEW.id := nextval('"Odd name"');
+            NEW.other := nextval('c_other_seq')$$]
+    LOOP
+        n := n + 1;
+        EXECUTE format('CREATE FUNCTION fill_%s() RETURNS trigger LANGUAGE plpgsql AS %L', n,
+            format('DECLARE v bigint; BEGIN %s; RETURN NEW; END', body));
+        EXECUTE format('CREATE TRIGGER fill_%s BEFORE INSERT ON filled FOR EACH ROW '
+            'EXECUTE FUNCTION fill_%1$s(c_other_seq, %L)', n, '"Odd name"');
+    END LOOP;
+END $do$;
+SELECT convert('{filled}');
+DROP TABLE filled;
+
 -- So is a default that reads the id of its own row. Another table's may read it.
 CREATE TABLE d (id serial PRIMARY KEY, root int DEFAULT currval('d_id_seq'), label text DEFAULT 'no. ' || lastval(),
     serial text DEFAULT currval(pg_get_serial_sequence('d', 'id')));

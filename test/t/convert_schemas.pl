@@ -188,6 +188,38 @@ subtest 'what would stop a widened key all the same' => sub {
     is $node->sql('INSERT INTO t DEFAULT VALUES RETURNING id', @db), '3000000000', 'and the key goes on';
 };
 
+subtest 'keys that a trigger fills, or that are hashed' => sub {
+    my @db = owned_database($fleet, 'filled', <<~'SQL');
+        CREATE EXTENSION idgen;
+        CREATE SEQUENCE numbers AS integer START 2147483647;
+        CREATE TABLE t (id integer PRIMARY KEY);
+        CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN IF NEW.id IS NULL THEN NEW.id := nextval('numbers')::integer; END IF; RETURN NEW; END $$;
+        CREATE TRIGGER fill BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION fill();
+        INSERT INTO t DEFAULT VALUES;
+        CREATE TABLE h (id serial PRIMARY KEY) PARTITION BY HASH (id);
+        CREATE TABLE h_0 PARTITION OF h FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+        CREATE TABLE h_1 PARTITION OF h FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+        INSERT INTO h SELECT FROM generate_series(1, 20);
+        SQL
+    my @widen = qw(convert --keep-sequence t.id);
+    $fleet->ends(['keys'], 4, qr/public.t.id +integer +2147483647/, 'the former is listed');
+    $fleet->ends([qw(convert --shard 5 --force -n t.id)], 3, qr/trigger fill .* from sequence public.numbers/, 'gets no shard');
+    $fleet->ends([ @widen, '-n' ], 3, qr/public.fill.. casts ids/, 'and is not widened behind a cast');
+    $node->sql(q{SELECT replace(pg_get_functiondef('fill'::regproc), '::integer', '') \gexec}, @db);
+    $fleet->ctl(@widen);
+    is $node->sql('SELECT seqtypid::regtype FROM pg_sequence WHERE seqrelid = $$numbers$$::regclass', @db), 'bigint',
+      'but else with its sequence';
+    $fleet->ends([qw(convert --shard 5 h.id)], 0, qr/converted/, 'the latter is converted in one run');
+    $fleet->ends([@widen], 0, qr/there is nothing to do.*\n\z/, 'a wide key leaves nothing to do');
+    $fleet->ends([qw(convert --keep-sequence -n h.id)], 0, qr/there is nothing to do.*\n\z/, 'nor does one that idgen fills');
+    is $node->sql(<<~'SQL', @db), "2147483648\n40|20", 'and both take new rows';
+        INSERT INTO t DEFAULT VALUES RETURNING id;
+        INSERT INTO h SELECT FROM generate_series(1, 20);
+        SELECT count(*), count(*) FILTER (WHERE id > 2 ^ 53) FROM h
+        SQL
+};
+
 subtest 'a long swap' => sub {
     owned_database($fleet, 'long', <<~'SQL');
         CREATE TABLE t (id serial) PARTITION BY LIST (id);

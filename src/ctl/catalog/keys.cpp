@@ -3,10 +3,11 @@
 namespace idgen::ctl {
 namespace {
 
-// A sequence belongs to a column that owns it or whose default names it. A name that is cast from
-// text, by function 1079, is sought first in the table's schema. Doctrine and Hibernate draw from
-// one that only its name ties to the column. A converted column's has the greatest increment, and
-// gives no numbers. One that cycles runs out only if its numbers must be unique.
+// A sequence belongs to a column that owns it or whose default names it, or to a primary key that a
+// trigger fills from it. A name that is in a trigger or is cast from text, by function 1079, is
+// sought first in the table's schema. Doctrine and Hibernate draw from one that only its name ties
+// to the column. A converted column's has the greatest increment, and gives no numbers. One that
+// cycles runs out only if its numbers must be unique.
 //
 // "reading" is SQL for the last value. It reads the sequence itself where that is allowed, since
 // pg_sequence_last_value() is null after a RESTART.
@@ -22,10 +23,15 @@ constexpr const char* keys_query = R"(
                 coalesce((SELECT oid FROM pg_namespace WHERE nspname = name[2]), t.relnamespace)),
             (SELECT oid FROM pg_class WHERE (relname, relkind) = (name[1], 'S')
              ORDER BY relnamespace::regnamespace::text <> 'public' LIMIT 1)), adrelid, adnum
-        FROM (SELECT * FROM pg_attrdef WHERE adbin::text LIKE '%:funcid 1079 %' OFFSET 0) a
+        FROM (SELECT adrelid, adnum, pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adbin::text LIKE '%:funcid 1079 %'
+            UNION SELECT tgrelid, attnum, statement FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid
+                JOIN pg_index ON indrelid = tgrelid JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[0]),
+                regexp_split_to_table(regexp_replace(prosrc, '--[^\n]*', '', 'g'), ';') statement
+            WHERE indisprimary AND tgtype & 7 = 7 AND tgenabled <> 'D' AND lower(attname) = lower(substring(statement
+                FROM '(?i)(?:(?:^|begin|then|else)\s*(?=[\w."]+\s*:?=)|into\s+)new[.]"?(\w+)'))) a (adrelid, adnum, source)
             JOIN pg_class t ON t.oid = adrelid,
             LATERAL (SELECT array_agg(coalesce(part[1], lower(part[2]))::name ORDER BY n DESC)
-                FROM regexp_matches(substring(pg_get_expr(adbin, adrelid) FROM 'nextval[(]{2}''([^'']+)'),
+                FROM regexp_matches(substring(source FROM '(?i)nextval[( ]+''([^'']+)'),
                     '"([^"]+)["]|([^". ]+)', 'g') WITH ORDINALITY p (part, n)) parsed (name)
         UNION SELECT s.oid, t.oid, attnum
         FROM pg_index JOIN pg_class t ON t.oid = indrelid

@@ -1,6 +1,7 @@
 // convert: moves columns onto the generator while the application goes on using their tables.
 #include "ctl/catalog/keys.h"
 #include "ctl/commands/command.h"
+#include "ctl/convert/progress.h"
 #include "ctl/convert/steps.h"
 #include "ctl/fleet/locks.h"
 
@@ -52,7 +53,7 @@ ConvertRequest request_of(Db& db, const Strings& keys) {
     return request;
 }
 
-// Whether the swap that an earlier run made was this request's.
+// Whether the columns are as the request would leave them.
 bool is_fulfilled(Db& db, const ConvertRequest& request) {
     const std::string linked = linked_columns(db, request);
     return !db.test("SELECT bool_or(narrow) FROM unnest($1::pg_temp.linked_column[])", linked) &&
@@ -142,6 +143,11 @@ std::vector<ConvertRequest> plan(Db& db, const Strings& keys, bool was_unfinishe
     const Scope whole(db, request);
     std::vector<ConvertRequest> parts = split_request(db, request, whole, options.max_pause);
     analyze_conversion(db, request, whole, parts, findings);
+    if (request.keep_sequence && is_fulfilled(db, request) && !db.has_schema(work_schema) &&
+        swapped_tables(db).empty()) {
+        findings.note("there is nothing to do: the columns and sequences are bigint already");
+        return {};
+    }
     return parts;
 }
 
@@ -187,7 +193,7 @@ Exit run(const Settings& common) {
         throw;
     }
     findings.finish();
-    if (settings.json || keys.empty()) {
+    if (settings.json || keys.empty() || (parts.empty() && !was_unfinished)) {
         return Exit::ok;
     }
     for (const ConvertRequest& part : parts) {

@@ -194,7 +194,8 @@ BEGIN
         JOIN pg_partitioned_table ON partrelid = rel AND partnatts = 1 AND partattrs[0] = num
         JOIN pg_inherits ON inhparent = rel
         JOIN pg_class c ON c.oid = rel AND NOT c.relispartition
-        WHERE is_key GROUP BY rel, name
+        WHERE is_key AND partstrat <> 'h'  -- A hash has as much room for new ids as for old.
+        GROUP BY rel, name
     LOOP
         BEGIN
             EXECUTE format('SELECT %s FROM (SELECT $1 AS %I) new', condition, col)

@@ -75,6 +75,8 @@ AS $$
     WITH sequences AS MATERIALIZED (
         SELECT k.*, relname, relnamespace
         FROM idgen_private.key_sequences(linked) k JOIN pg_class s ON s.oid = seq
+    ), fillers AS MATERIALIZED (
+        SELECT f.* FROM unnest(linked), idgen_private.trigger_sequences(rel, name) f WHERE is_key
     ), drawers (label, source) AS MATERIALIZED (
         SELECT pg_describe_object('pg_proc'::regclass, (function).oid, 0), source
         FROM idgen_private.user_functions() WHERE source ~* 'nextval'
@@ -109,12 +111,18 @@ AS $$
     JOIN drawers ON source ~* ('\mnextval\s*\([^;)]*(' || idgen_private.word_pattern(s.relname)
         || '|pg_get_serial_sequence[^;)]*' || idgen_private.word_pattern(t.relname)
         || '[^;)]*' || idgen_private.word_pattern(name) || ')')
-    WHERE NOT is_shared
+    WHERE NOT is_shared AND link <> 't'
+    UNION
+    SELECT format('%s draws the key from %s: have it leave the id to the column''s default',
+        pg_describe_object('pg_trigger'::regclass, trigger, 0),
+        coalesce('sequence ' || seq, 'a sequence'))
+    FROM fillers
     UNION
     SELECT format('%s draws from the sequence of its table, which will give no more numbers: '
         'have it leave the id to the column''s default', pg_describe_object(t.tableoid, t.oid, 0))
     FROM sequences JOIN pg_trigger t ON tgrelid = rel JOIN pg_proc p ON p.oid = tgfoid
     WHERE prosrc ~* '\mnextval\s*\([^;]*\mtg_(table_name|relname|relid)\M'
+        AND t.oid NOT IN (SELECT trigger FROM fillers)
     UNION
     -- The trigger runs only once all of a row's values have been computed.
     SELECT format('%s reads the new id from its sequence, and would get the previous row''s: '

@@ -2337,6 +2337,47 @@ $$;
 COMMENT ON FUNCTION idgen_private.owned_sequences(regclass[])
     IS 'the sequences that these tables'' columns own';
 
+CREATE FUNCTION idgen_private.trigger_sequences(tbl regclass, col name)
+    RETURNS TABLE (trigger oid, seq regclass)
+    LANGUAGE sql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
+AS $$
+    -- A statement's target is before its := or =, or after its INTO.
+    WITH statements AS MATERIALIZED (
+        SELECT t.oid, tgargs, proconfig, statement, replace(lower(substring(statement FROM
+            '(?i)(?:(?:^|\m(?:declare|begin|then|else|loop)\M)\s*(?=[\w."]+(?:\s*|[\w\s]+:|\s*:)=)'
+            '(?!(?:declare|begin|if|else|loop)\M)|\minto\s+(?:strict\s+)?)([\w."]+)')), '"', '') AS target
+        FROM idgen_private.convert_family(tbl) rel
+        JOIN pg_trigger t ON tgrelid = rel JOIN pg_proc p ON p.oid = tgfoid,
+            string_to_table(regexp_replace(prosrc, '--[^\n]*|/[*]([^*]|[*]+[^*/])*[*]+/', ' ', 'g'),
+                ';') statement
+        WHERE tgtype & 7 = 7 AND tgenabled <> 'D'  -- BEFORE INSERT, for each row
+            AND (tgparentid = 0 OR rel = tbl)
+    )
+    SELECT DISTINCT s.oid, (SELECT c.oid
+        FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+        WHERE (relname, relkind) = (parts[cardinality(parts)], 'S')
+            AND parts IN (ARRAY[relname], ARRAY[nspname, relname])
+        ORDER BY concat(proconfig) !~ idgen_private.word_pattern(nspname),
+            n.oid <> (SELECT relnamespace FROM pg_class WHERE oid = tbl), nspname <> 'public'
+        LIMIT 1)
+    FROM statements s,
+        LATERAL (SELECT statement
+            UNION SELECT statement FROM statements WHERE oid = s.oid AND target <> s.target
+                AND s.statement ~* idgen_private.word_pattern(target) AND target !~ '^new[.]'
+            UNION SELECT source FROM idgen_private.user_functions()
+            WHERE source ~* 'nextval'
+                AND statement ~* (idgen_private.word_pattern((function).proname) || '"?\s*[(]')
+        ) sources (source),
+        regexp_matches(source, '\mnextval\s*[(][\s(]*(?:''([^'']+)''|tg_argv\[(\d)\])?', 'gi') call,
+        LATERAL (SELECT array_agg(coalesce(part[1], lower(part[2]))::name)
+            FROM regexp_matches(coalesce(call[1],
+                    split_part(encode(tgargs, 'escape'), '\000', call[2]::integer + 1)),
+                '"([^"]+)"|([^". ]+)', 'g') part) named (parts)
+    WHERE target = 'new.' || lower(col::text COLLATE "default")
+$$;
+COMMENT ON FUNCTION idgen_private.trigger_sequences(regclass, name)
+    IS 'the triggers that fill a column from a sequence';
+
 CREATE OR REPLACE FUNCTION idgen_private.convert_sequences(tbl regclass, col name)
     RETURNS TABLE (seq regclass, link "char")
     LANGUAGE sql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp
@@ -2352,6 +2393,8 @@ AS $$
         JOIN pg_attrdef f ON (adrelid, adnum) = (rel, attnum)
         JOIN pg_depend ON (classid, objid, refclassid) = (f.tableoid, f.oid, 'pg_class'::regclass)
         JOIN pg_sequence ON seqrelid = refobjid
+        UNION
+        SELECT seq, 't' FROM idgen_private.trigger_sequences(tbl, col) WHERE seq IS NOT NULL
     )
     TABLE linked
     UNION ALL
@@ -2784,7 +2827,7 @@ BEGIN
             HINT = CASE WHEN obstacles IS NULL
                 THEN 'These will break. Mend them first, or override with --force, '
                     'or with force => true in idgen_convert_columns().'
-                ELSE 'Remove these obstacles, convert, and restore them.' END;
+                ELSE 'Remove these obstacles, and convert again.' END;
     END IF;
 END
 $$;
@@ -3263,7 +3306,8 @@ DECLARE
     type constant regtype := idgen_private.node_type(node);
 BEGIN
     IF coalesce(node->>'funcformat', node->>'coerceformat', node->>'coercionformat', '') <> '1'
-        OR NOT (idgen_private.is_narrow(type) OR type = ANY ('{bigint, bigint[]}'::regtype[]))
+        OR NOT (idgen_private.is_narrow(type)
+            OR type = ANY ('{bigint, bigint[], real, float8}'::regtype[]))
     THEN
         RETURN NULL;
     END IF;
@@ -3276,7 +3320,7 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION idgen_private.cast_place(jsonb, text[])
-    IS 'a node as a place, if it is an explicit cast to an integer type';
+    IS 'a node as a place, if it is an explicit cast to an integer or a float';
 
 CREATE FUNCTION idgen_private.origins(tree jsonb, paths text[], parameters idgen_private.id_place[],
         also text DEFAULT NULL)
@@ -3346,7 +3390,7 @@ BEGIN
             next := idgen_private.query_outputs(tree, path || '{subselect}', 1);
         ELSIF (idgen_private.cast_place(tree, path)).kind IS NOT NULL THEN
             places := places || idgen_private.cast_place(tree, path);
-        ELSIF callee IN ('lastval'::regproc, 'currval'::regproc) THEN
+        ELSIF callee IN ('lastval'::regproc, 'currval'::regproc, 'nextval'::regproc) THEN
             places := places || ('input', (tree->>'owner')::oid, concat(tree->>'tag', path),
                 'bigint')::idgen_private.id_place;
         ELSIF callee IS NOT NULL THEN
@@ -3453,10 +3497,19 @@ BEGIN
             generate_series(0, 1) side
         WHERE p.oid < 16384 AND CASE WHEN proname ~ '^int\d+mul$'
             THEN node #>> ARRAY['args', (1 - side)::text, 'constisnull'] = 'false'
-            -- A width that comes from length() is taken to be enough.
-            WHEN side = 0 AND proname IN ('lpad', 'rpad', 'to_char') THEN NOT EXISTS (
+            -- A negative width only cuts an end off. One from length() is taken to be enough.
+            WHEN proname IN ('left', 'right') AND node #>> '{args, 1, constvalue, 3}' <> '0'
+            THEN false
+            WHEN side = 0 AND proname IN ('lpad', 'rpad', 'left', 'right', 'to_char')
+            THEN NOT EXISTS (
                 SELECT FROM jsonb_path_query(node, 'strict $.args[1].**.funcid', silent => true) f
                 WHERE (f->>0)::oid::regproc::text LIKE '%length') END
+        UNION ALL
+        SELECT ARRAY[(path || '{args, 0}')::text],
+            idgen_private.remainder_place((tree->>'owner')::oid, proname, node #> '{args, 1}')
+        FROM nodes JOIN pg_proc p ON p.oid = coalesce(node->>'funcid', node->>'opfuncid')::oid
+        WHERE p.oid < 16384 AND proname ~ '^(mod|int\d(mod|and))$'
+            AND prorettype <> 'numeric'::regtype
         UNION ALL
         SELECT CASE WHEN tree #>> (last || '{node}') = 'QUERY'
             THEN idgen_private.query_outputs(tree, last, n) ELSE ARRAY[last::text] END, results[n]
@@ -3472,7 +3525,8 @@ BEGIN
         WHERE oprresult = 'boolean'::regtype AND oprcode::text ~ '\m(int\d|array|_int_)'
             AND node #>> '{args, 1, node}' <> 'CONST'
     )
-    SELECT unnest(idgen_private.origins(tree, paths, parameters)), place, 'copied'
+    SELECT unnest(idgen_private.origins(tree, paths, parameters,
+        CASE (place).kind WHEN 'limit' THEN 'concat|(text|textany|anytext)cat' END)), place, 'copied'
     FROM sinks WHERE (place).kind IS NOT NULL
     UNION
     SELECT unnest(ARRAY[one[i], other[j]]), unnest(ARRAY[other[j], one[i]]), c.how
@@ -3500,6 +3554,20 @@ AS $$
 $$;
 COMMENT ON FUNCTION idgen_private.limit_place(oid, name, jsonb)
     IS 'a padding, a format or a product as a place, which has room for ids up to some size';
+
+CREATE FUNCTION idgen_private.remainder_place(owner oid, callee name, operand jsonb)
+    RETURNS idgen_private.id_place LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT 'remainder', owner, CASE WHEN callee LIKE '%and' THEN 'takes the low bits of ids'
+        ELSE 'takes ids modulo ' || coalesce(number::text, 'a number that may be even') END,
+        'bigint'::regtype
+    FROM idgen_private.limit_place(owner, 'mul', CASE WHEN operand->>'funcformat' IN ('1', '2')
+            THEN operand #> '{args, 0}' ELSE operand END) factor,
+        CAST(substring(factor.name FROM '\d+') AS numeric) number
+    WHERE CASE WHEN callee LIKE '%and' THEN number < 1024 ELSE coalesce(number % 2, 0) = 0 END
+$$;
+COMMENT ON FUNCTION idgen_private.remainder_place(oid, name, jsonb)
+    IS 'a remainder or a mask as a place, if it would be the same for most new ids';
 
 CREATE FUNCTION idgen_private.narrow_operands(operator oid) RETURNS TABLE (side integer, label text)
     LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
@@ -3560,6 +3628,14 @@ BEGIN
         SELECT idgen_private.origins(tree, ARRAY[(path || ARRAY['args', side::text])::text],
                 parameters, arithmetic), '{}', format('will give a bigint to operator %s', label)
         FROM nodes, idgen_private.narrow_operands((node->>'opno')::oid) WHERE node ? 'opno'
+        UNION ALL
+        SELECT idgen_private.origins(tree,
+                ARRAY[(path || ARRAY['refupperindexpr', (i - 1)::text])::text], parameters,
+                arithmetic), '{}', 'will give a bigint to a subscript of jsonb'
+        FROM nodes, jsonb_array_elements(nullif(node->'refupperindexpr', 'null'))
+            WITH ORDINALITY s (subscript, i)
+        WHERE (node->>'refcontainertype')::oid = 'jsonb'::regtype
+            AND idgen_private.is_narrow(idgen_private.node_type(subscript)) IS NOT FALSE
         UNION ALL
         SELECT one.places, '{}', format('will have bigint and integer on the two sides of %s',
             one.oprname)
@@ -4002,7 +4078,7 @@ BEGIN
             function.oid, 0);
         is_read := is_read AND tree IS NOT NULL;
         RETURN QUERY SELECT * FROM idgen_private.tree_flows(tree, places, results);
-        CONTINUE WHEN query !~* '[-%/&#~@]|<<|>>|\m(sum|mod)\M|array' AND NOT EXISTS (
+        CONTINUE WHEN query !~* '[-%/&#~@[]|<<|>>|\m(sum|mod)\M|array' AND NOT EXISTS (
             SELECT FROM jsonb_path_query(tree, 'strict $.**.opno', silent => true) operator,
                 idgen_private.narrow_operands((operator->>0)::oid));
         RETURN QUERY SELECT * FROM idgen_private.type_clashes(tree, places,
@@ -4046,9 +4122,13 @@ AS $$
             unnest(ARRAY[indexprs::text, indpred::text]),
             NULL
         FROM pg_index WHERE indexrelid = ANY (objects)
+        UNION ALL
+        SELECT 'pg_class'::regclass, partrelid, partrelid, partexprs::text, NULL
+        FROM pg_partitioned_table WHERE partrelid = ANY (objects)
     )
     SELECT way.*, how, class, object
     FROM (SELECT * FROM trees WHERE tree ~ 'FUNCEXPR|COERCE|QUERY' OR results IS NOT NULL
+            OR tree ~ ':opfuncid (155|156|945|1892|1898|1904) '  -- the integers' % and &
             OR class = 'pg_policy'::regclass OFFSET 0) telling,
         idgen_private.tree_flows(idgen_private.tree_json(tree, object, rel), '{}',
         coalesce(results, '{}')) f,
@@ -4062,7 +4142,7 @@ AS $$
     WHERE oid = ANY (objects) AND conparentid = 0
 $$;
 COMMENT ON FUNCTION idgen_private.stored_flows(oid[])
-    IS 'the flows in these views, rules, defaults, policies, constraints and indexes';
+    IS 'the flows in these views, rules, defaults, policies, constraints, indexes and partition keys';
 
 CREATE FUNCTION idgen_private.linked_places(linked idgen_private.linked_column[])
     RETURNS idgen_private.id_place[] LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -4398,7 +4478,10 @@ AS $$
     SELECT CASE WHEN place.kind = 'limit' THEN id > 2 ^ 31
         AND substring(place.name FROM '\d+')::numeric <@ CASE WHEN place.name ^@ 'multiplies'
             THEN numrange(2 ^ 62.0 / id, NULL) ELSE numrange(0, length(id::text)) END
-    WHEN place.kind <> 'column' THEN idgen_private.is_narrow(place.type) ELSE EXISTS (
+    WHEN place.kind <> 'column' THEN idgen_private.is_narrow(place.type)
+        OR (place.type = 'real'::regtype AND id > 2 ^ 31)
+        OR (place.type = 'double precision'::regtype AND id > 2 ^ 53)
+    ELSE EXISTS (
         SELECT FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
         WHERE (attrelid, attname) = (place.object, place.name) AND relkind NOT IN ('v', 'm')
             AND CASE WHEN atttypid = ANY ('{varchar, char}'::regtype[])
@@ -4648,6 +4731,8 @@ AS $$
             WHEN place.kind = 'clash'
                 THEN 'Add casts, so that these work whether the columns are integer or bigint'
             WHEN place.kind = 'limit' THEN 'Make room for 19 digits in these, or compute in numeric'
+            WHEN place.kind = 'remainder' THEN 'Hash the id first, as in abs(hashint8(id) % 4), '
+                'since most new ids have the same low bits'
             WHEN place.kind <> 'column'
                 OR place.object IN (SELECT oid FROM pg_class WHERE relkind = 'c')
                 THEN 'Give these the type bigint, or bigint[]'
@@ -4677,7 +4762,9 @@ AS $$
             WHERE (t.tableoid, t.oid) = (class, object)
         UNION ALL SELECT indrelid, format('index %s', indexrelid::regclass) FROM pg_index
             WHERE ('pg_class'::regclass, indexrelid) = (class, object)
-    ) owner (rel, part) ON place.kind IN ('cast', 'input', 'call', 'clash', 'limit')
+        UNION ALL SELECT partrelid, 'the partition key' FROM pg_partitioned_table
+            WHERE ('pg_class'::regclass, partrelid) = (class, object)
+    ) owner (rel, part) ON place.kind IN ('cast', 'input', 'call', 'clash', 'limit', 'remainder')
 $$;
 COMMENT ON FUNCTION idgen_private.place_finding(text, idgen_private.id_place, regclass, oid, text)
     IS 'a finding that names a place, and says what to do about it';
@@ -4754,8 +4841,8 @@ AS $$
     FROM short
     UNION
     SELECT idgen_private.place_finding('might break', target, class, object, (target).name)
-    FROM flows WHERE how = 'copied' AND (target).kind = 'limit' AND (target).name !~ '\d'
-        AND id > 2 ^ 31
+    FROM flows WHERE how = 'copied' AND id > 2 ^ 31
+        AND ((target).kind = 'remainder' OR ((target).kind = 'limit' AND (target).name !~ '\d'))
     UNION
     SELECT ('will break', rel, format('trigger %I', trigger),
         format('fails on %s, in %s: %s', event, place, replace(message, id::text, '<id>')),
@@ -5264,6 +5351,46 @@ BEGIN
 END
 $$;
 
+CREATE OR REPLACE FUNCTION idgen_private.convert_rejections(linked idgen_private.linked_column[],
+        new_id bigint)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    subject text;
+    col name;
+    condition text;
+    accepts boolean;
+BEGIN
+    FOR subject, col, condition IN
+        SELECT pg_describe_object(c.tableoid, c.oid, 0), name, pg_get_expr(conbin, conrelid)
+        FROM unnest(linked) JOIN pg_constraint c ON conrelid = rel AND conkey = ARRAY[num]
+        WHERE contype = 'c' AND is_key
+        UNION
+        SELECT format('domain %s', type), 'id', format('id::%s IS NOT NULL', type)
+        FROM unnest(linked) JOIN pg_type t ON t.oid = type WHERE t.typtype = 'd' AND NOT narrow
+        UNION
+        SELECT format('every partition of table %s', rel), name,
+            string_agg(coalesce(pg_get_partition_constraintdef(inhrelid), 'true'), ' OR ')
+        FROM unnest(linked)
+        JOIN pg_partitioned_table ON partrelid = rel AND partnatts = 1 AND partattrs[0] = num
+        JOIN pg_inherits ON inhparent = rel
+        JOIN pg_class c ON c.oid = rel AND NOT c.relispartition
+        WHERE is_key AND partstrat <> 'h'  -- A hash has as much room for new ids as for old.
+        GROUP BY rel, name
+    LOOP
+        BEGIN
+            EXECUTE format('SELECT %s FROM (SELECT $1 AS %I) new', condition, col)
+                INTO accepts USING new_id;
+        EXCEPTION WHEN check_violation OR data_exception OR undefined_function THEN
+            accepts := false;
+        END;
+        IF NOT accepts THEN
+            RETURN NEXT format('%s would reject the new ids', subject);
+        END IF;
+    END LOOP;
+END
+$$;
+
 CREATE OR REPLACE FUNCTION idgen_private.convert_advance(linked idgen_private.linked_column[], shard integer,
         layout @extschema@.id_layout, dry_run boolean)
     RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET DateStyle = 'ISO'
@@ -5351,6 +5478,8 @@ AS $$
     WITH sequences AS MATERIALIZED (
         SELECT k.*, relname, relnamespace
         FROM idgen_private.key_sequences(linked) k JOIN pg_class s ON s.oid = seq
+    ), fillers AS MATERIALIZED (
+        SELECT f.* FROM unnest(linked), idgen_private.trigger_sequences(rel, name) f WHERE is_key
     ), drawers (label, source) AS MATERIALIZED (
         SELECT pg_describe_object('pg_proc'::regclass, (function).oid, 0), source
         FROM idgen_private.user_functions() WHERE source ~* 'nextval'
@@ -5385,12 +5514,18 @@ AS $$
     JOIN drawers ON source ~* ('\mnextval\s*\([^;)]*(' || idgen_private.word_pattern(s.relname)
         || '|pg_get_serial_sequence[^;)]*' || idgen_private.word_pattern(t.relname)
         || '[^;)]*' || idgen_private.word_pattern(name) || ')')
-    WHERE NOT is_shared
+    WHERE NOT is_shared AND link <> 't'
+    UNION
+    SELECT format('%s draws the key from %s: have it leave the id to the column''s default',
+        pg_describe_object('pg_trigger'::regclass, trigger, 0),
+        coalesce('sequence ' || seq, 'a sequence'))
+    FROM fillers
     UNION
     SELECT format('%s draws from the sequence of its table, which will give no more numbers: '
         'have it leave the id to the column''s default', pg_describe_object(t.tableoid, t.oid, 0))
     FROM sequences JOIN pg_trigger t ON tgrelid = rel JOIN pg_proc p ON p.oid = tgfoid
     WHERE prosrc ~* '\mnextval\s*\([^;]*\mtg_(table_name|relname|relid)\M'
+        AND t.oid NOT IN (SELECT trigger FROM fillers)
     UNION
     -- The trigger runs only once all of a row's values have been computed.
     SELECT format('%s reads the new id from its sequence, and would get the previous row''s: '

@@ -20,6 +20,8 @@ AS $$
             WHEN place.kind = 'clash'
                 THEN 'Add casts, so that these work whether the columns are integer or bigint'
             WHEN place.kind = 'limit' THEN 'Make room for 19 digits in these, or compute in numeric'
+            WHEN place.kind = 'remainder' THEN 'Hash the id first, as in abs(hashint8(id) % 4), '
+                'since most new ids have the same low bits'
             WHEN place.kind <> 'column'
                 OR place.object IN (SELECT oid FROM pg_class WHERE relkind = 'c')
                 THEN 'Give these the type bigint, or bigint[]'
@@ -49,7 +51,9 @@ AS $$
             WHERE (t.tableoid, t.oid) = (class, object)
         UNION ALL SELECT indrelid, format('index %s', indexrelid::regclass) FROM pg_index
             WHERE ('pg_class'::regclass, indexrelid) = (class, object)
-    ) owner (rel, part) ON place.kind IN ('cast', 'input', 'call', 'clash', 'limit')
+        UNION ALL SELECT partrelid, 'the partition key' FROM pg_partitioned_table
+            WHERE ('pg_class'::regclass, partrelid) = (class, object)
+    ) owner (rel, part) ON place.kind IN ('cast', 'input', 'call', 'clash', 'limit', 'remainder')
 $$;
 COMMENT ON FUNCTION idgen_private.place_finding(text, idgen_private.id_place, regclass, oid, text)
     IS 'a finding that names a place, and says what to do about it';
@@ -128,8 +132,8 @@ AS $$
     FROM short
     UNION
     SELECT idgen_private.place_finding('might break', target, class, object, (target).name)
-    FROM flows WHERE how = 'copied' AND (target).kind = 'limit' AND (target).name !~ '\d'
-        AND id > 2 ^ 31
+    FROM flows WHERE how = 'copied' AND id > 2 ^ 31
+        AND ((target).kind = 'remainder' OR ((target).kind = 'limit' AND (target).name !~ '\d'))
     UNION
     SELECT ('will break', rel, format('trigger %I', trigger),
         format('fails on %s, in %s: %s', event, place, replace(message, id::text, '<id>')),

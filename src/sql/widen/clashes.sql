@@ -23,6 +23,22 @@ $$;
 COMMENT ON FUNCTION idgen_private.limit_place(oid, name, jsonb)
     IS 'a padding, a format or a product as a place, which has room for ids up to some size';
 
+-- Ids that are made one at a time have the same low bits, so an even divisor or a small mask does not
+-- spread them. A constant beside a bigint is inside a cast.
+CREATE FUNCTION idgen_private.remainder_place(owner oid, callee name, operand jsonb)
+    RETURNS idgen_private.id_place LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT 'remainder', owner, CASE WHEN callee LIKE '%and' THEN 'takes the low bits of ids'
+        ELSE 'takes ids modulo ' || coalesce(number::text, 'a number that may be even') END,
+        'bigint'::regtype
+    FROM idgen_private.limit_place(owner, 'mul', CASE WHEN operand->>'funcformat' IN ('1', '2')
+            THEN operand #> '{args, 0}' ELSE operand END) factor,
+        CAST(substring(factor.name FROM '\d+') AS numeric) number
+    WHERE CASE WHEN callee LIKE '%and' THEN number < 1024 ELSE coalesce(number % 2, 0) = 0 END
+$$;
+COMMENT ON FUNCTION idgen_private.remainder_place(oid, name, jsonb)
+    IS 'a remainder or a mask as a place, if it would be the same for most new ids';
+
 -- As for date + integer, no operator of that name takes a bigint there, even by implicit casts.
 -- "side" counts the operands from 0.
 CREATE FUNCTION idgen_private.narrow_operands(operator oid) RETURNS TABLE (side integer, label text)
@@ -89,6 +105,14 @@ BEGIN
         SELECT idgen_private.origins(tree, ARRAY[(path || ARRAY['args', side::text])::text],
                 parameters, arithmetic), '{}', format('will give a bigint to operator %s', label)
         FROM nodes, idgen_private.narrow_operands((node->>'opno')::oid) WHERE node ? 'opno'
+        UNION ALL
+        SELECT idgen_private.origins(tree,
+                ARRAY[(path || ARRAY['refupperindexpr', (i - 1)::text])::text], parameters,
+                arithmetic), '{}', 'will give a bigint to a subscript of jsonb'
+        FROM nodes, jsonb_array_elements(nullif(node->'refupperindexpr', 'null'))
+            WITH ORDINALITY s (subscript, i)
+        WHERE (node->>'refcontainertype')::oid = 'jsonb'::regtype
+            AND idgen_private.is_narrow(idgen_private.node_type(subscript)) IS NOT FALSE
         UNION ALL
         SELECT one.places, '{}', format('will have bigint and integer on the two sides of %s',
             one.oprname)

@@ -59,7 +59,7 @@ BEGIN
             HINT = CASE WHEN obstacles IS NULL
                 THEN 'These will break. Mend them first, or override with --force, '
                     'or with force => true in idgen_convert_columns().'
-                ELSE 'Remove these obstacles, convert, and restore them.' END;
+                ELSE 'Remove these obstacles, and convert again.' END;
     END IF;
 END
 $$;

@@ -214,7 +214,7 @@ BEGIN
             function.oid, 0);
         is_read := is_read AND tree IS NOT NULL;
         RETURN QUERY SELECT * FROM idgen_private.tree_flows(tree, places, results);
-        CONTINUE WHEN query !~* '[-%/&#~@]|<<|>>|\m(sum|mod)\M|array' AND NOT EXISTS (
+        CONTINUE WHEN query !~* '[-%/&#~@[]|<<|>>|\m(sum|mod)\M|array' AND NOT EXISTS (
             SELECT FROM jsonb_path_query(tree, 'strict $.**.opno', silent => true) operator,
                 idgen_private.narrow_operands((operator->>0)::oid));
         RETURN QUERY SELECT * FROM idgen_private.type_clashes(tree, places,
@@ -260,9 +260,13 @@ AS $$
             unnest(ARRAY[indexprs::text, indpred::text]),
             NULL
         FROM pg_index WHERE indexrelid = ANY (objects)
+        UNION ALL
+        SELECT 'pg_class'::regclass, partrelid, partrelid, partexprs::text, NULL
+        FROM pg_partitioned_table WHERE partrelid = ANY (objects)
     )
     SELECT way.*, how, class, object
     FROM (SELECT * FROM trees WHERE tree ~ 'FUNCEXPR|COERCE|QUERY' OR results IS NOT NULL
+            OR tree ~ ':opfuncid (155|156|945|1892|1898|1904) '  -- the integers' % and &
             OR class = 'pg_policy'::regclass OFFSET 0) telling,
         idgen_private.tree_flows(idgen_private.tree_json(tree, object, rel), '{}',
         coalesce(results, '{}')) f,
@@ -276,4 +280,4 @@ AS $$
     WHERE oid = ANY (objects) AND conparentid = 0
 $$;
 COMMENT ON FUNCTION idgen_private.stored_flows(oid[])
-    IS 'the flows in these views, rules, defaults, policies, constraints and indexes';
+    IS 'the flows in these views, rules, defaults, policies, constraints, indexes and partition keys';

@@ -23,7 +23,10 @@ AS $$
     SELECT CASE WHEN place.kind = 'limit' THEN id > 2 ^ 31
         AND substring(place.name FROM '\d+')::numeric <@ CASE WHEN place.name ^@ 'multiplies'
             THEN numrange(2 ^ 62.0 / id, NULL) ELSE numrange(0, length(id::text)) END
-    WHEN place.kind <> 'column' THEN idgen_private.is_narrow(place.type) ELSE EXISTS (
+    WHEN place.kind <> 'column' THEN idgen_private.is_narrow(place.type)
+        OR (place.type = 'real'::regtype AND id > 2 ^ 31)
+        OR (place.type = 'double precision'::regtype AND id > 2 ^ 53)
+    ELSE EXISTS (
         SELECT FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
         WHERE (attrelid, attname) = (place.object, place.name) AND relkind NOT IN ('v', 'm')
             AND CASE WHEN atttypid = ANY ('{varchar, char}'::regtype[])

@@ -14,8 +14,53 @@ $$;
 COMMENT ON FUNCTION idgen_private.owned_sequences(regclass[])
     IS 'the sequences that these tables'' columns own';
 
--- The link is also "n" for a sequence that the column's default names. Doctrine and Hibernate draw
--- the numbers themselves, from a sequence that only its name ties to the column: its link is "x".
+-- The call of nextval() may be in the assignment, or one step away, behind a variable or a function.
+-- The sequence is null if its name is computed. The application's search path is not known, so a
+-- bare name is sought on the function's own, then in the table's schema, and then in public.
+CREATE FUNCTION idgen_private.trigger_sequences(tbl regclass, col name)
+    RETURNS TABLE (trigger oid, seq regclass)
+    LANGUAGE sql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
+AS $$
+    -- A statement's target is before its := or =, or after its INTO.
+    WITH statements AS MATERIALIZED (
+        SELECT t.oid, tgargs, proconfig, statement, replace(lower(substring(statement FROM
+            '(?i)(?:(?:^|\m(?:declare|begin|then|else|loop)\M)\s*(?=[\w."]+(?:\s*|[\w\s]+:|\s*:)=)'
+            '(?!(?:declare|begin|if|else|loop)\M)|\minto\s+(?:strict\s+)?)([\w."]+)')), '"', '') AS target
+        FROM idgen_private.convert_family(tbl) rel
+        JOIN pg_trigger t ON tgrelid = rel JOIN pg_proc p ON p.oid = tgfoid,
+            string_to_table(regexp_replace(prosrc, '--[^\n]*|/[*]([^*]|[*]+[^*/])*[*]+/', ' ', 'g'),
+                ';') statement
+        WHERE tgtype & 7 = 7 AND tgenabled <> 'D'  -- BEFORE INSERT, for each row
+            AND (tgparentid = 0 OR rel = tbl)
+    )
+    SELECT DISTINCT s.oid, (SELECT c.oid
+        FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+        WHERE (relname, relkind) = (parts[cardinality(parts)], 'S')
+            AND parts IN (ARRAY[relname], ARRAY[nspname, relname])
+        ORDER BY concat(proconfig) !~ idgen_private.word_pattern(nspname),
+            n.oid <> (SELECT relnamespace FROM pg_class WHERE oid = tbl), nspname <> 'public'
+        LIMIT 1)
+    FROM statements s,
+        LATERAL (SELECT statement
+            UNION SELECT statement FROM statements WHERE oid = s.oid AND target <> s.target
+                AND s.statement ~* idgen_private.word_pattern(target) AND target !~ '^new[.]'
+            UNION SELECT source FROM idgen_private.user_functions()
+            WHERE source ~* 'nextval'
+                AND statement ~* (idgen_private.word_pattern((function).proname) || '"?\s*[(]')
+        ) sources (source),
+        regexp_matches(source, '\mnextval\s*[(][\s(]*(?:''([^'']+)''|tg_argv\[(\d)\])?', 'gi') call,
+        LATERAL (SELECT array_agg(coalesce(part[1], lower(part[2]))::name)
+            FROM regexp_matches(coalesce(call[1],
+                    split_part(encode(tgargs, 'escape'), '\000', call[2]::integer + 1)),
+                '"([^"]+)"|([^". ]+)', 'g') part) named (parts)
+    WHERE target = 'new.' || lower(col::text COLLATE "default")
+$$;
+COMMENT ON FUNCTION idgen_private.trigger_sequences(regclass, name)
+    IS 'the triggers that fill a column from a sequence';
+
+-- The link is also "n" for a sequence that the column's default names, and "t" for a trigger's.
+-- Doctrine and Hibernate draw the numbers themselves, from a sequence that only its name ties to
+-- the column: its link is "x".
 CREATE FUNCTION idgen_private.convert_sequences(tbl regclass, col name)
     RETURNS TABLE (seq regclass, link "char")
     LANGUAGE sql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp
@@ -31,6 +76,8 @@ AS $$
         JOIN pg_attrdef f ON (adrelid, adnum) = (rel, attnum)
         JOIN pg_depend ON (classid, objid, refclassid) = (f.tableoid, f.oid, 'pg_class'::regclass)
         JOIN pg_sequence ON seqrelid = refobjid
+        UNION
+        SELECT seq, 't' FROM idgen_private.trigger_sequences(tbl, col) WHERE seq IS NOT NULL
     )
     TABLE linked
     UNION ALL

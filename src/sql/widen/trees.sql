@@ -10,7 +10,7 @@
 --   cast, input                 the object that has the expression, and a tag for the expression.
 --                               An input makes a number of what is none, such as a setting.
 --   call                        the object that has the call, and the function, which has no source
---   limit, clash                the object that has the expression, and what is wrong with it
+--   limit, clash, remainder     the object that has the expression, and what is wrong with it
 CREATE TYPE idgen_private.id_place AS (kind text, object oid, name text, type regtype);
 COMMENT ON TYPE idgen_private.id_place IS 'a column, variable or the like, which may hold ids';
 
@@ -177,7 +177,8 @@ DECLARE
     type constant regtype := idgen_private.node_type(node);
 BEGIN
     IF coalesce(node->>'funcformat', node->>'coerceformat', node->>'coercionformat', '') <> '1'
-        OR NOT (idgen_private.is_narrow(type) OR type = ANY ('{bigint, bigint[]}'::regtype[]))
+        OR NOT (idgen_private.is_narrow(type)
+            OR type = ANY ('{bigint, bigint[], real, float8}'::regtype[]))
     THEN
         RETURN NULL;
     END IF;
@@ -190,7 +191,7 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION idgen_private.cast_place(jsonb, text[])
-    IS 'a node as a place, if it is an explicit cast to an integer type';
+    IS 'a node as a place, if it is an explicit cast to an integer or a float';
 
 -- Follows an expression back through all that hands a value on with its size: subqueries, joins,
 -- CASE, arrays, max() and so on. A remainder or a count has no origin, unless its function's name
@@ -263,7 +264,7 @@ BEGIN
             next := idgen_private.query_outputs(tree, path || '{subselect}', 1);
         ELSIF (idgen_private.cast_place(tree, path)).kind IS NOT NULL THEN
             places := places || idgen_private.cast_place(tree, path);
-        ELSIF callee IN ('lastval'::regproc, 'currval'::regproc) THEN
+        ELSIF callee IN ('lastval'::regproc, 'currval'::regproc, 'nextval'::regproc) THEN
             places := places || ('input', (tree->>'owner')::oid, concat(tree->>'tag', path),
                 'bigint')::idgen_private.id_place;
         ELSIF callee IS NOT NULL THEN
@@ -372,10 +373,19 @@ BEGIN
             generate_series(0, 1) side
         WHERE p.oid < 16384 AND CASE WHEN proname ~ '^int\d+mul$'
             THEN node #>> ARRAY['args', (1 - side)::text, 'constisnull'] = 'false'
-            -- A width that comes from length() is taken to be enough.
-            WHEN side = 0 AND proname IN ('lpad', 'rpad', 'to_char') THEN NOT EXISTS (
+            -- A negative width only cuts an end off. One from length() is taken to be enough.
+            WHEN proname IN ('left', 'right') AND node #>> '{args, 1, constvalue, 3}' <> '0'
+            THEN false
+            WHEN side = 0 AND proname IN ('lpad', 'rpad', 'left', 'right', 'to_char')
+            THEN NOT EXISTS (
                 SELECT FROM jsonb_path_query(node, 'strict $.args[1].**.funcid', silent => true) f
                 WHERE (f->>0)::oid::regproc::text LIKE '%length') END
+        UNION ALL
+        SELECT ARRAY[(path || '{args, 0}')::text],
+            idgen_private.remainder_place((tree->>'owner')::oid, proname, node #> '{args, 1}')
+        FROM nodes JOIN pg_proc p ON p.oid = coalesce(node->>'funcid', node->>'opfuncid')::oid
+        WHERE p.oid < 16384 AND proname ~ '^(mod|int\d(mod|and))$'
+            AND prorettype <> 'numeric'::regtype
         UNION ALL
         SELECT CASE WHEN tree #>> (last || '{node}') = 'QUERY'
             THEN idgen_private.query_outputs(tree, last, n) ELSE ARRAY[last::text] END, results[n]
@@ -391,7 +401,8 @@ BEGIN
         WHERE oprresult = 'boolean'::regtype AND oprcode::text ~ '\m(int\d|array|_int_)'
             AND node #>> '{args, 1, node}' <> 'CONST'
     )
-    SELECT unnest(idgen_private.origins(tree, paths, parameters)), place, 'copied'
+    SELECT unnest(idgen_private.origins(tree, paths, parameters,
+        CASE (place).kind WHEN 'limit' THEN 'concat|(text|textany|anytext)cat' END)), place, 'copied'
     FROM sinks WHERE (place).kind IS NOT NULL
     UNION
     SELECT unnest(ARRAY[one[i], other[j]]), unnest(ARRAY[other[j], one[i]]), c.how
