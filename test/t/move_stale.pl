@@ -129,18 +129,24 @@ for my $method ([], [qw(--offline --skip-rehearsal)]) {
 $reader->quit;
 
 note 'A snapshot on the target that misses the last batch';
-$run = $fleet->start_until(two => 'CREATE INDEX', @move);
-my ($writer, $exporter) = ($one->session, $two->session);
-$writer->query_safe('BEGIN; LOCK shard_0000.posts IN SHARE UPDATE EXCLUSIVE MODE');
-$fleet->open_gate($run);
-$one->wait_until('SELECT count(*) > 0 FROM pg_locks WHERE NOT granted');
-$exporter->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
-$writer->query_safe('UPDATE shard_0000.t SET v = 66; COMMIT');
-$fleet->await_output($run, qr/waiting for process \d+ to finish with an older/);
-like $two->error_in($exporter, $copy), qr/does not exist/, 'holds the handover up, since no fence stops its COPY';
-$_->quit for $writer, $exporter;
-is(($fleet->finish($run))[0] . $two->sql($copy), '066', '... until it ends');
-$fleet->ctl(@back);
+$two->sql('CREATE TABLE unrelated ()');
+for my $state (qw(idle blocked)) {
+    $run = $fleet->start_until(two => 'CREATE INDEX', @move);
+    my ($writer, $exporter, $blocker) = ($one->session, $two->session, $two->session);
+    $writer->query_safe('BEGIN; LOCK shard_0000.posts IN SHARE UPDATE EXCLUSIVE MODE');
+    $blocker->query_safe('BEGIN; LOCK TABLE unrelated');
+    $fleet->open_gate($run);
+    $one->wait_until('SELECT count(*) > 0 FROM pg_locks WHERE NOT granted');
+    $exporter->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+    $two->blocked_session('TABLE unrelated', 'relation', session => $exporter) if $state eq 'blocked';
+    my $written = $writer->query_safe('UPDATE shard_0000.t SET v = v + 1 RETURNING v; COMMIT');
+    $fleet->await_output($run, qr/waiting for process \d+ to finish with an older/);
+    $blocker->quit;
+    like $two->error_in($exporter, $copy), qr/does not exist/, "holds the handover up when $state, since no fence stops its COPY";
+    $_->quit for $writer, $exporter;
+    is(($fleet->finish($run))[0] . $two->sql($copy), "0$written", '... until it ends');
+    $fleet->ctl(@back);
+}
 
 note 'A transaction that waits at a router on the target';
 $run = $fleet->start_until(two => 'CREATE INDEX', @move);

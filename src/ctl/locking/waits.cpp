@@ -104,14 +104,14 @@ Snapshots::Snapshots(Db& db)
       held_(db.column(Sql("SELECT snapshot FROM (%s) s", snapshots_query))),
       next_xid_(db.value("SELECT pg_snapshot_xmax(pg_current_snapshot())::xid")) {}
 
-void Snapshots::outwait(double limit, bool only_running) const {
+void Snapshots::outwait(double limit, const std::string& locked) const {
     const auto holders = [&] {
         db_.query("SELECT pg_stat_clear_snapshot()");
         return db_.column(Sql(R"(
-            SELECT 'process ' || pid FROM (%s) s WHERE snapshot = ANY ($1)
-                AND NOT ($2 AND EXISTS (SELECT FROM pg_locks WHERE pid = s.pid AND NOT granted)))",
+            SELECT 'process ' || pid FROM (%s) s WHERE snapshot = ANY ($1) AND pid NOT IN (
+                SELECT pid FROM pg_locks WHERE NOT granted AND relation = ANY ($2::regclass[])))",
                               snapshots_query),
-                          held_, only_running);
+                          held_, locked);
     };
     if (!held_.empty()) {
         wait_for(db_, holders, "to finish with an older snapshot", limit, let_it_end);

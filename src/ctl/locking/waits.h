@@ -22,20 +22,15 @@ class Snapshots {
 public:
     explicit Snapshots(Db& db);
 
-    // Waits for those on this server.
-    void outwait(double limit) const { outwait(limit, false); }
-
-    // Waits for those on this server, except while their sessions wait for a lock. A caller that
-    // holds locks would wait for those in vain.
-    void outwait_running(double limit) const { outwait(limit, true); }
+    // Waits for those on this server, except while their sessions wait for one of the tables that
+    // the caller has locked, a regclass[] as text.
+    void outwait(double limit, const std::string& locked = "{}") const;
 
     // Waits for those that standbys report through hot_standby_feedback, with or without a slot. A
     // standby reports only every wal_receiver_status_interval, so this can take that long.
     void outwait_standbys(double limit) const;
 
 private:
-    void outwait(double limit, bool only_running) const;
-
     Db& db_;
     Strings held_;
     std::string next_xid_;

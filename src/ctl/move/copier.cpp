@@ -127,8 +127,8 @@ void Copier::copy_online() {
             return false;
         }
         // The fence would stop these snapshots' queries, but their COPY TO only in a session that
-        // has used a router.
-        Snapshots(target_).outwait_running(seconds);
+        // has used a router, as one that waits at a router is about to.
+        Snapshots(target_).outwait(seconds, locks_.target_routers());
         target_.query(Sql("%s", reinstate));
         for (const std::string& refresh :
              source_.column(refreshes_query, views.text("views"), views.text("files"))) {

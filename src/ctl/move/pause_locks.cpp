@@ -83,6 +83,11 @@ bool PauseLocks::try_lock(double budget) {
     });
 }
 
+std::string PauseLocks::target_routers() const {
+    const auto site = std::ranges::find(routers_, &move_.target, [](auto& s) { return &s.node; });
+    return site == routers_.end() ? "{}" : site->locks.order();
+}
+
 void PauseLocks::repoint() {
     for (Site& router : routers_) {
         for (const ForeignTable& foreign : foreign_tables(*router.session, move_.shard)) {

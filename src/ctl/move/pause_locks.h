@@ -31,6 +31,9 @@ public:
     // the servers end these sessions, which releases the locks.
     bool try_lock(double budget);
 
+    // The routers that are locked on the target, as a regclass[].
+    std::string target_routers() const;
+
     // Points the routers at the target, which takes effect with release_routers().
     void repoint();
 
