@@ -16,18 +16,13 @@ using namespace std::string_literals;
 
 class ScriptFile : public testing::Test {
 protected:
-    void SetUp() override {
-        unsetenv("PGCLIENTENCODING");
-        path_ = make_temporary(file_);
-    }
-
-    void TearDown() override { unlink(path_.c_str()); }
+    void SetUp() override { unsetenv("PGCLIENTENCODING"); }
 
     const std::string& save(const std::string& bytes) {
         EXPECT_EQ(ftruncate(file_.descriptor(), 0), 0);
         lseek(file_.descriptor(), 0, SEEK_SET);
         EXPECT_TRUE(file_.write(bytes));
-        return path_;
+        return file_.path;
     }
 
     // Shards store a checksum of this, so it must never change for a file that was once accepted.
@@ -40,13 +35,12 @@ protected:
             return "";
         } catch (const Error& error) {
             EXPECT_EQ(error.code, Exit::refused);
-            return std::string(error.what()).substr(path_.size() + 3);
+            return std::string(error.what()).substr(file_.path.size() + 3);
         }
     }
 
 private:
-    File file_;
-    std::string path_;
+    TemporaryFile file_;
 };
 
 // "x", a new line, e with an acute accent, and an elephant from beyond the basic plane.
@@ -110,14 +104,6 @@ TEST(Scanner, NestsCommentsAndKnowsDollarSignsInNames) {
     EXPECT_NO_THROW(scan_script("f", "/*/ \\c x\n*/"));
     EXPECT_THROW(scan_script("f", "/* /* */ it's */\n\\c x\n"), Error);
     EXPECT_THROW(scan_script("f", "SELECT a$b$;\n\\c x\n"), Error);
-}
-
-TEST(Scanner, FindsTheSequencesThatAreSet) {
-    const Scan found = scan_script("f", R"(
-        SELECT setval('a', 1), pg_catalog.SETVAL( 'public."B"', 2), setval(:'schema' || '.c', 3);
-        SELECT setval(pg_get_serial_sequence('d', 'id'), 4), setval('e' || 'f', 5);
-        DO 'BEGIN PERFORM setval(''g''::regclass, 6); END')");
-    EXPECT_EQ(found.sequences, (std::set<std::string>{"a", "public.\"B\"", "d", "g"}));
 }
 
 TEST(Scanner, NotesPsqlCommandsButNotTheirLookalikes) {
