@@ -26,6 +26,10 @@ constexpr const char* views_query = R"(
         coalesce(array_agg(relfilenode ORDER BY oid), '{}') AS files
     FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relkind = 'm' AND relispopulated)";
 
+// No pause is long enough for a session that is stuck behind one that waits at a router. So unless
+// --max-pause sets a limit, only this many attempts in a row may be lost to the target's snapshots.
+constexpr int most_held_up = 8;
+
 [[noreturn]] void fail_altered(const Move& move) {
     throw Failure(compose("shard %s was altered while it was copied", move.shard),
                   "Run no DDL on a shard while it moves.");
@@ -112,7 +116,14 @@ void Copier::copy_online() {
     replay.catch_up();
     end_standby_snapshots(target_, move_.shard, std::max(patience, outage_timeout()));
 
+    int held_up = 0;
     const auto outwait = [&] {
+        if (held_up == most_held_up && !std::isfinite(settings.max_pause)) {
+            throw Busy(compose("%stransactions on \"%s\" outlasted %s pauses", move_.label(),
+                               move_.target.name, held_up),
+                       "Try again when that node is less busy, or with --offline. If its queries "
+                       "are merely long, allow for them with --max-pause.");
+        }
         // The less that a standby lags at the handover, the less a failover can lose.
         await_standbys(target_, patience);
         await_standbys(source_, patience);
@@ -128,7 +139,9 @@ void Copier::copy_online() {
         }
         // The fence would stop these snapshots' queries, but their COPY TO only in a session that
         // has used a router, as one that waits at a router is about to.
+        held_up++;
         Snapshots(target_).outwait(seconds, locks_.target_routers());
+        held_up = 0;
         target_.query(Sql("%s", reinstate));
         for (const std::string& refresh :
              source_.column(refreshes_query, views.text("views"), views.text("files"))) {
