@@ -148,21 +148,18 @@ for my $state (qw(idle blocked)) {
     $fleet->ctl(@back);
 }
 
-note 'Clients on the target that take turns at a router';
-my @clients = map { $two->blocked_session(<<~"SQL", $_) } qw(PgSleep advisory);
-    DO \$\$ BEGIN LOOP
-        PERFORM pg_advisory_xact_lock(1), pg_sleep(0.002);
-        PERFORM FROM t WHERE id = $id;
-        COMMIT;
-    END LOOP; END \$\$
+note 'A client on the target whose transactions outlast every pause';
+my $client = $two->blocked_session(<<~'SQL', 'PgSleep');
+    DO $$ BEGIN LOOP
+        PERFORM pg_sleep(0.01);
+        PERFORM FROM pg_locks WHERE relation = 't'::regclass AND mode = 'AccessExclusiveLock';
+        IF NOT FOUND THEN COMMIT; END IF;
+    END LOOP; END $$
     SQL
-$fleet->ends(\@move, 5, qr/"two" outlasted 8 pauses/, 'one that is stuck behind another ends the move');
+$fleet->ends(\@move, 5, qr/"two" outlasted 8 pauses/, 'ends the move');
 is $fleet->findings . $two->sql('SELECT shard_node(0)'), 'one', '... which is undone';
-$two->cancel($clients[1]);
-$fleet->ends(\@move, 0, qr/moved/, 'one that waits at the router itself does not');
-like $two->cancel($clients[0]), qr/canceling statement/, '... and goes on';
-$_->quit for @clients;
-$fleet->ctl(@back);
+$two->cancel($client);
+$client->quit;
 
 note 'A transaction that waits at a router on the target';
 $run = $fleet->start_until(two => 'CREATE INDEX', @move);

@@ -108,8 +108,11 @@ void Snapshots::outwait(double limit, const std::string& locked) const {
     const auto holders = [&] {
         db_.query("SELECT pg_stat_clear_snapshot()");
         return db_.column(Sql(R"(
-            SELECT 'process ' || pid FROM (%s) s WHERE snapshot = ANY ($1) AND pid NOT IN (
-                SELECT pid FROM pg_locks WHERE NOT granted AND relation = ANY ($2::regclass[])))",
+            WITH RECURSIVE waits AS MATERIALIZED (
+                SELECT pid, relation, pg_blocking_pids(pid) AS blockers FROM pg_locks WHERE NOT granted),
+            queued AS (SELECT pid FROM waits WHERE relation = ANY ($2::regclass[])
+                       UNION SELECT w.pid FROM queued q JOIN waits w ON q.pid = ANY (blockers))
+            SELECT 'process ' || pid FROM (%s) s WHERE snapshot = ANY ($1) AND pid NOT IN (TABLE queued))",
                               snapshots_query),
                           held_, locked);
     };

@@ -23,7 +23,7 @@ public:
     explicit Snapshots(Db& db);
 
     // Waits for those on this server, except while their sessions wait for one of the tables that
-    // the caller has locked, a regclass[] as text.
+    // the caller has locked, a regclass[] as text, or for another such session.
     void outwait(double limit, const std::string& locked = "{}") const;
 
     // Waits for those that standbys report through hot_standby_feedback, with or without a slot. A

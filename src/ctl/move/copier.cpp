@@ -26,8 +26,8 @@ constexpr const char* views_query = R"(
         coalesce(array_agg(relfilenode ORDER BY oid), '{}') AS files
     FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relkind = 'm' AND relispopulated)";
 
-// No pause is long enough for a session that is stuck behind one that waits at a router. So unless
-// --max-pause sets a limit, only this many attempts in a row may be lost to the target's snapshots.
+// No pause is long enough for a query on the target that itself waits for the source, as through
+// dblink. So without --max-pause, only this many attempts in a row may be lost to such snapshots.
 constexpr int most_held_up = 8;
 
 [[noreturn]] void fail_altered(const Move& move) {
@@ -138,7 +138,7 @@ void Copier::copy_online() {
             return false;
         }
         // The fence would stop these snapshots' queries, but their COPY TO only in a session that
-        // has used a router, as one that waits at a router is about to.
+        // has used a router. Those in a router's queue cannot end while the pause lasts.
         held_up++;
         Snapshots(target_).outwait(seconds, locks_.target_routers());
         held_up = 0;
