@@ -82,7 +82,7 @@ $node->sql('DELETE FROM idgen_shards');
 $node->set_clock('+3600');
 $session->query_until(qr/started/, <<~'SQL');
     \echo started
-    SELECT count(next_shard_id(40)) FROM (SELECT generate_series(1, 20000)) s WHERE pg_sleep(random() / 1e6) IS NOT NULL;
+    SELECT count(next_shard_id(40)) FROM (SELECT generate_series(1, 2000000)) s WHERE pg_sleep(random() / 1e6) IS NOT NULL;
     SQL
 $node->wait_until('SELECT count(*) = 1 FROM idgen_status WHERE shard = 40');
 $node->sql(q{SELECT idgen_create_worker_pool('late', 40, 40)});
