@@ -66,9 +66,10 @@ $fleet->ends([ init(10_000), @{$_} ], 3, qr/"default" ends at shard 8191/, "too 
 $fleet->ends([ init(65, q{CREATE TABLE t (id bigint DEFAULT next_shard_id(:shard, 'js53'))}) ],
     3, qr/"js53" ends at shard 63/, '... for a narrower layout');
 $fleet->ends([ init(8193, 'SELECT next_shard_id(:shard)') ], 3, qr/8192 is out of range/, '... for a call');
-$fleet->ends([ init(10_000, q{CREATE TABLE t (id bigint DEFAULT next_shard_id(:shard, 'sonyflake'))}), '-n' ],
-    0, qr/would apply/, 'a wider layout has room');
-$fleet->ends([ init(8192), '-n' ], 0, qr/would apply/, 'the default one can be filled');
+$fleet->ends([ init(64, q{CREATE TABLE t (id bigint DEFAULT next_shard_id(:shard, 'js53'))}), '-n' ],
+    0, qr/would apply/, 'a layout can be filled');
+$fleet->ends([ init(10_000, q{CREATE TABLE t (id bigint DEFAULT next_shard_id(:shard, 'sonyflake')); SELECT 1 / (:shard - 7)}), '-n' ],
+    3, qr/shard 7 on.*division/s, 'a wider one has room, so a dry run goes on to the other shards');
 $fleet->ends([ init(8, 'CREATE EXTENSION postgres_fdw') ], 3, qr/schema of shard 0/, 'an extension with no schema');
 is owners(), $kept, 'none of these made a map';
 

@@ -34,7 +34,7 @@ my $before = $fleet->snapshot;
 $fleet->ends([ migrate('early.sql', 'SELECT 1') ], 3, qr/no shards/, 'migrate comes after init');
 $fleet->ends([ @init, '--dry-run' ], 3, qr/shard 4.*division.*rehearsal. Nothing was changed.$/s, '--dry-run runs the file');
 $fleet->ctl(qw(init --shards 6 --dry-run --file), $fleet->file('counts.sql', "\\o | cat >>$fleet->{files}/seen\n\\qecho :shard\n\\o /dev/null\n"));
-is slurp_file("$fleet->{files}/seen"), "0\n1\n2\n3\n4\n5\n", '... once in each shard';
+is slurp_file("$fleet->{files}/seen"), "0\n3\n5\n0\n1\n2\n3\n4\n5\n", "... in each shard, after a real run's own rehearsals";
 $fleet->ends([qw(init --shards 6 --file absent.sql)], 3, qr/"absent.sql": No such/, 'a missing file');
 is $fleet->snapshot, $before, 'these changed nothing';
 

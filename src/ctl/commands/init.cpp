@@ -35,7 +35,7 @@ Exit init(const Settings& settings) {
     const Rollout rollout(fleet, map, script, options);
     // The number of shards cannot be changed later. So first see that the file works, and that its
     // layouts have room for the last shard.
-    if (settings.dry_run || !has_made_shards(fleet)) {
+    if (!has_made_shards(fleet)) {
         rollout.rehearse({shards - 1});
     }
     rollout.require_independence();
@@ -71,9 +71,7 @@ Exit migrate(const Settings& settings) {
         require_schemas(fleet, map);
     }
     const Rollout rollout(fleet, map, script, options);
-    if (!rehearse_with_routers(fleet, rollout) && settings.dry_run) {
-        rollout.rehearse();
-    }
+    rehearse_with_routers(fleet, rollout);
     rollout.require_independence();
     rollout.apply();
     if (!settings.dry_run) {

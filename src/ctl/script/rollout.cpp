@@ -60,12 +60,9 @@ Strings Rollout::rehearse(const std::set<int>& shards, const std::string& questi
     Strings answers;
     for (const auto& [name, pending] : pending_) {
         Migration migration(fleet_.node(name), script_, "", fleet_.settings());
-        for (size_t i = 0; i < pending.size(); i++) {
-            if (i == 0 || shards.contains(pending[i])) {
-                answers.push_back(migration.rehearse(pending[i], question));
-            } else if (fleet_.settings().dry_run) {
-                show_progress("rehearsing on " + name, i, pending.size());
-                migration.rehearse(pending[i], "");
+        for (const int shard : pending) {
+            if (shard == pending.front() || shards.contains(shard)) {
+                answers.push_back(migration.rehearse(shard, question));
             }
         }
     }
@@ -95,18 +92,20 @@ void Rollout::require_independence() const {
 }
 
 void Rollout::apply() const {
+    const bool dry_run = fleet_.settings().dry_run;
     size_t done = applied_;
     for (const auto& [name, pending] : pending_) {
-        if (!fleet_.settings().dry_run) {
-            Migration migration(fleet_.node(name), script_, checksum_, fleet_.settings());
-            for (const int shard : pending) {
-                show_progress(script_.name(), done++, total_);
+        Migration migration(fleet_.node(name), script_, checksum_, fleet_.settings());
+        for (const int shard : pending) {
+            show_progress(script_.name(), done++, total_);
+            if (dry_run) {
+                migration.rehearse(shard, "");
+            } else {
                 migration.apply(shard);
             }
         }
-        say(R"(%s "%s" to %snode "%s")", fleet_.settings().dry_run ? "would apply" : "applied",
-            script_.name(), options_.per_node ? "" : counted(pending.size(), "shard") + " on ",
-            name);
+        say(R"(%s "%s" to %snode "%s")", dry_run ? "would apply" : "applied", script_.name(),
+            options_.per_node ? "" : counted(pending.size(), "shard") + " on ", name);
     }
     if (applied_ > 0) {
         say("%s had \"%s\" already", counted(applied_, options_.per_node ? "node" : "shard"),

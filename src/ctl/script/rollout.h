@@ -22,13 +22,12 @@ public:
 
     // Rehearses the file in the first shard of each node that needs it, and in the shards given if
     // they need it. Returns each rehearsal's answer to the question: see Migration::rehearse().
-    // A dry run takes all the others too, since any shard's rows may fail the file.
-    Strings rehearse(const std::set<int>& shards = {}, const std::string& question = {}) const;
+    Strings rehearse(const std::set<int>& shards, const std::string& question = {}) const;
 
     // Refuses a file whose queries of the catalogs would take one shard's objects for another's.
     void require_independence() const;
 
-    // In a dry run, this only says what it would do.
+    // A dry run rehearses instead, and in every shard, since any shard's rows may fail the file.
     void apply() const;
 
 private:
