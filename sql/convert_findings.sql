@@ -255,6 +255,26 @@ FROM unnest('{31, 52, 60}'::int[]) bits,
     idgen_private.convert_breakage(idgen_private.convert_linked('{jobs}', '{id}', 1), (2 ^ bits)::bigint)
 GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, part COLLATE "C", problem COLLATE "C";
 
+-- An id needs room in a string too, beside what it is joined to. JSON hides it from no index.
+CREATE TABLE slips (id serial PRIMARY KEY, code varchar(20));
+CREATE TABLE slip_codes (short varchar(12), roomy varchar(40));
+CREATE TABLE slip_events (doc jsonb);
+CREATE INDEX ON slip_events (((doc->>'id')::int)) WHERE doc ? 'code';
+CREATE VIEW slip_labels AS SELECT ('S-' || id)::char(12) AS cut, id::bit(32) AS low, id::bit(64) AS whole,
+    id::varchar(19) AS plain FROM slips;
+CREATE FUNCTION file_slips() RETURNS void LANGUAGE sql
+    AS $$INSERT INTO slip_codes SELECT format('S-%s', id), 'S-' || id FROM slips$$;
+CREATE FUNCTION prefixed() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.code := 'PACKING-SLIP-' || NEW.id; RETURN NEW; END $$;
+CREATE TRIGGER prefixed BEFORE INSERT ON slips FOR EACH ROW EXECUTE FUNCTION prefixed();
+CREATE FUNCTION told() RETURNS trigger LANGUAGE plpgsql
+    AS 'BEGIN INSERT INTO slip_events VALUES (to_jsonb(NEW)); RETURN NULL; END';
+CREATE TRIGGER told AFTER INSERT ON slips FOR EACH ROW EXECUTE FUNCTION told();
+CREATE FUNCTION gather() RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+    CREATE TEMP TABLE gathered (slip_id int) ON COMMIT DROP;
+    INSERT INTO gathered SELECT id FROM slips;
+END $$;
+CALL try('slips');
+
 -- A statement is built for each table whose name the function could make from an argument.
 CREATE TABLE songs (id serial PRIMARY KEY);
 CREATE TABLE song_scores (song int REFERENCES songs, score int);

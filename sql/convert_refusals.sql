@@ -102,6 +102,10 @@ DROP TABLE public.plain CASCADE;
 -- Rows can stand in the way too.
 ALTER TABLE plain ADD CONSTRAINT fresh CHECK (id < 0 OR at >= now());
 CREATE MATERIALIZED VIEW ratio AS SELECT id / 0 FROM plain;
+CREATE MATERIALIZED VIEW stale AS SELECT id, up FROM plain;
+CREATE UNIQUE INDEX repeats ON stale (up);
+CREATE UNIQUE INDEX nulls ON stale (nullif(up, 1));
+CREATE UNIQUE INDEX partial ON stale (up) WHERE up > 1;
 INSERT INTO plain DEFAULT VALUES;
 INSERT INTO plain (up) VALUES (1), (1);
 \set VERBOSITY sqlstate

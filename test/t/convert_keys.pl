@@ -32,6 +32,8 @@ is join(q{}, map { "@{$_}{qw(key type last_value percent_used)} @{ $_->{narrow_r
     qualified.id integer 322122548 15
     attic.far.id integer 214748365 10
     "Shop".near.id integer 107374183 5
+    drawn.id bigint 64424510 3
+    filled.id integer 42949673 2
     orders.id integer 0 0 drafts.blog_entry_id
     shared_b.id bigint 644245095 0
     wide.id bigint 9007199254740993 0
@@ -52,6 +54,6 @@ $server->sql('ALTER DATABASE app RESET default_transaction_read_only');
 $fleet->ends([qw(convert --keep-sequence --schema attic)], 3, qr/far ALTER id SET DEFAULT nextval\('relics'::regclass\)/,
     'a key whose sequence is named as text is chosen, and refused with the way on');
 $fleet->enter($fleet->conninfo(main => 'app') . ' user=guest');
-$fleet->ends([qw(keys --threshold 100)], 4, qr/may not read the sequences of 17 keys/, 'an unreadable key does not pass');
+$fleet->ends([qw(keys --threshold 100)], 4, qr/may not read the sequences of 19 keys/, 'an unreadable key does not pass');
 
 done_testing;

@@ -188,6 +188,40 @@ subtest 'what would stop a widened key all the same' => sub {
     is $node->sql('INSERT INTO t DEFAULT VALUES RETURNING id', @db), '3000000000', 'and the key goes on';
 };
 
+subtest 'bounds and functions that a kept sequence would run into' => sub {
+    my @db = owned_database($fleet, 'bounded', <<~'SQL');
+        CREATE TABLE ranged (id serial PRIMARY KEY) PARTITION BY RANGE (id);
+        CREATE TABLE ranged_all PARTITION OF ranged FOR VALUES FROM (0) TO (2147483647);
+        CREATE TABLE checked (id serial PRIMARY KEY CONSTRAINT low CHECK (id < 2147483647));
+        CREATE TABLE growing (id serial PRIMARY KEY) PARTITION BY RANGE (id);
+        CREATE TABLE growing_1 PARTITION OF growing FOR VALUES FROM (0) TO (1000000);
+        CREATE SEQUENCE numbers AS integer START 2147483001;
+        CREATE FUNCTION draw() RETURNS integer LANGUAGE sql AS $$SELECT nextval('numbers')$$;
+        CREATE TABLE drawn (id integer PRIMARY KEY DEFAULT draw());
+        CREATE TABLE half_done (id bigint PRIMARY KEY DEFAULT draw());
+        SQL
+    my @widen = qw(convert --keep-sequence --all);
+    $fleet->ends(['keys'], 4, qr/drawn.id +integer +2147483000 +99.9.*half_done.id +bigint +2147483000 +99.9/s, 'keys sees through a function');
+    is join(q{}, map { "$_->{weight}: @{[ $_->{object} // () ]} $_->{problem}\n" } @{ $fleet->json(@widen)->{findings} }) =~ s/ +/ /gr,
+      <<~'FOUND', 'each is found';
+        will break: public.draw() gets ids from public.drawn.id
+        will break: ALTER SEQUENCE public.numbers AS bigint; -- public.draw() draws from it
+        will break: constraint low on table public.checked would reject ids past 2^31
+        will break: every partition of table public.ranged would reject ids past 2^31
+        might break: every partition of table public.growing would reject ids past 2^31
+        FOUND
+    $node->sql(<<~'SQL', @db);
+        CREATE TABLE ranged_rest PARTITION OF ranged DEFAULT;
+        ALTER TABLE checked DROP CONSTRAINT low;
+        ALTER SEQUENCE numbers AS bigint RESTART 3000000000;
+        DROP FUNCTION draw CASCADE;
+        CREATE FUNCTION draw() RETURNS bigint RETURN nextval('numbers');
+        ALTER TABLE drawn ALTER id SET DEFAULT draw();
+        SQL
+    $fleet->ends([@widen], 0, qr/converted 4 keys/, 'and can be mended');
+    is $node->sql('INSERT INTO drawn DEFAULT VALUES RETURNING id', @db), '3000000000', 'after which the key goes on';
+};
+
 subtest 'keys that a trigger fills, or that are hashed' => sub {
     my @db = owned_database($fleet, 'filled', <<~'SQL');
         CREATE EXTENSION idgen;

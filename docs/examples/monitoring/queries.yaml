@@ -22,10 +22,21 @@ jobs:
                       coalesce((SELECT oid FROM pg_namespace WHERE nspname = name[2]), t.relnamespace)),
                   (SELECT oid FROM pg_class WHERE (relname, relkind) = (name[1], 'S')
                    ORDER BY relnamespace::regnamespace::text <> 'public' LIMIT 1)), adrelid, adnum
-              FROM (SELECT * FROM pg_attrdef WHERE adbin::text LIKE '%:funcid 1079 %' OFFSET 0) a  -- nextval('s'::text)
+              FROM (SELECT adrelid, adnum, pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adbin::text LIKE '%:funcid 1079 %'
+                  UNION SELECT adrelid, adnum, coalesce(pg_get_function_sqlbody(p.oid), prosrc)
+                      FROM pg_attrdef a JOIN pg_depend ON (classid, objid) = (a.tableoid, a.oid)
+                      JOIN pg_proc p ON (p.tableoid, p.oid) = (refclassid, refobjid)
+                      JOIN pg_index ON (indrelid, indkey[0]) = (adrelid, adnum) AND indisprimary
+                      JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+                      WHERE attlen < 8 OR prorettype = ANY ('{int2, int4}'::regtype[])
+                  UNION SELECT tgrelid, attnum, statement FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid
+                      JOIN pg_index ON indrelid = tgrelid JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[0]),
+                      regexp_split_to_table(regexp_replace(prosrc, '--[^\n]*', '', 'g'), ';') statement
+                  WHERE indisprimary AND tgtype & 7 = 7 AND tgenabled <> 'D' AND lower(attname) = lower(substring(statement
+                      FROM '(?i)(?:(?:^|begin|then|else)\s*(?=[\w."]+\s*:?=)|into\s+)new[.]"?(\w+)'))) a (adrelid, adnum, source)
                   JOIN pg_class t ON t.oid = adrelid,
                   LATERAL (SELECT array_agg(coalesce(part[1], lower(part[2]))::name ORDER BY n DESC)
-                      FROM regexp_matches(substring(pg_get_expr(adbin, adrelid) FROM 'nextval[(]{2}''([^'']+)'),
+                      FROM regexp_matches(substring(source FROM '(?i)nextval[( ]+''([^'']+)'),
                           '"([^"]+)"|([^". ]+)', 'g') WITH ORDINALITY p (part, n)) parsed (name)
               UNION SELECT s.oid, t.oid, attnum
               FROM pg_index JOIN pg_class t ON t.oid = indrelid
@@ -59,8 +70,11 @@ jobs:
               FROM (SELECT key, seq, round(2::numeric ^ (8 * min(least(attlen,
                         CASE cast_to WHEN 'integer' THEN 4 WHEN 'smallint' THEN 2 END)) - 1)) AS half
                     FROM linked JOIN pg_attribute ON (attrelid, attnum) = (rel, num)
-                        LEFT JOIN pg_attrdef ON (adrelid, adnum) = (rel, num),
-                        substring(pg_get_expr(adbin, rel) FROM 'nextval[(].*[)]::(integer|smallint)\M') cast_to
+                        LEFT JOIN pg_attrdef a ON (adrelid, adnum) = (rel, num),
+                        coalesce(substring(pg_get_expr(adbin, rel) FROM 'nextval[(].*[)]::(integer|smallint)\M'),
+                            (SELECT min(prorettype::regtype::text)
+                             FROM pg_depend JOIN pg_proc p ON (p.tableoid, p.oid) = (refclassid, refobjid)
+                             WHERE (classid, objid) = (a.tableoid, a.oid))) cast_to
                     WHERE attlen > 0 GROUP BY key, seq) widths
                   JOIN pg_sequence ON seqrelid = seq
           )

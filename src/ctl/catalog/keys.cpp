@@ -4,7 +4,7 @@ namespace idgen::ctl {
 namespace {
 
 // A sequence belongs to a column that owns it or whose default names it, or to a primary key that a
-// trigger fills from it. A name that is in a trigger or is cast from text, by function 1079, is
+// function fills from it. A name that is in a function or is cast from text, by function 1079, is
 // sought first in the table's schema. Doctrine and Hibernate draw from one that only its name ties
 // to the column. A converted column's has the greatest increment, and gives no numbers. One that
 // cycles runs out only if its numbers must be unique.
@@ -24,6 +24,12 @@ constexpr const char* keys_query = R"(
             (SELECT oid FROM pg_class WHERE (relname, relkind) = (name[1], 'S')
              ORDER BY relnamespace::regnamespace::text <> 'public' LIMIT 1)), adrelid, adnum
         FROM (SELECT adrelid, adnum, pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adbin::text LIKE '%:funcid 1079 %'
+            UNION SELECT adrelid, adnum, coalesce(pg_get_function_sqlbody(p.oid), prosrc)
+                FROM pg_attrdef a JOIN pg_depend ON (classid, objid) = (a.tableoid, a.oid)
+                JOIN pg_proc p ON (p.tableoid, p.oid) = (refclassid, refobjid)
+                JOIN pg_index ON (indrelid, indkey[0]) = (adrelid, adnum) AND indisprimary
+                JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+                WHERE attlen < 8 OR prorettype = ANY ('{int2, int4}'::regtype[])
             UNION SELECT tgrelid, attnum, statement FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid
                 JOIN pg_index ON indrelid = tgrelid JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[0]),
                 regexp_split_to_table(regexp_replace(prosrc, '--[^\n]*', '', 'g'), ';') statement
@@ -53,8 +59,8 @@ constexpr const char* keys_query = R"(
         AND seqincrement < 9223372036854775807 AND (NOT seqcycle OR EXISTS (
             SELECT FROM pg_index WHERE (indrelid, indkey[0], indnkeyatts) = (rel, num, 1) AND indisunique)))";
 
-// A key ends where its sequence does, or a cast in its default, or the narrowest column that must
-// hold its values. Without a foreign key, a column such as user_id counts by its name.
+// A key ends where its sequence does, or a cast or function in its default, or the narrowest column
+// that must hold its values. Without a foreign key, a column such as user_id counts by its name.
 constexpr const char* fullness_query = R"(
     WITH RECURSIVE links (from_rel, from_num, to_rel, to_num) AS MATERIALIZED (
         SELECT confrelid, unnest(confkey), conrelid, unnest(conkey)
@@ -98,8 +104,10 @@ constexpr const char* fullness_query = R"(
             / greatest(high - low + 1, 1), 1) AS percent_used,
         (SELECT coalesce(sum(pg_total_relation_size(rel)), 0) FROM unnest(tables) rel) AS bytes
     FROM keys JOIN summed USING (n) JOIN pg_sequence ON seqrelid = seq
-        LEFT JOIN pg_attrdef ON (adrelid, adnum) = (rel, num),
-        substring(pg_get_expr(adbin, rel) FROM 'nextval[(].*[)]::(integer|smallint)\M') cast_to,
+        LEFT JOIN pg_attrdef a ON (adrelid, adnum) = (rel, num),
+        coalesce(substring(pg_get_expr(adbin, rel) FROM 'nextval[(].*[)]::(integer|smallint)\M'),
+            (SELECT min(prorettype::regtype::text) FROM pg_depend JOIN pg_proc p ON (p.tableoid, p.oid) = (refclassid, refobjid)
+             WHERE (classid, objid) = (a.tableoid, a.oid))) cast_to,
         round(2::numeric ^ (8 * least(width, CASE cast_to WHEN 'integer' THEN 4 WHEN 'smallint' THEN 2 END) - 1)) half,
         greatest(seqmin, -half) low, least(seqmax, half - 1) high)";
 

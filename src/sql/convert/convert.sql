@@ -9,6 +9,7 @@ AS $$
     SELECT idgen_private.sequence_obstacles(linked)
     UNION SELECT idgen_private.convert_citus_obstacles(linked, layout)
     UNION SELECT idgen_private.convert_rejections(linked, idgen_private.sample_id(shard, layout))
+        || ' would reject the new ids'
 $$;
 COMMENT ON FUNCTION idgen_private.adoption_obstacles(idgen_private.linked_column[], integer,
         @extschema@.id_layout)

@@ -158,6 +158,25 @@ AS $$
         substring(pg_get_expr(adbin, rel) FROM 'nextval[(].*[)]::(integer|smallint)\M') target
     WHERE target IS NOT NULL
     UNION ALL
+    SELECT 'will break', NULL, NULL,
+        format('ALTER SEQUENCE %s AS bigint; -- %s draws from it', s.oid::regclass,
+            p.oid::regprocedure),
+        'These sequences would keep their limits. To lift them, run'
+    FROM unnest(linked) JOIN pg_attrdef f ON (adrelid, adnum) = (rel, num)
+    JOIN pg_depend ON (classid, objid) = (f.tableoid, f.oid)
+    JOIN pg_proc p ON (p.tableoid, p.oid) = (refclassid, refobjid),
+        pg_sequence JOIN pg_class s ON s.oid = seqrelid
+    WHERE is_key AND seqtypid <> 'bigint'::regtype
+        AND coalesce(pg_get_function_sqlbody(p.oid), prosrc)
+            ~* ('nextval[^)]*' || idgen_private.word_pattern(relname))
+    UNION ALL
+    -- A bound well below the old type's end is likely to be moved along as the table grows.
+    SELECT CASE WHEN subject IN (SELECT idgen_private.convert_rejections(widened, 1999999999))
+            THEN 'might break' ELSE 'will break' END, NULL, NULL,
+        subject || ' would reject ids past 2^31', 'Relax these, or add partitions'
+    FROM (SELECT array_agg(l) FROM unnest(linked) l WHERE narrow) narrow (widened),
+        idgen_private.convert_rejections(widened, 2147483648) subject
+    UNION ALL
     SELECT CASE WHEN abs(bound) <= 2 ^ 31 THEN 'will break' ELSE 'might break' END, NULL, NULL,
         format('ALTER SEQUENCE %s NO %s; -- it ends at %s', seq, word, bound),
         'These sequences would keep their limits. To lift them, run'

@@ -3123,6 +3123,19 @@ BEGIN
         FROM idgen_private.convert_dependents(linked, replaced) JOIN pg_class c ON c.oid = rel
         WHERE kind = 'materialized view' AND relispopulated
         UNION
+        SELECT format('unique index %s cannot be built once %s is filled again',
+                indexrelid::regclass, label),
+            idgen_private.as_role(relowner, format('SELECT true FROM (%s) q WHERE %s '
+                    'GROUP BY %s HAVING count(*) > 1 LIMIT 1', rtrim(pg_get_viewdef(rel), ';'),
+                concat_ws(' AND ', 'true', pg_get_expr(indpred, rel), CASE WHEN
+                    to_jsonb(i)->>'indnullsnotdistinct' IS DISTINCT FROM 'true'
+                    THEN format('num_nulls(%s) = 0', keys) END), keys))
+        FROM idgen_private.convert_dependents(linked, replaced) JOIN pg_class c ON c.oid = rel
+        JOIN pg_index i ON indrelid = rel AND indisunique,
+            LATERAL (SELECT string_agg(pg_get_indexdef(indexrelid, n, false), ', ')
+                FROM generate_series(1, indnkeyatts) n) columns (keys)
+        WHERE kind = 'materialized view' AND relispopulated
+        UNION
         SELECT format('unique index %s is invalid, and would be built again', i.oid::regclass),
             'SELECT true'
         FROM pg_index JOIN pg_class i ON i.oid = indexrelid
@@ -3157,6 +3170,46 @@ END
 $$;
 COMMENT ON FUNCTION idgen_private.convert_row_obstacles(idgen_private.linked_column[], regclass[])
     IS 'what the tables'' rows show would stop a conversion';
+
+CREATE OR REPLACE FUNCTION idgen_private.convert_rejections(linked idgen_private.linked_column[],
+        new_id bigint)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    subject text;
+    col name;
+    condition text;
+    accepts boolean;
+BEGIN
+    FOR subject, col, condition IN
+        SELECT pg_describe_object(c.tableoid, c.oid, 0), name, pg_get_expr(conbin, conrelid)
+        FROM unnest(linked) JOIN pg_constraint c ON conrelid = rel AND conkey = ARRAY[num]
+        WHERE contype = 'c' AND is_key
+        UNION
+        SELECT format('domain %s', type), 'id', format('id::%s IS NOT NULL', type)
+        FROM unnest(linked) JOIN pg_type t ON t.oid = type WHERE t.typtype = 'd' AND NOT narrow
+        UNION
+        SELECT format('every partition of table %s', rel), name,
+            string_agg(coalesce(pg_get_partition_constraintdef(inhrelid), 'true'), ' OR ')
+        FROM unnest(linked)
+        JOIN pg_partitioned_table ON partrelid = rel AND partnatts = 1 AND partattrs[0] = num
+        JOIN pg_inherits ON inhparent = rel
+        JOIN pg_class c ON c.oid = rel AND NOT c.relispartition
+        WHERE is_key AND partstrat <> 'h'  -- A hash has as much room for new ids as for old.
+        GROUP BY rel, name
+    LOOP
+        BEGIN
+            EXECUTE format('SELECT %s FROM (SELECT $1 AS %I) new', condition, col)
+                INTO accepts USING new_id;
+        EXCEPTION WHEN check_violation OR data_exception OR undefined_function THEN
+            accepts := false;
+        END;
+        IF NOT accepts THEN
+            RETURN NEXT subject;
+        END IF;
+    END LOOP;
+END
+$$;
 
 CREATE TYPE idgen_private.id_place AS (kind text, object oid, name text, type regtype);
 COMMENT ON TYPE idgen_private.id_place IS 'a column, variable or the like, which may hold ids';
@@ -3500,6 +3553,11 @@ BEGIN
             -- A negative width only cuts an end off. One from length() is taken to be enough.
             WHEN proname IN ('left', 'right') AND node #>> '{args, 1, constvalue, 3}' <> '0'
             THEN false
+            WHEN proname = 'bit' THEN side = 0 AND pronargs = 2
+            -- A column that gets the bare id is a place of its own.
+            WHEN proname IN ('varchar', 'bpchar') THEN side = 0 AND pronargs = 3
+                AND (node->>'funcformat' = '1'
+                    OR idgen_private.origins(tree, ARRAY[path::text], parameters) = '{}')
             WHEN side = 0 AND proname IN ('lpad', 'rpad', 'left', 'right', 'to_char')
             THEN NOT EXISTS (
                 SELECT FROM jsonb_path_query(node, 'strict $.args[1].**.funcid', silent => true) f
@@ -3526,7 +3584,8 @@ BEGIN
             AND node #>> '{args, 1, node}' <> 'CONST'
     )
     SELECT unnest(idgen_private.origins(tree, paths, parameters,
-        CASE (place).kind WHEN 'limit' THEN 'concat|(text|textany|anytext)cat' END)), place, 'copied'
+        CASE (place).kind WHEN 'limit' THEN 'concat(_ws)?|format|(text|textany|anytext)cat' END)),
+        place, 'copied'
     FROM sinks WHERE (place).kind IS NOT NULL
     UNION
     SELECT unnest(ARRAY[one[i], other[j]]), unnest(ARRAY[other[j], one[i]]), c.how
@@ -3543,7 +3602,10 @@ AS $$
     SELECT 'limit', owner, CASE WHEN callee LIKE '%mul' THEN format('multiplies ids by %s', number)
         WHEN number IS NULL THEN format('passes ids to %s(), with room that varies', callee)
         ELSE format('passes ids to %s(), with room for %s digits', callee,
-            CASE callee WHEN 'to_char' THEN digits ELSE number END) END, 'integer'::regtype
+            CASE WHEN callee = 'to_char' THEN digits
+                WHEN callee = 'bit' THEN floor(number * log(2.0))
+                WHEN callee IN ('varchar', 'bpchar') THEN number - 4 ELSE number END) END,
+        'integer'::regtype
     FROM (SELECT count(*) FILTER (WHERE n > 4 AND byte IN (ascii('0'), ascii('9'))) AS digits,
             round(least(sum(byte * rising), sum(byte * falling), 1 + sum((255 - byte) * rising),
                 1 + sum((255 - byte) * falling))) AS number
@@ -4355,6 +4417,19 @@ BEGIN
         LEFT JOIN unnest(linked) ON (rel, num) = (attrelid, attnum)
         WHERE c.oid = ANY (tables) GROUP BY relname, attrelid
         UNION ALL
+        -- An index, a check or a generated column may take the id out of JSON again.
+        SELECT format('ALTER TABLE pg_temp.%I ADD CHECK (num_nulls(%s) >= 0) NOT VALID', relname,
+            coalesce('CASE WHEN ' || condition || ' THEN num_nulls(' || list || ') END', list))
+        FROM (SELECT indrelid, pg_get_expr(indexprs, indrelid), pg_get_expr(indpred, indrelid)
+                FROM pg_index WHERE indrelid = ANY (tables)
+            UNION SELECT conrelid, pg_get_expr(conbin, conrelid), NULL FROM pg_constraint
+                WHERE conrelid = ANY (tables)
+            UNION SELECT adrelid, pg_get_expr(adbin, adrelid), NULL FROM pg_attrdef
+                JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+                WHERE adrelid = ANY (tables) AND attgenerated <> '') e (rel, list, condition)
+        JOIN pg_class c ON c.oid = rel WHERE list ~ '>.*[)]::(integer|smallint)\M'
+            AND concat(list, ' ', condition) !~ '[.]("[^"]*"|\w+)[(]'  -- no function of the user's
+        UNION ALL
         SELECT replace(pg_get_functiondef(oid), prosrc, idgen_private.vetting_source(prosrc))
         FROM pg_proc WHERE oid = ANY (builders) AND oid <> function.oid
     LOOP
@@ -4422,7 +4497,8 @@ AS $$
             ARRAY(SELECT DISTINCT regexp_split_to_table(whole, '\W+')) AS words
         FROM sources JOIN pg_trigger t USING (tgfoid) JOIN pg_class c ON c.oid = tgrelid,
             concat(source, ' ', lower(replace(encode(tgargs, 'escape'), '\000', ' '))) whole
-        WHERE source ~ '\mexecute\M|json|hstore|\mtg_(table_name|relname|relid|argv)\M'
+        WHERE (source ~ '\mexecute\M|json|hstore|\mtg_(table_name|relname|relid|argv)\M'
+                OR source ~ '[|][|]|\m(concat|format)')
             AND tgrelid IN (SELECT rel FROM unnest(linked)) AND tgenabled <> 'D' AND tgparentid = 0
             AND (pg_has_role(proowner, relowner, 'USAGE')
                 OR pg_get_userbyid(proowner) = current_user)
@@ -4883,6 +4959,13 @@ AS $$
         AND prosrc ~* '\minsert\s+into\M|\mupdate\s+\S+\s+set\M'
         AND (tgname, tgrelid) NOT IN (SELECT trigger, rel FROM failing)
         AND object NOT IN (SELECT object FROM short)
+    UNION
+    SELECT ('might break', object::regprocedure, 'the body',
+        'makes a temporary table with a narrow id', 'Give these the type bigint, or bigint[]'
+        )::idgen_private.convert_finding
+    FROM flows JOIN pg_proc p ON p.oid = object
+    WHERE how = 'unread' AND prosrc ~* ('\mtemp(orary)?\s+table\M[^;]*'
+        '(\m|_)id"?\s+(integer|int[24]?|smallint)\M')
     UNION
     SELECT ('might break', rel, format('column %I', name), 'is published',
         'Widen these on each subscriber, or replication will stop')::idgen_private.convert_finding
@@ -5351,46 +5434,6 @@ BEGIN
 END
 $$;
 
-CREATE OR REPLACE FUNCTION idgen_private.convert_rejections(linked idgen_private.linked_column[],
-        new_id bigint)
-    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    subject text;
-    col name;
-    condition text;
-    accepts boolean;
-BEGIN
-    FOR subject, col, condition IN
-        SELECT pg_describe_object(c.tableoid, c.oid, 0), name, pg_get_expr(conbin, conrelid)
-        FROM unnest(linked) JOIN pg_constraint c ON conrelid = rel AND conkey = ARRAY[num]
-        WHERE contype = 'c' AND is_key
-        UNION
-        SELECT format('domain %s', type), 'id', format('id::%s IS NOT NULL', type)
-        FROM unnest(linked) JOIN pg_type t ON t.oid = type WHERE t.typtype = 'd' AND NOT narrow
-        UNION
-        SELECT format('every partition of table %s', rel), name,
-            string_agg(coalesce(pg_get_partition_constraintdef(inhrelid), 'true'), ' OR ')
-        FROM unnest(linked)
-        JOIN pg_partitioned_table ON partrelid = rel AND partnatts = 1 AND partattrs[0] = num
-        JOIN pg_inherits ON inhparent = rel
-        JOIN pg_class c ON c.oid = rel AND NOT c.relispartition
-        WHERE is_key AND partstrat <> 'h'  -- A hash has as much room for new ids as for old.
-        GROUP BY rel, name
-    LOOP
-        BEGIN
-            EXECUTE format('SELECT %s FROM (SELECT $1 AS %I) new', condition, col)
-                INTO accepts USING new_id;
-        EXCEPTION WHEN check_violation OR data_exception OR undefined_function THEN
-            accepts := false;
-        END;
-        IF NOT accepts THEN
-            RETURN NEXT format('%s would reject the new ids', subject);
-        END IF;
-    END LOOP;
-END
-$$;
-
 CREATE OR REPLACE FUNCTION idgen_private.convert_advance(linked idgen_private.linked_column[], shard integer,
         layout @extschema@.id_layout, dry_run boolean)
     RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET DateStyle = 'ISO'
@@ -5685,6 +5728,7 @@ AS $$
     SELECT idgen_private.sequence_obstacles(linked)
     UNION SELECT idgen_private.convert_citus_obstacles(linked, layout)
     UNION SELECT idgen_private.convert_rejections(linked, idgen_private.sample_id(shard, layout))
+        || ' would reject the new ids'
 $$;
 COMMENT ON FUNCTION idgen_private.adoption_obstacles(idgen_private.linked_column[], integer,
         @extschema@.id_layout)

@@ -175,6 +175,13 @@ AS $$
         AND (tgname, tgrelid) NOT IN (SELECT trigger, rel FROM failing)
         AND object NOT IN (SELECT object FROM short)
     UNION
+    SELECT ('might break', object::regprocedure, 'the body',
+        'makes a temporary table with a narrow id', 'Give these the type bigint, or bigint[]'
+        )::idgen_private.convert_finding
+    FROM flows JOIN pg_proc p ON p.oid = object
+    WHERE how = 'unread' AND prosrc ~* ('\mtemp(orary)?\s+table\M[^;]*'
+        '(\m|_)id"?\s+(integer|int[24]?|smallint)\M')
+    UNION
     SELECT ('might break', rel, format('column %I', name), 'is published',
         'Widen these on each subscriber, or replication will stop')::idgen_private.convert_finding
     FROM unnest(linked) JOIN pg_publication_tables

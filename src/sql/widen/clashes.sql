@@ -1,7 +1,7 @@
 -- Expressions that a conversion breaks, though they put the ids into nothing narrow.
 
--- "constant" is the node of the width, the format or the factor. If it proves to be no constant,
--- the place's name has no number.
+-- "constant" is the node of the width, the format, the factor or a cast's type modifier. If it
+-- proves to be no constant, the place's name has no number.
 --
 -- A tree shows a constant as bytes in the machine's order. Of the ways to read them, in either
 -- order and with either sign, the least is taken.
@@ -11,7 +11,10 @@ AS $$
     SELECT 'limit', owner, CASE WHEN callee LIKE '%mul' THEN format('multiplies ids by %s', number)
         WHEN number IS NULL THEN format('passes ids to %s(), with room that varies', callee)
         ELSE format('passes ids to %s(), with room for %s digits', callee,
-            CASE callee WHEN 'to_char' THEN digits ELSE number END) END, 'integer'::regtype
+            CASE WHEN callee = 'to_char' THEN digits
+                WHEN callee = 'bit' THEN floor(number * log(2.0))
+                WHEN callee IN ('varchar', 'bpchar') THEN number - 4 ELSE number END) END,
+        'integer'::regtype
     FROM (SELECT count(*) FILTER (WHERE n > 4 AND byte IN (ascii('0'), ascii('9'))) AS digits,
             round(least(sum(byte * rising), sum(byte * falling), 1 + sum((255 - byte) * rising),
                 1 + sum((255 - byte) * falling))) AS number

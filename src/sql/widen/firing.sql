@@ -1,4 +1,4 @@
--- A trigger that builds its statements, or takes the id out of JSON, cannot be judged by reading
+-- A trigger that builds statements or strings, or puts the id in JSON, cannot be judged by reading
 -- it. So it is fired on a sample row, once with a large id and once with a small one.
 --
 -- It fires on temporary tables that are named like the real ones, and so hide them. Its function is
@@ -114,6 +114,19 @@ BEGIN
         LEFT JOIN unnest(linked) ON (rel, num) = (attrelid, attnum)
         WHERE c.oid = ANY (tables) GROUP BY relname, attrelid
         UNION ALL
+        -- An index, a check or a generated column may take the id out of JSON again.
+        SELECT format('ALTER TABLE pg_temp.%I ADD CHECK (num_nulls(%s) >= 0) NOT VALID', relname,
+            coalesce('CASE WHEN ' || condition || ' THEN num_nulls(' || list || ') END', list))
+        FROM (SELECT indrelid, pg_get_expr(indexprs, indrelid), pg_get_expr(indpred, indrelid)
+                FROM pg_index WHERE indrelid = ANY (tables)
+            UNION SELECT conrelid, pg_get_expr(conbin, conrelid), NULL FROM pg_constraint
+                WHERE conrelid = ANY (tables)
+            UNION SELECT adrelid, pg_get_expr(adbin, adrelid), NULL FROM pg_attrdef
+                JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+                WHERE adrelid = ANY (tables) AND attgenerated <> '') e (rel, list, condition)
+        JOIN pg_class c ON c.oid = rel WHERE list ~ '>.*[)]::(integer|smallint)\M'
+            AND concat(list, ' ', condition) !~ '[.]("[^"]*"|\w+)[(]'  -- no function of the user's
+        UNION ALL
         SELECT replace(pg_get_functiondef(oid), prosrc, idgen_private.vetting_source(prosrc))
         FROM pg_proc WHERE oid = ANY (builders) AND oid <> function.oid
     LOOP
@@ -186,7 +199,8 @@ AS $$
             ARRAY(SELECT DISTINCT regexp_split_to_table(whole, '\W+')) AS words
         FROM sources JOIN pg_trigger t USING (tgfoid) JOIN pg_class c ON c.oid = tgrelid,
             concat(source, ' ', lower(replace(encode(tgargs, 'escape'), '\000', ' '))) whole
-        WHERE source ~ '\mexecute\M|json|hstore|\mtg_(table_name|relname|relid|argv)\M'
+        WHERE (source ~ '\mexecute\M|json|hstore|\mtg_(table_name|relname|relid|argv)\M'
+                OR source ~ '[|][|]|\m(concat|format)')
             AND tgrelid IN (SELECT rel FROM unnest(linked)) AND tgenabled <> 'D' AND tgparentid = 0
             AND (pg_has_role(proowner, relowner, 'USAGE')
                 OR pg_get_userbyid(proowner) = current_user)

@@ -214,6 +214,19 @@ BEGIN
         FROM idgen_private.convert_dependents(linked, replaced) JOIN pg_class c ON c.oid = rel
         WHERE kind = 'materialized view' AND relispopulated
         UNION
+        SELECT format('unique index %s cannot be built once %s is filled again',
+                indexrelid::regclass, label),
+            idgen_private.as_role(relowner, format('SELECT true FROM (%s) q WHERE %s '
+                    'GROUP BY %s HAVING count(*) > 1 LIMIT 1', rtrim(pg_get_viewdef(rel), ';'),
+                concat_ws(' AND ', 'true', pg_get_expr(indpred, rel), CASE WHEN
+                    to_jsonb(i)->>'indnullsnotdistinct' IS DISTINCT FROM 'true'
+                    THEN format('num_nulls(%s) = 0', keys) END), keys))
+        FROM idgen_private.convert_dependents(linked, replaced) JOIN pg_class c ON c.oid = rel
+        JOIN pg_index i ON indrelid = rel AND indisunique,
+            LATERAL (SELECT string_agg(pg_get_indexdef(indexrelid, n, false), ', ')
+                FROM generate_series(1, indnkeyatts) n) columns (keys)
+        WHERE kind = 'materialized view' AND relispopulated
+        UNION
         SELECT format('unique index %s is invalid, and would be built again', i.oid::regclass),
             'SELECT true'
         FROM pg_index JOIN pg_class i ON i.oid = indexrelid
@@ -248,3 +261,47 @@ END
 $$;
 COMMENT ON FUNCTION idgen_private.convert_row_obstacles(idgen_private.linked_column[], regclass[])
     IS 'what the tables'' rows show would stop a conversion';
+
+-- Finds what would let the conversion succeed, and then make every insert fail. It tries a new id
+-- on each constraint and partition bound that involves only the converted column.
+CREATE FUNCTION idgen_private.convert_rejections(linked idgen_private.linked_column[],
+        new_id bigint)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    subject text;
+    col name;
+    condition text;
+    accepts boolean;
+BEGIN
+    FOR subject, col, condition IN
+        SELECT pg_describe_object(c.tableoid, c.oid, 0), name, pg_get_expr(conbin, conrelid)
+        FROM unnest(linked) JOIN pg_constraint c ON conrelid = rel AND conkey = ARRAY[num]
+        WHERE contype = 'c' AND is_key
+        UNION
+        SELECT format('domain %s', type), 'id', format('id::%s IS NOT NULL', type)
+        FROM unnest(linked) JOIN pg_type t ON t.oid = type WHERE t.typtype = 'd' AND NOT narrow
+        UNION
+        SELECT format('every partition of table %s', rel), name,
+            string_agg(coalesce(pg_get_partition_constraintdef(inhrelid), 'true'), ' OR ')
+        FROM unnest(linked)
+        JOIN pg_partitioned_table ON partrelid = rel AND partnatts = 1 AND partattrs[0] = num
+        JOIN pg_inherits ON inhparent = rel
+        JOIN pg_class c ON c.oid = rel AND NOT c.relispartition
+        WHERE is_key AND partstrat <> 'h'  -- A hash has as much room for new ids as for old.
+        GROUP BY rel, name
+    LOOP
+        BEGIN
+            EXECUTE format('SELECT %s FROM (SELECT $1 AS %I) new', condition, col)
+                INTO accepts USING new_id;
+        EXCEPTION WHEN check_violation OR data_exception OR undefined_function THEN
+            accepts := false;
+        END;
+        IF NOT accepts THEN
+            RETURN NEXT subject;
+        END IF;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.convert_rejections(idgen_private.linked_column[], bigint)
+    IS 'the constraints that a new id would break';

@@ -376,6 +376,11 @@ BEGIN
             -- A negative width only cuts an end off. One from length() is taken to be enough.
             WHEN proname IN ('left', 'right') AND node #>> '{args, 1, constvalue, 3}' <> '0'
             THEN false
+            WHEN proname = 'bit' THEN side = 0 AND pronargs = 2
+            -- A column that gets the bare id is a place of its own.
+            WHEN proname IN ('varchar', 'bpchar') THEN side = 0 AND pronargs = 3
+                AND (node->>'funcformat' = '1'
+                    OR idgen_private.origins(tree, ARRAY[path::text], parameters) = '{}')
             WHEN side = 0 AND proname IN ('lpad', 'rpad', 'left', 'right', 'to_char')
             THEN NOT EXISTS (
                 SELECT FROM jsonb_path_query(node, 'strict $.args[1].**.funcid', silent => true) f
@@ -402,7 +407,8 @@ BEGIN
             AND node #>> '{args, 1, node}' <> 'CONST'
     )
     SELECT unnest(idgen_private.origins(tree, paths, parameters,
-        CASE (place).kind WHEN 'limit' THEN 'concat|(text|textany|anytext)cat' END)), place, 'copied'
+        CASE (place).kind WHEN 'limit' THEN 'concat(_ws)?|format|(text|textany|anytext)cat' END)),
+        place, 'copied'
     FROM sinks WHERE (place).kind IS NOT NULL
     UNION
     SELECT unnest(ARRAY[one[i], other[j]]), unnest(ARRAY[other[j], one[i]]), c.how
