@@ -232,4 +232,14 @@ $fleet->ctl(qw(move 0 b));
 $fleet->ends(\@alter, 0, qr/6 shards had/, 'a moved shard remembers its files');
 is $fleet->findings, q{}, 'all is well';
 
+note 'A shard leaves during a dry run';
+my $on_b = $fleet->conninfo('b');
+$fleet->ends([ migrate('late.sql', <<~"SQL"), '-n' ], 3, qr/shard 5 belongs to node "a"/, 'which does not rehearse in its place');
+    SELECT :shard IN (1, 2) AS is_early \\gset
+    \\if :is_early
+        \\! psql -Xq "$on_b" -c "SELECT FROM idgen_assign_shard(5, 'a')" >/dev/null
+    \\endif
+    SQL
+$fleet->ends([ @init, '--edited', '-n' ], 3, qr/maps of .* differ/, "init's dry run refuses such maps too");
+
 done_testing;

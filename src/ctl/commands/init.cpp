@@ -41,7 +41,9 @@ Exit init(const Settings& settings) {
     rollout.require_independence();
     if (!settings.dry_run) {
         store_first_map(fleet, map);
-        fleet.settled_map();  // refuses maps that differ
+    }
+    if (has_made_shards(fleet) || !settings.dry_run) {
+        fleet.settled_map();  // refuses an unfinished move, and maps that differ
     }
     rollout.apply();
     return Exit::ok;

@@ -35,7 +35,7 @@ void Pause::begin(Replay& replay, const PauseSteps& steps, const PauseLimits& li
             steps.resume();
             say("%sa pause of %s was not enough; writes go on until the next attempt",
                 replay.label(), seconds(taken));
-            growth = std::min(growth * 1.5, 1e4);
+            growth *= 1.5;
             attempts++;
         }
         const bool is_capped = budget_ >= limits.most;

@@ -27,7 +27,7 @@ constexpr const char* views_query = R"(
     FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relkind = 'm' AND relispopulated)";
 
 // No pause is long enough for a query on the target that itself waits for the source, as through
-// dblink. So without --max-pause, only this many attempts in a row may be lost to such snapshots.
+// dblink. So without --max-pause, only this many attempts may be lost to such snapshots.
 constexpr int most_held_up = 8;
 
 [[noreturn]] void fail_altered(const Move& move) {

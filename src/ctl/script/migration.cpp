@@ -33,7 +33,8 @@ SELECT idgen_private.confine(coalesce(nullif(:'schema', ''), 'the node'));
 \endif
 \if %3$s
     \set shard %1$s
-    SELECT :"idgen_schema".idgen_assign_shard(:shard, :"idgen_schema".idgen_local_node()) WHERE %4$s;
+    SELECT :"idgen_schema".idgen_assign_shard(:shard, :"idgen_schema".idgen_local_node())
+    WHERE %4$s AND NOT EXISTS (SELECT FROM :"idgen_schema".idgen_shards WHERE shard = :shard);
     SELECT idgen_private.begin_migration(:shard, :'idgen_name'::pg_catalog.text,
                :'idgen_checksum'::pg_catalog.text) AS idgen_pending \gset
     CREATE SCHEMA IF NOT EXISTS :"schema";
