@@ -61,7 +61,7 @@ for my $language (sort keys %program) {
     is $out, join(q{}, map { s/^(\d+) .* (\w+)$/$2 $1 0\n/r } @cases), "$language agrees, and accepts no typo";
 }
 
-my ($recipe) = $page =~ /^```sql\nCREATE EXTENSION idgen;\n(.*?)^```$/ms;
+my ($recipe) = $page =~ /^```sql\nCREATE EXTENSION idgen;[^\n]*\n(.*?)^```$/ms;
 $node->sql('CREATE ROLE web LOGIN');
 $node->sql("$recipe INSERT INTO posts (body) VALUES ('hello'); GRANT SELECT ON posts, api_posts TO web", @edition);
 my @web    = (db => 'plain', user => 'web');
