@@ -2,7 +2,7 @@
 
 # In the order in which they run: a file may use what those before it define.
 widen_sql := $(addprefix widen/,columns citus sequences definitions findings obstacles rehearsal \
-	trees clashes bodies flows trace firing references breakage locks steps)
+	places trees clashes bodies flows trace firing references breakage locks steps)
 conversion_sql := $(widen_sql) widen/rewrite $(addprefix convert/,citus ids lastval breakage \
 	convert) leave/leave
 

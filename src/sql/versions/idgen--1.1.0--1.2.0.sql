@@ -3106,6 +3106,11 @@ DECLARE
     is_there boolean;
 BEGIN
     FOR problem, query IN
+        WITH refilled AS MATERIALIZED (
+            SELECT rel, label, relowner, rtrim(pg_get_viewdef(rel), ';') AS definition
+            FROM idgen_private.convert_dependents(linked, replaced) JOIN pg_class c ON c.oid = rel
+            WHERE kind = 'materialized view' AND relispopulated
+        )
         SELECT format('%s does not hold for all rows', pg_describe_object(c.tableoid, c.oid, 0)),
             format('SELECT true FROM ONLY %s WHERE NOT (%s) LIMIT 1', rel, pg_get_expr(conbin, rel))
         FROM pg_constraint c, CAST(conrelid AS regclass) rel
@@ -3119,22 +3124,19 @@ BEGIN
         JOIN pg_attrdef ON (adrelid, adnum) = (rel, attnum)
         UNION
         SELECT format('%s cannot be filled again', label), idgen_private.as_role(relowner,
-            format('SELECT count(q.*) < 0 FROM (%s) q', rtrim(pg_get_viewdef(rel), ';')))
-        FROM idgen_private.convert_dependents(linked, replaced) JOIN pg_class c ON c.oid = rel
-        WHERE kind = 'materialized view' AND relispopulated
+            format('SELECT count(q.*) < 0 FROM (%s) q', definition))
+        FROM refilled
         UNION
         SELECT format('unique index %s cannot be built once %s is filled again',
                 indexrelid::regclass, label),
             idgen_private.as_role(relowner, format('SELECT true FROM (%s) q WHERE %s '
-                    'GROUP BY %s HAVING count(*) > 1 LIMIT 1', rtrim(pg_get_viewdef(rel), ';'),
+                    'GROUP BY %s HAVING count(*) > 1 LIMIT 1', definition,
                 concat_ws(' AND ', 'true', pg_get_expr(indpred, rel), CASE WHEN
                     to_jsonb(i)->>'indnullsnotdistinct' IS DISTINCT FROM 'true'
                     THEN format('num_nulls(%s) = 0', keys) END), keys))
-        FROM idgen_private.convert_dependents(linked, replaced) JOIN pg_class c ON c.oid = rel
-        JOIN pg_index i ON indrelid = rel AND indisunique,
+        FROM refilled JOIN pg_index i ON indrelid = rel AND indisunique,
             LATERAL (SELECT string_agg(pg_get_indexdef(indexrelid, n, false), ', ')
                 FROM generate_series(1, indnkeyatts) n) columns (keys)
-        WHERE kind = 'materialized view' AND relispopulated
         UNION
         SELECT format('unique index %s is invalid, and would be built again', i.oid::regclass),
             'SELECT true'
