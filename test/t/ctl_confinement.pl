@@ -25,6 +25,8 @@ in($_, <<~'SQL') for qw(a b);
     CREATE FUNCTION restart(regclass) RETURNS bigint LANGUAGE sql AS 'SELECT setval($1, 7, false)';
     CREATE FUNCTION reset(regclass) RETURNS bigint RETURN setval($1, 1);
     CREATE FUNCTION resets(regclass) RETURNS SETOF bigint STABLE BEGIN ATOMIC SELECT setval($1, 2); END;
+    CREATE PROCEDURE ignore(bigint) LANGUAGE sql AS '';
+    CREATE OPERATOR <~ (FUNCTION = setval, LEFTARG = regclass, RIGHTARG = bigint);
     CREATE TYPE mood AS ENUM ('glad');
     CREATE DOMAIN price AS numeric;
     CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO audit VALUES (TG_OP); RETURN NULL; END';
@@ -123,6 +125,18 @@ for my $case (split /\n/, <<~'CASES') {
     my ($complaint, $statement) = split / *[|] /, $case;
     $fleet->ends([ migrate($statement) ], 1, qr/would \Q$complaint\E.*outside shard_0000.*--per-node/s, $statement);
 }
+for my $statement (split /\n/, <<~'CASES') {
+    CALL ignore(setval('numbers', 500))
+    DO $$ BEGIN CALL ignore(setval('numbers', 500, false)); END $$
+    PREPARE q AS SELECT $1::bigint; EXECUTE q(setval('numbers', 500))
+    CREATE TABLE one AS SELECT 1 AS n; ALTER TABLE one ALTER n TYPE bigint USING setval('numbers', 500)
+    CREATE FUNCTION f(n bigint DEFAULT setval('numbers', 500)) RETURNS bigint RETURN n; SELECT f()
+    SELECT 'numbers' <~ 500
+    CASES
+    $fleet->ends([ migrate($statement) ], 1, qr/cannot tell which sequence.*SELECT of its own/s, $statement);
+}
+$fleet->ends([ migrate(q{CALL ignore(setval('numbers', 500))}), qw(--per-node -n) ], 3, qr/cannot tell which/, 'nor does a dry run set one');
+$fleet->ends([ migrate(q{CALL ignore(restart('numbers'))}) ], 1, qr/would set sequence/, 'a function in such a place is checked');
 $fleet->ends([ migrate('TRUNCATE audit'), '--dry-run' ], 3, qr/would alter "public.audit"/, 'a dry run says so too');
 $fleet->ends([ migrate('GRANT EXECUTE ON FUNCTION shard_0000.answer TO guest'), '--dry-run' ], 3, qr/outside shard_0001/,
     '... also of a file that names the first shard');

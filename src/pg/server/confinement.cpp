@@ -56,26 +56,39 @@ void check_table(const RangeTblEntry* table) {
         check_write(table->relid);
 }
 
-bool is_setval(Node* node) {
-    const Oid function =
-        IsA(node, FuncExpr) ? reinterpret_cast<FuncExpr*>(node)->funcid : InvalidOid;
+bool is_setval(Oid function) {
     return function == F_SETVAL_REGCLASS_INT8 || function == F_SETVAL_REGCLASS_INT8_BOOL;
 }
 
-bool has_setval(Node* node, void* context) {
-    return node != nullptr && (is_setval(node) || walk_children(node, has_setval, context));
+bool calls_setval(Node* node) {
+    return IsA(node, FuncExpr) && is_setval(reinterpret_cast<FuncExpr*>(node)->funcid);
 }
 
-// Turns setval(s, n) into setval(before_setval(s), n).
+bool has_setval(Node* node, void* context) {
+    return node != nullptr && (calls_setval(node) || walk_children(node, has_setval, context));
+}
+
+// Turns setval(s, n) into checked_setval(before_setval(s), n).
 bool wrap_setvals(Node* node, void* context) {
     if (node == nullptr)
         return false;
-    auto* call = reinterpret_cast<FuncExpr*>(node);
-    if (is_setval(node))
+    if (calls_setval(node)) {
+        auto* call = reinterpret_cast<FuncExpr*>(node);
+        call->funcid = function_named("idgen_private.checked_setval");
         linitial(call->args) = makeFuncExpr(function_named("idgen_private.before_setval"),
                                             REGCLASSOID, lappend(NIL, linitial(call->args)),
                                             InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+    }
     return walk_children(node, wrap_setvals, context);
+}
+
+// A setval() that is about to run under its own name was in no query, so nothing has checked it.
+void check_call(Oid function) {
+    if (is_setval(function))
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("cannot tell which sequence this call of setval() would set"),
+                errdetail("It is outside a query, as in an argument of CALL or EXECUTE."),
+                errhint("Call setval() in a SELECT of its own."));
 }
 
 void check_query(Query* query) {
@@ -135,6 +148,8 @@ void note_access(ObjectAccessType access, Oid catalog, Oid object) {
         visit_schema_of(catalog, object);
     else if (access == OAT_TRUNCATE)
         check_write(object);
+    else if (access == OAT_FUNCTION_EXECUTE)
+        check_call(object);
 }
 
 void install_hooks() {

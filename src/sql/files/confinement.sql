@@ -281,3 +281,8 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION idgen_private.before_setval(regclass)
     IS 'what a confined session passes the sequence of each setval() through';
+
+CREATE FUNCTION idgen_private.checked_setval(regclass, bigint, boolean DEFAULT true) RETURNS bigint
+    AS 'setval3_oid' LANGUAGE internal STRICT;
+COMMENT ON FUNCTION idgen_private.checked_setval(regclass, bigint, boolean)
+    IS 'setval() by another name, since a confined session refuses the original';
