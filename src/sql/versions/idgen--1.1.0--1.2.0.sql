@@ -3603,6 +3603,19 @@ COMMENT ON FUNCTION idgen_private.tree_flows(jsonb, idgen_private.id_place[],
         idgen_private.id_place[])
     IS 'which places a statement copies to which, or compares with which';
 
+CREATE FUNCTION idgen_private.magnitude(constant jsonb) RETURNS numeric
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT round(least(sum(byte * rising), sum(byte * falling), 1 + sum((255 - byte) * rising),
+        1 + sum((255 - byte) * falling)))
+    FROM jsonb_array_elements_text(constant->'constvalue') WITH ORDINALITY b (signed, n),
+        LATERAL (SELECT signed::integer & 255, 256::numeric ^ (n - 1),
+            256::numeric ^ (jsonb_array_length(constant->'constvalue') - n)
+        ) v (byte, rising, falling)
+$$;
+COMMENT ON FUNCTION idgen_private.magnitude(jsonb)
+    IS 'the absolute value of an integer in a parse tree, or null if the node is no constant';
+
 CREATE FUNCTION idgen_private.limit_place(owner oid, callee name, constant jsonb)
     RETURNS idgen_private.id_place LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -3613,13 +3626,10 @@ AS $$
                 WHEN callee = 'bit' THEN floor(number * log(2.0))
                 WHEN callee IN ('varchar', 'bpchar') THEN number - 4 ELSE number END) END,
         'integer'::regtype
-    FROM (SELECT count(*) FILTER (WHERE n > 4 AND byte IN (ascii('0'), ascii('9'))) AS digits,
-            round(least(sum(byte * rising), sum(byte * falling), 1 + sum((255 - byte) * rising),
-                1 + sum((255 - byte) * falling))) AS number
-        FROM jsonb_array_elements_text(constant->'constvalue') WITH ORDINALITY b (signed, n),
-            LATERAL (SELECT signed::integer & 255, 256::numeric ^ (n - 1),
-                256::numeric ^ (jsonb_array_length(constant->'constvalue') - n)
-            ) v (byte, rising, falling)) readings
+    FROM idgen_private.magnitude(constant) number,
+        (SELECT count(*)
+         FROM jsonb_array_elements_text(constant->'constvalue') WITH ORDINALITY b (byte, n)
+         WHERE n > 4 AND byte::integer IN (ascii('0'), ascii('9'))) pattern (digits)
 $$;
 COMMENT ON FUNCTION idgen_private.limit_place(oid, name, jsonb)
     IS 'a padding, a format or a product as a place, which has room for ids up to some size';
@@ -3630,9 +3640,8 @@ AS $$
     SELECT 'remainder', owner, CASE WHEN callee LIKE '%and' THEN 'takes the low bits of ids'
         ELSE 'takes ids modulo ' || coalesce(number::text, 'a number that may be even') END,
         'bigint'::regtype
-    FROM idgen_private.limit_place(owner, 'mul', CASE WHEN operand->>'funcformat' IN ('1', '2')
-            THEN operand #> '{args, 0}' ELSE operand END) factor,
-        CAST(substring(factor.name FROM '\d+') AS numeric) number
+    FROM idgen_private.magnitude(CASE WHEN operand->>'funcformat' IN ('1', '2')
+        THEN operand #> '{args, 0}' ELSE operand END) number
     WHERE CASE WHEN callee LIKE '%and' THEN number < 1024 ELSE coalesce(number % 2, 0) = 0 END
 $$;
 COMMENT ON FUNCTION idgen_private.remainder_place(oid, name, jsonb)
