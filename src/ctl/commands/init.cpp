@@ -33,16 +33,17 @@ Exit init(const Settings& settings) {
     }
     const ShardMap map = first_map(fleet, shards);
     const Rollout rollout(fleet, map, script, options);
+    const bool is_first_run = !has_made_shards(fleet);
     // The number of shards cannot be changed later. So first see that the file works, and that its
     // layouts have room for the last shard.
-    if (!has_made_shards(fleet)) {
+    if (is_first_run) {
         rollout.rehearse({shards - 1});
     }
     rollout.require_independence();
     if (!settings.dry_run) {
         store_first_map(fleet, map);
     }
-    if (has_made_shards(fleet) || !settings.dry_run) {
+    if (!is_first_run || !settings.dry_run) {
         fleet.settled_map();  // refuses an unfinished move, and maps that differ
     }
     rollout.apply();
