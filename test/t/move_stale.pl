@@ -163,13 +163,14 @@ $client->quit;
 
 note 'A transaction that waits at a router on the target';
 $run = $fleet->start_until(two => 'CREATE INDEX', @move);
-my ($late, $waiter, $keeper) = ($one->session, $two->session, $two->session);
+my ($late, $waiter, $keeper, $bystander) = map { $_->session } $one, ($two) x 3;
 $late->query_safe('BEGIN; LOCK shard_0000.posts IN SHARE UPDATE EXCLUSIVE MODE');
 $keeper->query_safe(q{SELECT pg_advisory_lock(hashtext('UPDATE idgen_shards'))});
 $fleet->open_gate($run);
 $one->wait_until('SELECT count(*) > 0 FROM pg_locks WHERE NOT granted');
 $late->query_safe('UPDATE shard_0000.t SET v = 77; COMMIT');
 $two->wait_until(q{SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted});
+$bystander->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
 $waiter->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ');
 $two->blocked_session("SELECT v FROM t WHERE id = $id", 'relation', session => $waiter);
 $keeper->quit;
@@ -177,8 +178,9 @@ $fleet->await_output($run, qr/dropping the old copy/);
 is $two->error_in($waiter, q{}), q{}, 'goes on through the router';
 like $two->error_in($waiter, $_), qr/shard 0 had not moved/, "... but not under its old snapshot: $_"
   for "SAVEPOINT s; $read", "ROLLBACK TO s; $copy";
+like $two->error_in($bystander, "COPY ($read) TO stdout"), qr/shard 0 had not moved/, '... nor can a session that has used no router copy a query';
 is $two->sql($read), 77, 'a new one can';
-$_->quit for $waiter, $late;
+$_->quit for $waiter, $late, $bystander;
 is(($fleet->finish($run))[0], 0, 'the move ends with it');
 is $two->sql(q{SELECT count(*) FROM pg_statistic_ext WHERE stxname ~ '^fence'}), 0, '... and leaves no fence';
 
