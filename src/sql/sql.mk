@@ -12,7 +12,7 @@ extension_sql := \
 	generator/generator generator/horizon \
 	map/tables generator/origin map/admin map/balance map/routing ids/common \
 	$(addprefix router/,guards by_key sessions commits hazards types agreement columns) \
-	fleet/operations files/confinement files/fitness files/independence \
+	fleet/operations files/confinement files/sequences files/fitness files/independence \
 	tickets/definitions tickets/counters \
 	workers/pools workers/leases \
 	base/shared_triggers base/events base/owner_only base/deadlock \

@@ -44,8 +44,8 @@ void evaluate_statistics(Oid relid) {
     }
 }
 
-void recheck(const RangeTblEntry* table) {
-    if (idgen::is_named_in_statement(table) && may_be_refused())
+void recheck(const RangeTblEntry* table, AclMode /*unused*/) {
+    if (may_be_refused())
         evaluate_statistics(table->relid);
 }
 

@@ -1,6 +1,6 @@
 // What only the server can do to keep a script in its shard. It checks each commit of a script that
-// commits as it goes, and stops what no rollback would undo: setval(), and a write to a foreign
-// table. src/sql/files/confinement.sql has the checks themselves.
+// commits as it goes, and steps in before what no rollback would undo: a change to a sequence, and
+// a write to a foreign table. src/sql/files has the checks themselves.
 //
 // Only the sessions that run idgenctl's scripts get these hooks.
 #include "pg/server/server.h"
@@ -51,35 +51,60 @@ void check_write(Oid relid) {
         OidFunctionCall1(function_named("idgen_private.require_inside"), ObjectIdGetDatum(relid));
 }
 
-void check_table(const RangeTblEntry* table) {
-    if (table->rellockmode == RowExclusiveLock && is_named_in_statement(table) && is_confined())
-        check_write(table->relid);
+// A rehearsal must not change the numbers that the real run gets. A file for the nodes that has
+// failed on one must later get the same numbers there as on the others. Undoing makes the
+// sequence's clients wait, so a shard's real run goes without.
+bool undoes_nextval() {
+    const auto is_set = [](const char* name, std::string_view wanted) {
+        const char* value = GetConfigOption(name, true, false);
+        return value != nullptr && value == wanted;
+    };
+    return is_set("idgenctl.is_rehearsal", "true") || is_set(schema_setting, "the node");
+}
+
+// No query shows the nextval() of an identity column, or of a default that COPY fills in.
+void check_table(const RangeTblEntry* table, AclMode privileges) {
+    if (table->rellockmode != RowExclusiveLock || !is_confined())
+        return;
+    check_write(table->relid);
+    if ((privileges & ACL_INSERT) != 0 && undoes_nextval())
+        OidFunctionCall1(function_named("idgen_private.before_insert"),
+                         ObjectIdGetDatum(table->relid));
 }
 
 bool is_setval(Oid function) {
     return function == F_SETVAL_REGCLASS_INT8 || function == F_SETVAL_REGCLASS_INT8_BOOL;
 }
 
-bool calls_setval(Node* node) {
-    return IsA(node, FuncExpr) && is_setval(reinterpret_cast<FuncExpr*>(node)->funcid);
+Oid called_function(Node* node) {
+    return IsA(node, FuncExpr) ? reinterpret_cast<FuncExpr*>(node)->funcid : InvalidOid;
 }
 
-bool has_setval(Node* node, void* context) {
-    return node != nullptr && (calls_setval(node) || walk_children(node, has_setval, context));
+bool changes_sequence(Node* node, void* context) {
+    return node != nullptr &&
+           (is_setval(called_function(node)) || called_function(node) == F_NEXTVAL ||
+            walk_children(node, changes_sequence, context));
 }
 
-// Turns setval(s, n) into checked_setval(before_setval(s), n).
-bool wrap_setvals(Node* node, void* context) {
+void pass_sequence_through(const char* function, FuncExpr* call) {
+    linitial(call->args) =
+        makeFuncExpr(function_named(function), REGCLASSOID, lappend(NIL, linitial(call->args)),
+                     InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+}
+
+// Turns setval(s, n) into checked_setval(before_setval(s), n), and nextval(s) into
+// nextval(before_nextval(s)).
+bool wrap_calls(Node* node, void* context) {
     if (node == nullptr)
         return false;
-    if (calls_setval(node)) {
-        auto* call = reinterpret_cast<FuncExpr*>(node);
+    auto* call = reinterpret_cast<FuncExpr*>(node);
+    if (is_setval(called_function(node))) {
         call->funcid = function_named("idgen_private.checked_setval");
-        linitial(call->args) = makeFuncExpr(function_named("idgen_private.before_setval"),
-                                            REGCLASSOID, lappend(NIL, linitial(call->args)),
-                                            InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+        pass_sequence_through("idgen_private.before_setval", call);
+    } else if (called_function(node) == F_NEXTVAL && undoes_nextval()) {
+        pass_sequence_through("idgen_private.before_nextval", call);
     }
-    return walk_children(node, wrap_setvals, context);
+    return walk_children(node, wrap_calls, context);
 }
 
 // A setval() that is about to run under its own name was in no query, so nothing has checked it.
@@ -93,13 +118,13 @@ void check_call(Oid function) {
 
 void check_query(Query* query) {
     if (is_confined())
-        wrap_setvals(reinterpret_cast<Node*>(query), nullptr);
+        wrap_calls(reinterpret_cast<Node*>(query), nullptr);
 }
 
-// The planner would inline such a function's body after check_query() has run. All others must stay
-// inlined, since that decides whether an index may use one, and whether a default rewrites its
-// table.
-bool could_inline_setval(Oid function) {
+// The planner would inline a function that changes a sequence after check_query() has run. All
+// others must stay inlined, since that decides whether an index may use one, and whether a default
+// rewrites its table.
+bool could_inline_call(Oid function) {
     HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
     if (tuple == nullptr)
         return false;
@@ -108,10 +133,12 @@ bool could_inline_setval(Oid function) {
         const Datum value = SysCacheGetAttr(PROCOID, tuple, column, &is_null);
         return is_null ? "<>" : TextDatumGetCString(value);  // how a null node is written
     };
+    const char* source = text_of(Anum_pg_proc_prosrc);
     const bool could =
         reinterpret_cast<Form_pg_proc>(GETSTRUCT(tuple))->prolang == SQLlanguageId &&
-        (strcasestr(text_of(Anum_pg_proc_prosrc), "setval") != nullptr ||
-         has_setval(static_cast<Node*>(stringToNode(text_of(Anum_pg_proc_prosqlbody))), nullptr));
+        (strcasestr(source, "setval") != nullptr || strcasestr(source, "nextval") != nullptr ||
+         changes_sequence(static_cast<Node*>(stringToNode(text_of(Anum_pg_proc_prosqlbody))),
+                          nullptr));
     ReleaseSysCache(tuple);
     return could;
 }
@@ -160,7 +187,7 @@ void install_hooks() {
     static needs_fmgr_hook_type next_need;
     next_need = needs_fmgr_hook;
     needs_fmgr_hook = [](Oid function) {
-        return (is_on && could_inline_setval(function)) ||
+        return (is_on && could_inline_call(function)) ||
                (next_need != nullptr && next_need(function));
     };
 

@@ -48,6 +48,7 @@ extern "C" {
 #include <nodes/supportnodes.h>
 #include <optimizer/optimizer.h>
 #include <optimizer/planner.h>
+#include <parser/parse_relation.h>
 #include <port/pg_bswap.h>
 #include <replication/logicalworker.h>
 #include <replication/origin.h>
@@ -204,29 +205,33 @@ void before_planning() {
     };
 }
 
-// From now on, calls `check` with each table of a plan or a COPY that this session starts. The
-// table is locked by then. 16 added to the hook's arguments.
-template <void (*check)(const RangeTblEntry*)>
+// Takes the other arguments of ExecutorCheckPerms_hook, to which 16 added.
+#if PG_VERSION_NUM >= 160000
+inline AclMode needed_privileges(RangeTblEntry* table, List* permissions, bool /*unused*/) {
+    return table->perminfoindex == 0 ? 0 : getRTEPermissionInfo(permissions, table)->requiredPerms;
+}
+#else
+inline AclMode needed_privileges(RangeTblEntry* table, bool /*unused*/) {
+    return table->requiredPerms;
+}
+#endif
+
+// From now on, calls `check` with each table that a plan or a COPY of this session names, and the
+// privileges that it needs there. The table is locked by then. The partitions and children that the
+// planner has added need no privileges, and are left out.
+template <void (*check)(const RangeTblEntry*, AclMode)>
 void before_using_tables() {
     static ExecutorCheckPerms_hook_type next;
     next = ExecutorCheckPerms_hook;
     ExecutorCheckPerms_hook = [](List* entries, auto... rest) {
         for (int i = 0; i < list_length(entries); i++) {
-            const auto* entry = static_cast<RangeTblEntry*>(list_nth(entries, i));
-            if (entry->rtekind == RTE_RELATION)
-                check(entry);
+            auto* entry = static_cast<RangeTblEntry*>(list_nth(entries, i));
+            const AclMode needed = needed_privileges(entry, rest...);
+            if (entry->rtekind == RTE_RELATION && needed != 0)
+                check(entry, needed);
         }
         return next == nullptr || next(entries, rest...);
     };
-}
-
-// False for a partition or child that the planner has added, which needs no privileges.
-inline bool is_named_in_statement(const RangeTblEntry* table) {
-#if PG_VERSION_NUM >= 160000
-    return table->perminfoindex != 0;
-#else
-    return table->requiredPerms != 0;
-#endif
 }
 
 // Before 17 every extension's wait is shown as "Extension".

@@ -256,33 +256,3 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION idgen_private.require_inside(regclass)
     IS 'comes before a confined session''s change that no rollback would undo';
-
--- ALTER SEQUENCE gives the sequence a new file, which a rehearsal's rollback throws away along with
--- what setval() has written there. Only an owner may do that. For others, a null skips the setval().
-CREATE FUNCTION idgen_private.before_setval(sequence regclass) RETURNS regclass
-    LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    has_new_file constant text := 'idgenctl.has_new_file_' || sequence::oid;
-    old record;
-BEGIN
-    PERFORM idgen_private.require_inside(sequence);
-    FOR old IN SELECT seqincrement, relowner FROM pg_sequence JOIN pg_class ON oid = seqrelid
-        WHERE current_setting('idgenctl.is_rehearsal', true) = 'true'
-            AND current_setting(has_new_file, true) IS DISTINCT FROM 'true'
-            AND seqrelid = sequence AND relnamespace <> 'idgen_private'::regnamespace
-    LOOP
-        IF NOT pg_has_role(old.relowner, 'USAGE') THEN
-            RETURN NULL;
-        END IF;
-        EXECUTE format('ALTER SEQUENCE %s INCREMENT %s', sequence, old.seqincrement);
-        PERFORM set_config(has_new_file, 'true', true);
-    END LOOP;
-    RETURN sequence;
-END $$;
-COMMENT ON FUNCTION idgen_private.before_setval(regclass)
-    IS 'what a confined session passes the sequence of each setval() through';
-
-CREATE FUNCTION idgen_private.checked_setval(regclass, bigint, boolean DEFAULT true) RETURNS bigint
-    AS 'setval3_oid' LANGUAGE internal STRICT;
-COMMENT ON FUNCTION idgen_private.checked_setval(regclass, bigint, boolean)
-    IS 'setval() by another name, since a confined session refuses the original';

@@ -1561,25 +1561,43 @@ END $$;
 COMMENT ON FUNCTION idgen_private.require_inside(regclass)
     IS 'comes before a confined session''s change that no rollback would undo';
 
-CREATE FUNCTION idgen_private.before_setval(sequence regclass) RETURNS regclass
+CREATE FUNCTION idgen_private.make_undoable(sequence regclass) RETURNS boolean
     LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     has_new_file constant text := 'idgenctl.has_new_file_' || sequence::oid;
     old record;
 BEGIN
-    PERFORM idgen_private.require_inside(sequence);
+    IF current_setting(has_new_file, true) = 'true' THEN
+        RETURN true;
+    END IF;
     FOR old IN SELECT seqincrement, relowner FROM pg_sequence JOIN pg_class ON oid = seqrelid
-        WHERE current_setting('idgenctl.is_rehearsal', true) = 'true'
-            AND current_setting(has_new_file, true) IS DISTINCT FROM 'true'
-            AND seqrelid = sequence AND relnamespace <> 'idgen_private'::regnamespace
+        WHERE seqrelid = sequence
+            AND current_setting('idgenctl.confined_to') IN ('the node', relnamespace::regnamespace::text)
+            AND relnamespace <> 'idgen_private'::regnamespace AND NOT idgen_private.is_retired(sequence)
     LOOP
         IF NOT pg_has_role(old.relowner, 'USAGE') THEN
-            RETURN NULL;
+            RETURN false;
         END IF;
+        PERFORM set_config(has_new_file, 'true', true);  -- first, since an event trigger may come back here
         EXECUTE format('ALTER SEQUENCE %s INCREMENT %s', sequence, old.seqincrement);
-        PERFORM set_config(has_new_file, 'true', true);
     END LOOP;
-    RETURN sequence;
+    RETURN true;
+END $$;
+COMMENT ON FUNCTION idgen_private.make_undoable(regclass)
+    IS 'have a rollback undo what this transaction does to a sequence from now on';
+
+CREATE FUNCTION idgen_private.before_setval(sequence regclass) RETURNS regclass
+    LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    is_rehearsal constant boolean := nullif(current_setting('idgenctl.is_rehearsal', true), '');
+BEGIN
+    PERFORM idgen_private.require_inside(sequence);
+    IF is_rehearsal IS NULL OR idgen_private.make_undoable(sequence) OR NOT is_rehearsal THEN
+        RETURN sequence;
+    END IF;
+    RAISE insufficient_privilege USING
+        MESSAGE = format('must be owner of sequence %s to rehearse setval()', sequence),
+        DETAIL = 'Only its owner can have a rollback undo that.';
 END $$;
 COMMENT ON FUNCTION idgen_private.before_setval(regclass)
     IS 'what a confined session passes the sequence of each setval() through';
@@ -1588,6 +1606,23 @@ CREATE FUNCTION idgen_private.checked_setval(regclass, bigint, boolean DEFAULT t
     AS 'setval3_oid' LANGUAGE internal STRICT;
 COMMENT ON FUNCTION idgen_private.checked_setval(regclass, bigint, boolean)
     IS 'setval() by another name, since a confined session refuses the original';
+
+CREATE FUNCTION idgen_private.before_nextval(sequence regclass) RETURNS regclass LANGUAGE sql
+    RETURN CASE WHEN idgen_private.make_undoable(sequence) IS NOT NULL THEN sequence END;
+COMMENT ON FUNCTION idgen_private.before_nextval(regclass)
+    IS 'what a confined session passes the sequence of each nextval() through';
+
+CREATE FUNCTION idgen_private.before_insert(tbl oid) RETURNS void
+    LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM idgen_private.make_undoable(objid) FROM pg_depend
+    WHERE (classid, refclassid, refobjid, deptype) = ('pg_class'::regclass, 'pg_class'::regclass, tbl, 'i');
+    PERFORM idgen_private.make_undoable(refobjid)
+    FROM pg_attrdef f JOIN pg_depend ON (classid, objid) = (f.tableoid, f.oid)
+    WHERE adrelid = tbl AND refclassid = 'pg_class'::regclass AND refobjid <> tbl;
+END $$;
+COMMENT ON FUNCTION idgen_private.before_insert(oid)
+    IS 'make_undoable() for the sequences of a table''s identity columns and defaults';
 
 CREATE FUNCTION idgen_private.require_fit_shard(shard integer, schema name) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

@@ -1,0 +1,68 @@
+# A migration that is rolled back leaves sequences as they were. It runs as a plain database owner.
+use strict;
+use warnings;
+
+use Idgen::Fleet;
+use Test::More;
+
+my $fleet  = Idgen::Fleet->new(main => {});
+my $server = $fleet->node('main');
+$server->sql('CREATE ROLE keeper LOGIN; CREATE DATABASE a OWNER keeper; CREATE DATABASE b OWNER keeper');
+sub at { my ($db) = @_; return $fleet->conninfo(main => $db) . ' user=keeper' }
+sub in { my ($db, $sql) = @_; return $server->sql($sql, db => $db, user => 'keeper') }
+$fleet->enter(at('a'));
+$fleet->ctl('add-node', $_, at($_)) for qw(a b);
+
+my $files = 0;
+sub migrate { my ($text) = @_; return ('migrate', '--file', $fleet->file(++$files . '.sql', "-- $files\n$text\n")) }
+
+sub positions {
+    return join ' / ', map { in($_, q{SELECT string_agg(format('%s', last_value), ',' ORDER BY schemaname, sequencename)
+                                      FROM pg_sequences WHERE schemaname ~ '^(public|shard_)'}) } qw(a b);
+}
+
+my $tables = <<~'SQL';
+    CREATE TABLE plans (id serial PRIMARY KEY, name text);
+    CREATE TABLE tiers (id int GENERATED ALWAYS AS IDENTITY, name text);
+    CREATE FUNCTION next_plan() RETURNS bigint RETURN nextval('plans_id_seq');
+    SQL
+$fleet->ctl(qw(init --shards 4 --file), $fleet->file('schema.sql', $tables));
+$fleet->ctl(migrate($tables), '--per-node');
+
+my $before = positions();
+for my $statement (split /\n/, <<~'CASES') {
+    INSERT INTO plans (name) VALUES ('free');
+    INSERT INTO tiers (name) VALUES ('gold');
+    \copy plans (name) FROM PROGRAM 'echo free'
+    SELECT next_plan();
+    DO $$ BEGIN PERFORM next_plan(); RAISE 'undone'; EXCEPTION WHEN raise_exception THEN PERFORM next_plan(); END $$;
+    CASES
+    $fleet->ctl(migrate($statement), '--dry-run');
+    $fleet->ends([ migrate("$statement\nSELECT 1 / 0;"), '--per-node' ], 1, qr/division by zero/, "a file for the nodes fails: $statement");
+    is positions(), $before, '... and neither it nor a dry run has used a number up';
+}
+$fleet->ends([ migrate(q{SELECT setval('plans_id_seq', 7); SELECT 1 / 0}) ], 1, qr/division by zero/, q{a shard's file fails});
+is positions(), $before, '... and has set no sequence';
+
+$fleet->ctl(migrate(<<~'SQL'));
+    SELECT count(*) FROM information_schema.columns WHERE table_schema = current_schema();
+    INSERT INTO plans (name) VALUES ('free');
+    SQL
+is $fleet->ctl(qw(exec -c), 'SELECT id FROM plans') =~ s/\D//gr, '01112131', 'every shard gets the first number, in spite of rehearsals';
+
+note 'Clients';
+my $client = $server->session(db => 'a', user => 'keeper');
+$client->query_safe(q{BEGIN; SELECT nextval('shard_0000.plans_id_seq'), nextval('public.plans_id_seq')});
+$fleet->ends([ @{$_}, qw(--lock-timeout 1) ], 0, qr//, "need not wait for @{$_}[0, -1]")
+  for [ migrate(q{INSERT INTO plans (name) VALUES ('pro')}) ], [ migrate(q{UPDATE plans SET name = ''; SELECT public.next_plan()}), '-n' ],
+  [ qw(exec -c), q{SELECT setval('plans_id_seq', 50)} ];
+$client->quit;
+
+note q{Another role's sequence};
+$server->sql('CREATE SEQUENCE granted; GRANT ALL ON granted TO keeper', db => $_) for qw(a b);
+my @set = (migrate(q{SELECT nextval('granted'), setval('granted', 9)}), '--per-node');
+$fleet->ends([ @set, '-n' ], 3, qr/must be owner of sequence public.granted to rehearse/, 'a dry run cannot set it');
+$fleet->ctl(@set);
+is in('b', 'SELECT last_value FROM granted'), 9, '... and a real one can';
+
+done_testing;
