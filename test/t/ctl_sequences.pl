@@ -35,14 +35,26 @@ for my $statement (split /\n/, <<~'CASES') {
     INSERT INTO tiers (name) VALUES ('gold');
     \copy plans (name) FROM PROGRAM 'echo free'
     SELECT next_plan();
-    DO $$ BEGIN PERFORM next_plan(); RAISE 'undone'; EXCEPTION WHEN raise_exception THEN PERFORM next_plan(); END $$;
     CASES
     $fleet->ctl(migrate($statement), '--dry-run');
     $fleet->ends([ migrate("$statement\nSELECT 1 / 0;"), '--per-node' ], 1, qr/division by zero/, "a file for the nodes fails: $statement");
     is positions(), $before, '... and neither it nor a dry run has used a number up';
 }
-$fleet->ends([ migrate(q{SELECT setval('plans_id_seq', 7); SELECT 1 / 0}) ], 1, qr/division by zero/, q{a shard's file fails});
-is positions(), $before, '... and has set no sequence';
+$fleet->ends([ migrate(<<~'SQL'), '--dry-run' ], 0, qr/would apply/, 'a loop that retries with the next number ends');
+    SET statement_timeout = '60s';
+    DO $$ BEGIN LOOP
+        BEGIN PERFORM 1 / (nextval('tiers_id_seq') / 3); EXIT; EXCEPTION WHEN division_by_zero THEN END;
+    END LOOP; END $$;
+    SQL
+$fleet->ctl(migrate(<<~'SQL'), '--per-node');
+    DO $$ DECLARE n bigint; BEGIN
+        n := next_plan();
+        RAISE 'undone';
+    EXCEPTION WHEN raise_exception THEN
+        INSERT INTO plans VALUES (n);
+    END $$;
+    SQL
+is in('a', 'INSERT INTO plans DEFAULT VALUES RETURNING id'), 2, 'a number that outlives a savepoint is not given again';
 
 $fleet->ctl(migrate(<<~'SQL'));
     SELECT count(*) FROM information_schema.columns WHERE table_schema = current_schema();
@@ -55,7 +67,12 @@ my $client = $server->session(db => 'a', user => 'keeper');
 $client->query_safe(q{BEGIN; SELECT nextval('shard_0000.plans_id_seq'), nextval('public.plans_id_seq')});
 $fleet->ends([ @{$_}, qw(--lock-timeout 1) ], 0, qr//, "need not wait for @{$_}[0, -1]")
   for [ migrate(q{INSERT INTO plans (name) VALUES ('pro')}) ], [ migrate(q{UPDATE plans SET name = ''; SELECT public.next_plan()}), '-n' ],
-  [ qw(exec -c), q{SELECT setval('plans_id_seq', 50)} ];
+  [ migrate(q{SELECT setval('plans_id_seq', 50)}) ];
+$client->query_safe('COMMIT; BEGIN; ALTER SEQUENCE plans_id_seq INCREMENT 50');
+my $run = $fleet->start(migrate('SELECT next_plan()'), qw(--per-node --lock-timeout 90));
+$server->wait_until('SELECT count(*) > 0 FROM pg_locks WHERE NOT granted');
+$client->query_safe('COMMIT');
+is(($fleet->finish($run))[0] . in('a', 'SELECT -(next_plan() - next_plan())'), '050', 'an increment that was changed meanwhile stays');
 $client->quit;
 
 note q{Another role's sequence};
