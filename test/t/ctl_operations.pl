@@ -19,7 +19,7 @@ $fleet->add('two');
 $fleet->ends(['check'], 4, qr/"shared.sql" was not applied to node "two"/, 'check finds the node that lacks it');
 $fleet->ends(\@per_node, 0, qr/to node "two"\n1 node had/, '... which alone gets it then');
 $fleet->ends([ @per_node[ 0 .. 2 ], $fleet->file('shared.sql', 'SELECT 1;') ], 3, qr/has changed since/, 'a changed file');
-$fleet->ends([ @per_node[ 0 .. 2 ], $fleet->file('half.sql', 'CREATE TABLE half (); COMMIT;') ], 1, qr/failed on node "one"/, 'a COMMIT');
+$fleet->ends([ @per_node[ 0 .. 2 ], $fleet->file('half.sql', 'CREATE TABLE half (); COMMIT;') ], 3, qr/failed on node "one"/, 'a COMMIT');
 is $one->sql(q{SELECT to_regclass('half')}), q{}, '... leaves nothing';
 $fleet->ctl('init', '--shards', 4, '--file', $fleet->file('schema.sql', <<~'SQL'));
     CREATE TABLE cars (id bigint PRIMARY KEY DEFAULT next_shard_id(:shard), owner int NOT NULL, colour text REFERENCES colours);

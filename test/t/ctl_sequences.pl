@@ -1,4 +1,5 @@
-# A migration that is rolled back leaves sequences as they were. It runs as a plain database owner.
+# A rehearsal leaves sequences as they were, and a real run never gives a number back.
+# It runs as a plain database owner.
 use strict;
 use warnings;
 
@@ -35,9 +36,10 @@ for my $statement (split /\n/, <<~'CASES') {
     INSERT INTO tiers (name) VALUES ('gold');
     \copy plans (name) FROM PROGRAM 'echo free'
     SELECT next_plan();
+    SAVEPOINT s; SELECT next_plan(); RELEASE s;
     CASES
     $fleet->ctl(migrate($statement), '--dry-run');
-    $fleet->ends([ migrate("$statement\nSELECT 1 / 0;"), '--per-node' ], 1, qr/division by zero/, "a file for the nodes fails: $statement");
+    $fleet->ends([ migrate("$statement\nSELECT 1 / 0;"), '--per-node' ], 3, qr/division by zero/, "a file for the nodes fails: $statement");
     is positions(), $before, '... and neither it nor a dry run has used a number up';
 }
 $fleet->ends([ migrate(<<~'SQL'), '--dry-run' ], 0, qr/would apply/, 'a loop that retries with the next number ends');
@@ -46,15 +48,11 @@ $fleet->ends([ migrate(<<~'SQL'), '--dry-run' ], 0, qr/would apply/, 'a loop tha
         BEGIN PERFORM 1 / (nextval('tiers_id_seq') / 3); EXIT; EXCEPTION WHEN division_by_zero THEN END;
     END LOOP; END $$;
     SQL
-$fleet->ctl(migrate(<<~'SQL'), '--per-node');
-    DO $$ DECLARE n bigint; BEGIN
-        n := next_plan();
-        RAISE 'undone';
-    EXCEPTION WHEN raise_exception THEN
-        INSERT INTO plans VALUES (n);
-    END $$;
+$fleet->ends([ migrate(<<~'SQL'), '--per-node' ], 1, qr/division by zero/, 'a file fails only in its real run');
+    SELECT next_plan();
+    SELECT 1 / current_setting('idgenctl.is_rehearsal')::boolean::int;
     SQL
-is in('a', 'INSERT INTO plans DEFAULT VALUES RETURNING id'), 2, 'a number that outlives a savepoint is not given again';
+is in('a', 'SELECT next_plan()'), 2, '... whose number is not given again';
 
 $fleet->ctl(migrate(<<~'SQL'));
     SELECT count(*) FROM information_schema.columns WHERE table_schema = current_schema();
@@ -65,21 +63,24 @@ is $fleet->ctl(qw(exec -c), 'SELECT id FROM plans') =~ s/\D//gr, '01112131', 'ev
 note 'Clients';
 my $client = $server->session(db => 'a', user => 'keeper');
 $client->query_safe(q{BEGIN; SELECT nextval('shard_0000.plans_id_seq'), nextval('public.plans_id_seq')});
+my $insert = q{INSERT INTO plans (name) VALUES ('pro')};
 $fleet->ends([ @{$_}, qw(--lock-timeout 1) ], 0, qr//, "need not wait for @{$_}[0, -1]")
-  for [ migrate(q{INSERT INTO plans (name) VALUES ('pro')}) ], [ migrate(q{UPDATE plans SET name = ''; SELECT public.next_plan()}), '-n' ],
-  [ migrate(q{SELECT setval('plans_id_seq', 50)}) ];
-$client->query_safe('COMMIT; BEGIN; ALTER SEQUENCE plans_id_seq INCREMENT 50');
-my $run = $fleet->start(migrate('SELECT next_plan()'), qw(--per-node --lock-timeout 90));
-$server->wait_until('SELECT count(*) > 0 FROM pg_locks WHERE NOT granted');
+  for [ migrate($insert), '-n' ], [ migrate($insert), '--per-node' ], [ migrate(q{SELECT setval('plans_id_seq', 50)}) ];
 $client->query_safe('COMMIT');
-is(($fleet->finish($run))[0] . in('a', 'SELECT -(next_plan() - next_plan())'), '050', 'an increment that was changed meanwhile stays');
 $client->quit;
+$before = positions();
+$fleet->ctl(migrate('SELECT public.next_plan()'), '-n');
+isnt positions(), $before, "a shard's rehearsal does not take a shared sequence for itself";
 
 note q{Another role's sequence};
-$server->sql('CREATE SEQUENCE granted; GRANT ALL ON granted TO keeper', db => $_) for qw(a b);
-my @set = (migrate(q{SELECT nextval('granted'), setval('granted', 9)}), '--per-node');
-$fleet->ends([ @set, '-n' ], 3, qr/must be owner of sequence public.granted to rehearse/, 'a dry run cannot set it');
-$fleet->ctl(@set);
-is in('b', 'SELECT last_value FROM granted'), 9, '... and a real one can';
+$server->sql('CREATE SEQUENCE granted; GRANT ALL ON granted TO keeper; CREATE EXTENSION dblink', db => $_) for qw(a b);
+$fleet->ctl(migrate(q{SELECT nextval('granted')}), '--per-node');
+$fleet->ends([ migrate(q{SELECT setval('granted', 9)}), '--per-node' ], 3, qr/must be owner of sequence public.granted to rehearse/, 'cannot be set');
+is in('a', 'SELECT last_value FROM granted'), 2, '... and was not';
+
+note 'dblink would keep a number that is given back';
+my $tell = q{SELECT dblink_exec('elsewhere', format('INSERT INTO log VALUES (%s)', next_plan()))};
+$fleet->ends([ @{$_}[ 1 .. $#{$_} ] ], $_->[0], qr/cannot call dblink_exec.*foreign table/s, "@{$_}[1, -1] refuses it")
+  for [ 3, migrate($tell), '-n' ], [ 3, migrate($tell), '--per-node' ], [ 1, migrate($tell) ], [ 1, qw(exec -c), $tell ];
 
 done_testing;

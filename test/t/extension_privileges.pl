@@ -146,7 +146,7 @@ sub withstands_lookalikes {
         SQL
     is $node->sql(<<~"SQL", @db), q{}, 'and none looks names up in the path of its caller';
         SELECT p.oid::regprocedure FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
-        WHERE (p.tableoid, p.oid) IN ($members) AND l.lanname <> 'c' AND p.prosqlbody IS NULL
+        WHERE (p.tableoid, p.oid) IN ($members) AND l.lanname NOT IN ('c', 'internal') AND p.prosqlbody IS NULL
             AND NOT coalesce('search_path=pg_catalog, pg_temp' = ANY (p.proconfig), false)
             AND proname NOT IN ('set_lastval', 'set_small_lastval', 'do_nothing')  -- for every row, so they qualify all instead
         SQL

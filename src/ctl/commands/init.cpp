@@ -74,7 +74,11 @@ Exit migrate(const Settings& settings) {
         require_schemas(fleet, map);
     }
     const Rollout rollout(fleet, map, script, options);
-    rehearse_with_routers(fleet, rollout);
+    // A real run that fails uses up a serial's numbers. Shared rows would then get other ids on
+    // that node than on the others.
+    if (!rehearse_with_routers(fleet, rollout) && options.per_node && !settings.dry_run) {
+        rollout.rehearse({});
+    }
     rollout.require_independence();
     rollout.apply();
     if (!settings.dry_run) {

@@ -142,10 +142,10 @@ bool renew_parent(const Fleet& fleet, const Node& node, const Parent& parent, bo
     return renew_or_explain(fleet, node, parent, dry_run ? Renewal::rehearsal : Renewal::whole);
 }
 
-void rehearse_with_routers(const Fleet& fleet, const Rollout& rollout) {
+bool rehearse_with_routers(const Fleet& fleet, const Rollout& rollout) {
     const auto parents = all_parents(fleet);
     if (parents.empty()) {
-        return;
+        return false;
     }
     std::set<int> described = {0};
     std::map<std::string, std::string> conflicts;  // of collations, by table
@@ -202,6 +202,7 @@ void rehearse_with_routers(const Fleet& fleet, const Rollout& rollout) {
             }
         }
     }
+    return true;
 }
 
 void renew_routers(const Fleet& fleet) {

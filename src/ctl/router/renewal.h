@@ -11,8 +11,8 @@ namespace idgen::ctl {
 bool renew_parent(const Fleet& fleet, const Node& node, const Parent& parent, bool dry_run);
 
 // Rehearses a migration, and then each router's renewal to the tables as the migration left them.
-// Refuses if either fails. Does nothing if there is no router.
-void rehearse_with_routers(const Fleet& fleet, const Rollout& rollout);
+// Refuses if either fails. If there is no router, does nothing and returns false.
+bool rehearse_with_routers(const Fleet& fleet, const Rollout& rollout);
 
 // After a migration: renews every router, and the guards.
 void renew_routers(const Fleet& fleet);

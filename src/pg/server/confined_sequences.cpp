@@ -8,25 +8,17 @@ namespace {
 
 List* drawn_from = NIL;
 
-bool has_setting(const char* name, std::string_view wanted) {
-    const char* value = GetConfigOption(name, true, false);
-    return value != nullptr && value == wanted;
+// A rehearsal must not change the numbers that the real run gets, so it gives its own back. A real
+// run never does: a number may have been stored where the rollback does not reach.
+bool is_rehearsal() {
+    const char* value = GetConfigOption("idgenctl.is_rehearsal", true, false);
+    return value != nullptr && std::string_view(value) == "true";
 }
 
-bool is_rehearsal() { return has_setting("idgenctl.is_rehearsal", "true"); }
-
-// A rehearsal must not change the numbers that the real run gets. A file for the nodes that has
-// failed on one must later get the same numbers there as on the others. Undoing makes the
-// sequence's clients wait, so a shard's real run goes without.
-bool undoes_nextval() { return is_rehearsal() || has_setting(schema_setting, "the node"); }
-
-// The relation is a sequence, or a table whose defaults may draw from some.
-//
-// If a subtransaction made a sequence undoable, its rollback would give back numbers that a
-// variable may still hold. So a real run never lets it. A rehearsal does so only once, or a loop
-// that retries with the next number would not end.
+// The relation is a sequence, or a table whose defaults may draw from some. This is done only once,
+// or a loop that rolls back a subtransaction and retries with the next number would not end.
 void before_drawing(Oid relid) {
-    if (list_member_oid(drawn_from, relid) || (IsSubTransaction() && !is_rehearsal()))
+    if (list_member_oid(drawn_from, relid))
         return;
     remember(drawn_from, relid);
     OidFunctionCall1(function_named("idgen_private.before_drawing"), ObjectIdGetDatum(relid));
@@ -34,7 +26,7 @@ void before_drawing(Oid relid) {
 
 // No query shows the nextval() of an identity column, or of a default that COPY fills in.
 void before_inserting(const RangeTblEntry* table, AclMode privileges) {
-    if ((privileges & ACL_INSERT) != 0 && is_confined() && undoes_nextval())
+    if ((privileges & ACL_INSERT) != 0 && is_confined() && is_rehearsal())
         before_drawing(table->relid);
 }
 
@@ -67,7 +59,7 @@ bool wrap_calls(Node* node, void* context) {
     if (is_setval(called_function(node))) {
         call->funcid = function_named("idgen_private.checked_setval");
         pass_sequence_through("idgen_private.before_setval", call);
-    } else if (called_function(node) == F_NEXTVAL && undoes_nextval()) {
+    } else if (called_function(node) == F_NEXTVAL && is_rehearsal()) {
         pass_sequence_through("idgen_private.before_nextval", call);
     }
     return walk_children(node, wrap_calls, context);

@@ -1,5 +1,5 @@
 // What only the server can do to keep a script in its shard. It checks each commit of a script that
-// commits as it goes, and stops a write to a foreign table, which no rollback would undo.
+// commits as it goes, and stops writes through a foreign table or dblink, which no check would see.
 // src/sql/files/confinement.sql has the checks themselves.
 //
 // Only the sessions that run idgenctl's scripts get these hooks.
@@ -8,6 +8,9 @@
 using namespace idgen;
 
 namespace {
+
+// A shard's schema, or "the node".
+constexpr const char* schema_setting = "idgenctl.confined_to";
 
 bool is_on = false;
 List* visited_schemas = NIL;
@@ -37,6 +40,17 @@ void check_table(const RangeTblEntry* table, AclMode /*unused*/) {
         check_write(table->relid);
 }
 
+// dblink's statements commit by themselves, so a rehearsal's would be done twice.
+void check_call(Oid function) {
+    refuse_unchecked_setval(function);
+    const Oid extension = getExtensionOfObject(ProcedureRelationId, function);
+    if (OidIsValid(extension) && extension == get_extension_oid("dblink", true))
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("a script of idgenctl cannot call %s()", get_func_name(function)),
+                errdetail("What dblink changes can be neither checked nor rolled back."),
+                errhint("Use a foreign table, or run the statement with psql."));
+}
+
 // Only SnapshotSelf shows the dependencies of an object that the current command has made.
 void visit_schema_of(Oid catalog, Oid object) {
     std::array<ScanKeyData, 2> keys;
@@ -64,7 +78,7 @@ void note_access(ObjectAccessType access, Oid catalog, Oid object) {
     else if (access == OAT_TRUNCATE)
         check_write(object);
     else if (access == OAT_FUNCTION_EXECUTE)
-        refuse_unchecked_setval(object);
+        check_call(object);
 }
 
 void install_hooks() {

@@ -5,9 +5,6 @@
 
 namespace idgen {
 
-// A shard's schema, or "the node".
-constexpr const char* schema_setting = "idgenctl.confined_to";
-
 // Whether the session is running a script of idgenctl's.
 bool is_confined();
 

@@ -23,6 +23,7 @@ extern "C" {
 #include <access/xact.h>
 #include <access/xlog.h>
 #include <access/xlog_internal.h>
+#include <catalog/dependency.h>
 #include <catalog/namespace.h>
 #include <catalog/objectaccess.h>
 #include <catalog/pg_authid.h>

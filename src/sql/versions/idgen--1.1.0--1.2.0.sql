@@ -1573,7 +1573,6 @@ BEGIN
         AND relnamespace <> 'idgen_private'::regnamespace AND NOT idgen_private.is_retired(sequence);
     IF is_owner THEN
         PERFORM set_config(has_new_file, 'true', true);  -- first, since an event trigger may come back here
-        PERFORM pg_sequence_last_value(sequence);  -- for its lock, so that nobody changes the increment
         EXECUTE format('ALTER SEQUENCE %s INCREMENT %s', sequence, (pg_sequence_parameters(sequence)).increment);
     END IF;
     RETURN is_owner IS NOT FALSE;
@@ -1608,7 +1607,7 @@ COMMENT ON FUNCTION idgen_private.before_nextval(regclass)
     IS 'what a confined session passes the sequence of each nextval() through';
 
 CREATE FUNCTION idgen_private.before_drawing(relation oid) RETURNS void
-    LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms' AS $$
 BEGIN
     PERFORM idgen_private.make_undoable(sequence)
     FROM (SELECT relation
@@ -1618,6 +1617,8 @@ BEGIN
           UNION
           SELECT refobjid FROM pg_attrdef f JOIN pg_depend ON (classid, objid) = (f.tableoid, f.oid)
           WHERE adrelid = relation AND refclassid = 'pg_class'::regclass) s (sequence);
+EXCEPTION WHEN lock_not_available THEN
+    NULL;
 END $$;
 COMMENT ON FUNCTION idgen_private.before_drawing(oid)
     IS 'make_undoable() for a sequence, or for those of a table''s identity columns and defaults';
