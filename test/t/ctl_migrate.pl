@@ -105,6 +105,8 @@ $before = $fleet->snapshot;
 $fleet->ends([ migrate('x.sql', "BEGIN; $half COMMIT; SELECT 1 / 0;") ], 1, qr/must not commit/, 'COMMIT');
 $fleet->ends([ migrate('x.sql', "ROLLBACK; $half") ], 1, qr/read-only/,   'ROLLBACK');
 $fleet->ends([ migrate('x.sql', "$half ROLLBACK;") ], 1, qr/idgen_transaction/, 'ROLLBACK at the end');
+$fleet->ends([ migrate('x.sql', "ROLLBACK AND CHAIN; $half COMMIT;"), @{$_} ], @{$_} ? 3 : 1, qr/must not commit/, "another transaction @{$_}")
+  for [], ['--dry-run'], ['--per-node'];
 $fleet->ends([ migrate('x.sql', "\\set ON_ERROR_STOP off\n$half SELECT 1 / 0;") ],
     1, qr/aborted/, 'an ignored error');
 is notes('half') . $fleet->snapshot, "0 0 0 0 0 0$before", 'none of these left anything';

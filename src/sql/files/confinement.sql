@@ -234,8 +234,11 @@ CREATE FUNCTION idgen_private.confine(schema text) RETURNS void
 COMMENT ON FUNCTION idgen_private.confine(text)
     IS 'keep this session to a shard''s schema, or to "the node"; an empty string ends that';
 
+-- Only a migration has the setting is_rehearsal, true or false. Its own commit comes once it is no
+-- longer confined, so this one is the file's, which has begun another transaction.
 CREATE FUNCTION idgen_private.require_confined_commit() RETURNS boolean LANGUAGE sql STABLE
-    RETURN idgen_private.require_confined(current_setting('idgenctl.confined_to'), '{}') IS NULL;
+    RETURN CASE WHEN current_setting('idgenctl.is_rehearsal', true) <> '' THEN idgen_private.refuse_commit()
+        ELSE idgen_private.require_confined(current_setting('idgenctl.confined_to'), '{}') END IS NULL;
 COMMENT ON FUNCTION idgen_private.require_confined_commit() IS 'comes before a confined session''s commit';
 
 -- idgen sets its own sequences when a script makes ids or reads a router.

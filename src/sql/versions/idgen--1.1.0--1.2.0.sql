@@ -1540,7 +1540,8 @@ COMMENT ON FUNCTION idgen_private.confine(text)
     IS 'keep this session to a shard''s schema, or to "the node"; an empty string ends that';
 
 CREATE FUNCTION idgen_private.require_confined_commit() RETURNS boolean LANGUAGE sql STABLE
-    RETURN idgen_private.require_confined(current_setting('idgenctl.confined_to'), '{}') IS NULL;
+    RETURN CASE WHEN current_setting('idgenctl.is_rehearsal', true) <> '' THEN idgen_private.refuse_commit()
+        ELSE idgen_private.require_confined(current_setting('idgenctl.confined_to'), '{}') END IS NULL;
 COMMENT ON FUNCTION idgen_private.require_confined_commit() IS 'comes before a confined session''s commit';
 
 CREATE FUNCTION idgen_private.require_inside(relation regclass) RETURNS void
