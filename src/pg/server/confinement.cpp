@@ -43,6 +43,8 @@ void check_table(const RangeTblEntry* table, AclMode /*unused*/) {
 // dblink's statements commit by themselves, so a rehearsal's would be done twice.
 void check_call(Oid function) {
     refuse_unchecked_setval(function);
+    if (function < FirstNormalObjectId)
+        return;  // built in, as most are, so no extension's
     const Oid extension = getExtensionOfObject(ProcedureRelationId, function);
     if (OidIsValid(extension) && extension == get_extension_oid("dblink", true))
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
